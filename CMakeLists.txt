@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(posenc VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Exact Transformer positional encodings over gRPC")
+
+option(POSENC_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(POSENC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(POSENC_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(core)
+
+if(POSENC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+# Finds every library, and hides how the two supported sets differ: Debian 12's
+# packages and conda-forge's (deploy/environment.yml).
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl CONFIG REQUIRED)
+
+# Debian ships Protocol Buffers without a CMake package.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
+
+find_package(gRPC CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(spdlog CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# Only some builds of xxHash choose their instruction set at run time.
+include(CheckLibraryExists)
+check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_dispatch ""
+                     POSENC_HAVE_XXH3_DISPATCH)
+
+if(POSENC_BUILD_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  find_package(rapidcheck CONFIG REQUIRED)
+endif()

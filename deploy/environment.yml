@@ -1,0 +1,26 @@
+# The conda-forge set: everything that builds and tests posenc, with no root.
+name: posenc
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=14
+  - cmake>=3.25
+  - ninja
+  - pkg-config
+  - libgrpc=1.83
+  - libprotobuf
+  - libabseil
+  - libhwy=1.4
+  - mpfr
+  - xxhash
+  - openssl
+  - spdlog
+  - nlohmann_json
+  - cli11
+  - gtest
+  - gmock
+  - rapidcheck
+  - python=3.12
+  - numpy
+  - pytest
