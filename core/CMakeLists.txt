@@ -1,0 +1,3 @@
+# One library per folder. Each may use only those above it.
+add_subdirectory(base)
+add_subdirectory(tensor)

@@ -1,0 +1,58 @@
+#include "core/tensor/chunk.h"
+
+#ifdef POSENC_HAVE_XXH3_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "core/base/limits.h"
+#include "core/base/status.h"
+
+namespace posenc {
+
+uint64_t Checksum(ByteSpan bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+int64_t RowsPerChunk(int64_t row_bytes) {
+  return std::max<int64_t>(1, kChunkBytes / std::max<int64_t>(1, row_bytes));
+}
+
+absl::StatusOr<int64_t> ChunkChecker::Accept(const v1::Chunk& chunk) {
+  const ByteSpan data = AsBytes(chunk.data());
+  if (chunk.has_checksum() && chunk.checksum() != Checksum(data)) {
+    return absl::DataLossError(
+        absl::StrCat(field_, ".checksum at row ", next_row_, " is ",
+                     chunk.checksum(), ", but the XXH3-64 of its data is ",
+                     Checksum(data), "; send the chunk again"));
+  }
+  if (chunk.first_row() != next_row_) {
+    return InvalidArgument(field_, ".first_row is ", chunk.first_row(),
+                           ", but the next row is ", next_row_,
+                           "; send every row once, in order");
+  }
+  if (data.size() % row_bytes_ != 0) {
+    return InvalidArgument(field_, ".data at row ", next_row_, " has ",
+                           data.size(), " bytes; send whole rows of ",
+                           row_bytes_, " bytes");
+  }
+  const int64_t rows = data.size() / row_bytes_;
+  if (rows > rows_ - next_row_) {
+    return InvalidArgument(field_, ".data brings the stream to ",
+                           next_row_ + rows, " rows, but its header declares ",
+                           rows_, "; send fewer, or correct the shape");
+  }
+  next_row_ += rows;
+  return rows;
+}
+
+absl::Status ChunkChecker::CheckComplete() const {
+  if (next_row_ == rows_) return absl::OkStatus();
+  return InvalidArgument("the ", field_, " stream ended after ", next_row_,
+                         " rows, but its header declares ", rows_,
+                         "; send the rest, or correct the shape");
+}
+
+}  // namespace posenc

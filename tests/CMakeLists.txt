@@ -1,0 +1,20 @@
+include(GoogleTest)
+
+# posenc_test(NAME SOURCES ... LINK ...) declares the tests of one folder. They
+# compile as one unit, because most of the time goes into GoogleTest's headers.
+function(posenc_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  posenc_program(${name} SOURCES ${arg_SOURCES}
+                 LINK ${arg_LINK} posenc::test_support GTest::gmock_main)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES
+    UNITY_BUILD ON
+    UNITY_BUILD_BATCH_SIZE 0
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       DISCOVERY_TIMEOUT 60)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(core/base)
+add_subdirectory(core/tensor)

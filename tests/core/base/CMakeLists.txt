@@ -1,0 +1,1 @@
+posenc_test(base_test SOURCES text_test.cc LINK posenc::base)

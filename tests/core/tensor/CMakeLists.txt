@@ -1,0 +1,1 @@
+posenc_test(tensor_test SOURCES chunk_test.cc tensor_test.cc LINK posenc::tensor)
