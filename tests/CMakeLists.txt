@@ -17,4 +17,5 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(core/base)
+add_subdirectory(core/json)
 add_subdirectory(core/tensor)
