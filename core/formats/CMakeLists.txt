@@ -1,0 +1,6 @@
+posenc_library(formats
+  SOURCES column_major.cc csv.cc file_format.cc npy.cc safetensors.cc
+          safetensors_header.cc safetensors_json.cc stored_tensor.cc
+          tensor_file.cc
+  PUBLIC posenc::io posenc::tensor
+  PRIVATE absl::flat_hash_set nlohmann_json::nlohmann_json)

@@ -1,0 +1,88 @@
+#include "core/formats/safetensors.h"
+
+#include "absl/strings/match.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/formats/stored_tensor.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc {
+namespace {
+
+absl::string_view ExplainOtherDtype(absl::string_view dtype) {
+  if (absl::StartsWith(dtype, "C")) {
+    return "complex; save its parts with torch.stack([x.real, x.imag], -2)";
+  }
+  if (absl::StartsWith(dtype, "F8")) {
+    return "float8; convert it with x.float()";
+  }
+  return "not one that posenc reads; convert it to float32";
+}
+
+}  // namespace
+
+absl::StatusOr<SafetensorsFile> SafetensorsFile::Open(const std::string& path) {
+  POSENC_ASSIGN_OR_RETURN(InputFile input, InputFile::Open(path));
+  return Open(std::move(input));
+}
+
+absl::StatusOr<SafetensorsFile> SafetensorsFile::Open(InputFile input) {
+  if (input.format != FileFormat::kSafetensors) {
+    return input.Blame(InvalidArgument(
+        "it is not a safetensors file; save it with safetensors' save_file"));
+  }
+  POSENC_ASSIGN_OR_RETURN(std::string start,
+                          input.ReadStart(kSafetensorsLengthBytes));
+  const auto data_offset = SafetensorsDataOffset(start, input.size);
+  POSENC_RETURN_IF_ERROR(input.Blame(data_offset.status()));
+  POSENC_ASSIGN_OR_RETURN(start, input.ReadStart(*data_offset));
+  auto header = ParseSafetensorsHeader(start, input.size);
+  POSENC_RETURN_IF_ERROR(input.Blame(header.status()));
+  return SafetensorsFile(std::move(input), *std::move(header));
+}
+
+const SafetensorsEntry* SafetensorsFile::Find(absl::string_view name) const {
+  for (const SafetensorsEntry& entry : entries()) {
+    if (entry.name == name) return &entry;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<std::unique_ptr<TensorSource>> SafetensorsFile::OpenTensor(
+    absl::string_view name) const {
+  const SafetensorsEntry* const entry = Find(name);
+  if (entry == nullptr) {
+    return input_.Blame(absl::NotFoundError(absl::StrCat(
+        "it has no tensor ", Quote(name), "; it holds ", ListTensors())));
+  }
+  const auto type = FindStoredType(&StoredType::safetensors_code, entry->dtype);
+  if (!type) {
+    return input_.Blame(InvalidArgument("the dtype ", Quote(entry->dtype),
+                                        " of tensor ", Quote(name), " is ",
+                                        ExplainOtherDtype(entry->dtype)));
+  }
+  POSENC_RETURN_IF_ERROR(input_.Blame(
+      ByteSize(MakeTensorInfo(type->read_as, entry->shape)).status()));
+  return OpenStoredTensor(input_.file,
+                          {.type = *type,
+                           .shape = entry->shape,
+                           .offset = header_.data_offset + entry->begin});
+}
+
+std::string SafetensorsFile::ListTensors() const {
+  constexpr size_t kEnoughText = 800;
+  if (entries().empty()) return "no tensors";
+  std::string list;
+  size_t unlisted = entries().size();
+  for (const SafetensorsEntry& entry : entries()) {
+    if (list.size() > kEnoughText) {
+      return absl::StrCat(list, " and ", unlisted, " more");
+    }
+    absl::StrAppend(&list, list.empty() ? "" : ", ", Quote(entry.name), " ",
+                    FormatShape(entry.shape));
+    --unlisted;
+  }
+  return list;
+}
+
+}  // namespace posenc
