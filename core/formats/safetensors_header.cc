@@ -139,7 +139,7 @@ absl::StatusOr<std::string> BuildSafetensorsHeader(
   for (const auto& [key, value] : metadata) {
     POSENC_RETURN_IF_ERROR(CheckUtf8("the metadata key", key));
     POSENC_RETURN_IF_ERROR(CheckUtf8("the metadata value", value));
-    json[std::string(kSafetensorsMetadataKey)][key] = value;
+    json[std::string{kSafetensorsMetadataKey}][key] = value;
   }
   int64_t end = 0;
   for (const auto& [name, info] : tensors) {
@@ -155,7 +155,7 @@ absl::StatusOr<std::string> BuildSafetensorsHeader(
     }
     const auto type =
         FindStoredType(&StoredType::name, DtypeName(info.dtype()));
-    json[name] = {{"dtype", std::string(type->safetensors_code)},
+    json[name] = {{"dtype", std::string{type->safetensors_code}},
                   {"shape", std::vector<int64_t>(info.shape().begin(),
                                                  info.shape().end())},
                   {"data_offsets", {begin, end}}};

@@ -42,6 +42,7 @@ T ElementAt(ByteSpan bytes, size_t index) {
 template <typename Narrow, typename Wide, typename Via = Wide>
 void Widen(MutableByteSpan bytes) {
   for (size_t i = bytes.size() / sizeof(Wide); i-- > 0;) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 keeps its sign.
     const Wide value = static_cast<Via>(ElementAt<Narrow>(bytes, i));
     std::memcpy(bytes.data() + i * sizeof(Wide), &value, sizeof(Wide));
   }

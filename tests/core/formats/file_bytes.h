@@ -16,7 +16,7 @@ namespace posenc {
 
 template <typename T>
 std::string Raw(const std::vector<T>& values) {
-  return std::string(AsText(AsBytes(values)));
+  return std::string{AsText(AsBytes(values))};
 }
 
 inline std::string NpyBytes(const std::string& dict,

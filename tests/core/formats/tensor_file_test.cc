@@ -28,7 +28,9 @@ TEST(TensorFileTest, EveryDtypeAndShapeReadsBackAsWritten) {
            {std::vector<int64_t>{}, {5}, {0, 4}, {2, 3, 4}}) {
         const v1::TensorInfo info = MakeTensorInfo(dtype, shape);
         std::string data;
-        while (std::ssize(data) < *ByteSize(info)) data += 7 * data.size();
+        while (std::ssize(data) < *ByteSize(info)) {
+          data += static_cast<char>(7 * data.size());
+        }
         auto writer = ValueOf(TensorFileWriter::Create(dir.Path(name)));
         ASSERT_OK(writer->Begin(info));
         for (size_t i = 0; i < data.size(); i += DtypeSize(dtype)) {

@@ -23,7 +23,7 @@ class AtomicFileTest : public ::testing::TestWithParam<AtomicFile::Staging> {
  protected:
   absl::StatusOr<std::unique_ptr<AtomicFile>> Start(const std::string& name) {
     POSENC_ASSIGN_OR_RETURN(auto file,
-                            AtomicFile::Create(dir_.Path(name), GetParam()));
+                            AtomicFile::Create(dir.Path(name), GetParam()));
     POSENC_RETURN_IF_ERROR(file->Append(AsBytes(std::string("ne"))));
     POSENC_RETURN_IF_ERROR(file->Append(AsBytes(std::string("w"))));
     return file;
@@ -35,7 +35,7 @@ class AtomicFileTest : public ::testing::TestWithParam<AtomicFile::Staging> {
   }
 
   fs::perms ModeOf(const std::string& name) {
-    return fs::status(dir_.Path(name)).permissions();
+    return fs::status(dir.Path(name)).permissions();
   }
 
   // Ends a death test's child, showing why `name` is closed to a plain user.
@@ -46,32 +46,32 @@ class AtomicFileTest : public ::testing::TestWithParam<AtomicFile::Staging> {
     _exit(0);
   }
 
-  const TempDir dir_;
+  const TempDir dir;
 };
 
 using AtomicFileDeathTest = AtomicFileTest;
 
 TEST_P(AtomicFileTest, TheFileAppearsOnCommit) {
   const auto file = ValueOf(Start("x"));
-  EXPECT_FALSE(fs::exists(dir_.Path("x")));
+  EXPECT_FALSE(fs::exists(dir.Path("x")));
   ASSERT_OK(file->Commit());
-  EXPECT_EQ(dir_.Read("x"), "new");
-  EXPECT_THAT(dir_.List(), ElementsAre("x"));
+  EXPECT_EQ(dir.Read("x"), "new");
+  EXPECT_THAT(dir.List(), ElementsAre("x"));
   EXPECT_THAT(file->Append(AsBytes(std::string("more"))),
               Fails(absl::StatusCode::kFailedPrecondition, "committed"));
 }
 
 TEST_P(AtomicFileTest, OnlyCommitReplacesAFile) {
-  dir_.Write("x", "the old one");
+  dir.Write("x", "the old one");
   ASSERT_OK(Start("x"));
-  EXPECT_EQ(dir_.Read("x"), "the old one");
+  EXPECT_EQ(dir.Read("x"), "the old one");
   ASSERT_OK(Write("x"));
-  EXPECT_EQ(dir_.Read("x"), "new");
-  EXPECT_THAT(dir_.List(), ElementsAre("x"));
+  EXPECT_EQ(dir.Read("x"), "new");
+  EXPECT_THAT(dir.List(), ElementsAre("x"));
 }
 
 TEST_P(AtomicFileTest, ANewFileFollowsTheUmaskAndAnOldOneKeepsItsMode) {
-  fs::permissions(dir_.Write("old", ""), fs::perms{0666});
+  fs::permissions(dir.Write("old", ""), fs::perms{0666});
   const mode_t before = umask(027);
   EXPECT_OK(Write("new"));
   EXPECT_OK(Write("old"));
@@ -81,39 +81,39 @@ TEST_P(AtomicFileTest, ANewFileFollowsTheUmaskAndAnOldOneKeepsItsMode) {
 }
 
 TEST_P(AtomicFileTest, WritesThroughLinksEvenToAMissingFile) {
-  fs::create_directory(dir_.Path("sub"));
-  fs::create_symlink("sub/second", dir_.Path("first"));
-  fs::create_symlink("../target", dir_.Path("sub/second"));
+  fs::create_directory(dir.Path("sub"));
+  fs::create_symlink("sub/second", dir.Path("first"));
+  fs::create_symlink("../target", dir.Path("sub/second"));
   for (int round = 0; round < 2; ++round) {
     ASSERT_OK(Write("first"));
-    EXPECT_EQ(dir_.Read("target"), "new");
-    EXPECT_TRUE(fs::is_symlink(dir_.Path("first")));
-    dir_.Write("target", "old");
+    EXPECT_EQ(dir.Read("target"), "new");
+    EXPECT_TRUE(fs::is_symlink(dir.Path("first")));
+    dir.Write("target", "old");
   }
-  fs::create_symlink("loop", dir_.Path("loop"));
+  fs::create_symlink("loop", dir.Path("loop"));
   EXPECT_THAT(Write("loop"), IsInvalid("form a loop"));
 }
 
 TEST_P(AtomicFileTest, NeverReplacesWhatIsNotARegularFile) {
   const auto started_earlier = ValueOf(Start("fifo"));
-  ASSERT_EQ(mkfifo(dir_.Path("fifo").c_str(), 0600), 0);
+  ASSERT_EQ(mkfifo(dir.Path("fifo").c_str(), 0600), 0);
   EXPECT_THAT(Start("fifo").status(), IsInvalid("fifo", "pipe"));
   EXPECT_THAT(started_earlier->Commit(), IsInvalid("fifo", "pipe"));
-  EXPECT_TRUE(fs::is_fifo(dir_.Path("fifo")));
+  EXPECT_TRUE(fs::is_fifo(dir.Path("fifo")));
   EXPECT_THAT(Start(".").status(), IsInvalid("is a directory"));
   EXPECT_THAT(Start("none/").status(), Fails(absl::StatusCode::kNotFound));
 }
 
 TEST_P(AtomicFileTest, TakesTheLongestName) {
-  const std::string name(pathconf(dir_.path().c_str(), _PC_NAME_MAX), 'n');
-  dir_.Write(name, "old");
+  const std::string name(pathconf(dir.path().c_str(), _PC_NAME_MAX), 'n');
+  dir.Write(name, "old");
   ASSERT_OK(Write(name));
-  EXPECT_EQ(dir_.Read(name), "new");
+  EXPECT_EQ(dir.Read(name), "new");
   EXPECT_THAT(Start(name + "n").status(), IsInvalid("too long"));
 }
 
 TEST_P(AtomicFileDeathTest, AFailedWriteCannotBeCommitted) {
-  dir_.Write("x", "old");
+  dir.Write("x", "old");
   const auto write_past_the_limit = [&] {
     constexpr rlimit kLimit = {1000, 1000};
     std::signal(SIGXFSZ, SIG_IGN);
@@ -124,35 +124,35 @@ TEST_P(AtomicFileDeathTest, AFailedWriteCannotBeCommitted) {
   };
   EXPECT_EXIT((write_past_the_limit(), _exit(0)), ExitedWithCode(0),
               "RESOURCE_EXHAUSTED: cannot write .*too large");
-  EXPECT_EQ(dir_.Read("x"), "old");
-  EXPECT_THAT(dir_.List(), ElementsAre("x"));
+  EXPECT_EQ(dir.Read("x"), "old");
+  EXPECT_THAT(dir.List(), ElementsAre("x"));
 }
 
 TEST_P(AtomicFileDeathTest, WriteProtectionIsRespectedAtOnce) {
-  fs::permissions(dir_.path(), fs::perms{0555});
+  fs::permissions(dir.path(), fs::perms{0555});
   EXPECT_EXIT(WriteWithoutPrivileges("x"), ExitedWithCode(0),
               "PERMISSION_DENIED");
-  fs::permissions(dir_.path(), fs::perms{0777});
-  fs::permissions(dir_.Write("x", "old"), fs::perms{0444});
+  fs::permissions(dir.path(), fs::perms{0777});
+  fs::permissions(dir.Write("x", "old"), fs::perms{0444});
   EXPECT_EXIT(WriteWithoutPrivileges("x"), ExitedWithCode(0),
               "PERMISSION_DENIED");
 }
 
 TEST_P(AtomicFileDeathTest, AKilledWriterLeavesTheOldFile) {
-  dir_.Write("x", "old");
+  dir.Write("x", "old");
   EXPECT_EXIT(
       {
         const auto file = ValueOf(Start("x"));
         raise(SIGKILL);
       },
       ::testing::KilledBySignal(SIGKILL), "");
-  EXPECT_EQ(dir_.Read("x"), "old");
+  EXPECT_EQ(dir.Read("x"), "old");
 
-  const File unnamed(open(dir_.path().c_str(), O_TMPFILE | O_WRONLY, 0600), "");
+  const File unnamed(open(dir.path().c_str(), O_TMPFILE | O_WRONLY, 0600), "");
   if (unnamed.descriptor() < 0) {
     GTEST_SKIP() << "Debris is not checked: there is no O_TMPFILE here.";
   }
-  EXPECT_EQ(dir_.List().size(),
+  EXPECT_EQ(dir.List().size(),
             GetParam() == AtomicFile::Staging::kUnnamed ? 1 : 2);
 }
 
