@@ -1,5 +1,6 @@
 #include "core/tensor/dtype.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -45,6 +46,25 @@ T Load(const std::byte* element) {
   T value;
   std::memcpy(&value, element, sizeof(T));
   return value;
+}
+
+template <typename T>
+void Store(T value, std::byte* element) {
+  std::memcpy(element, &value, sizeof(T));
+}
+
+// Rounds to a 16-bit format with `fraction_bits` after its sign and exponent.
+uint16_t Narrow(double value, int fraction_bits) {
+  const int infinity = 0x7FFF >> fraction_bits << fraction_bits;
+  if (std::isnan(value)) return 0x7FFF;
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const int bias = (1 << (14 - fraction_bits)) - 1;
+  const int exponent = std::max(std::ilogb(value), 1 - bias);
+  if (exponent > bias) return sign | infinity;
+  const auto significand = static_cast<int>(
+      std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+  // The significand's leading bit, and a carry out of it, add to the exponent.
+  return sign | (((exponent + bias - 1) << fraction_bits) + significand);
 }
 
 double WidenFloat16(uint16_t bits) {
@@ -96,6 +116,29 @@ double ElementAsDouble(v1::Dtype dtype, const std::byte* element) {
     default:
       return std::numeric_limits<double>::quiet_NaN();
   }
+}
+
+void StoreElement(v1::Dtype dtype, double value, std::byte* element) {
+  switch (dtype) {
+    case v1::DTYPE_FLOAT32:
+      return Store(static_cast<float>(value), element);
+    case v1::DTYPE_FLOAT16:
+      return Store(Narrow(value, 10), element);
+    case v1::DTYPE_BFLOAT16:
+      return Store(Narrow(value, 7), element);
+    case v1::DTYPE_INT32:
+      return Store(static_cast<int32_t>(value), element);
+    case v1::DTYPE_INT64:
+      return Store(static_cast<int64_t>(value), element);
+    default:
+      return Store(value, element);
+  }
+}
+
+double RoundToDtype(v1::Dtype dtype, double value) {
+  std::array<std::byte, sizeof(double)> element;
+  StoreElement(dtype, value, element.data());
+  return ElementAsDouble(dtype, element.data());
 }
 
 }  // namespace posenc

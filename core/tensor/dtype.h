@@ -27,6 +27,13 @@ absl::StatusOr<v1::Dtype> ParseDtype(absl::string_view name);
 // int64 past 2^53.
 double ElementAsDouble(v1::Dtype dtype, const std::byte* element);
 
+// Writes `value` to `element`, rounded to nearest with ties to even. For an
+// integer dtype it must be an integer that fits.
+void StoreElement(v1::Dtype dtype, double value, std::byte* element);
+
+// `value` as the floating-point `dtype` holds it.
+double RoundToDtype(v1::Dtype dtype, double value);
+
 }  // namespace posenc
 
 #endif  // POSENC_CORE_TENSOR_DTYPE_H_

@@ -1,0 +1,3 @@
+posenc_library(exact
+  SOURCES real.cc rounding.cc
+  PUBLIC posenc::tensor PkgConfig::mpfr absl::function_ref)

@@ -1,0 +1,3 @@
+posenc_library(simd
+  SOURCES dispatch.cc
+  PUBLIC posenc::tensor PkgConfig::hwy)

@@ -1,0 +1,156 @@
+// The sine and cosine of position x frequency, to nearly full relative accuracy
+// however large the product, and however near a zero of either.
+//
+// In the bounds, u = 2^-53 and T is the true angle in turns. They hold with or
+// without fused multiply-add.
+
+// Included once for each target, as Highway's per-target headers are.
+#if defined(POSENC_CORE_WAVES_SINCOS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef POSENC_CORE_WAVES_SINCOS_INL_H_
+#undef POSENC_CORE_WAVES_SINCOS_INL_H_
+#else
+#define POSENC_CORE_WAVES_SINCOS_INL_H_
+#endif
+
+#include <array>
+#include <numbers>
+
+#include "core/simd/formats-inl.h"
+#include "core/waves/wave_kernel.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace posenc::HWY_NAMESPACE {
+
+// A number that is exactly high + low, where |low| <= u |high|.
+struct Split {
+  Doubles high;
+  Doubles low;
+};
+
+// Knuth's two-sum.
+HWY_INLINE Split ExactSum(Doubles a, Doubles b) {
+  const Doubles sum = a + b;
+  const Doubles from_b = sum - a;
+  return {sum, (a - (sum - from_b)) + (b - from_b)};
+}
+
+HWY_INLINE Split ExactProduct(Doubles a, Doubles b) {
+  const Doubles product = a * b;
+#if HWY_NATIVE_FMA
+  return {product, hn::MulSub(a, b, product)};
+#else
+  // Dekker's product: halves of 26 bits multiply exactly.
+  const Doubles a_scaled = a * Splat(0x1p27 + 1);
+  const Doubles b_scaled = b * Splat(0x1p27 + 1);
+  const Doubles a1 = a_scaled - (a_scaled - a);
+  const Doubles b1 = b_scaled - (b_scaled - b);
+  const Doubles a2 = a - a1;
+  const Doubles b2 = b - b1;
+  return {product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2};
+#endif
+}
+
+// Exact.
+HWY_INLINE Doubles DropWholeTurns(Doubles turns) {
+  return turns - hn::Round(turns);
+}
+
+// The first kTerms Taylor coefficients of sin(2 pi y) (from `power` 1) or of
+// cos(2 pi y) (from `power` 0), each within 1.01 u.
+template <int kTerms>
+constexpr std::array<double, kTerms> TaylorInTurns(int power) {
+  constexpr long double kTurn = 2 * std::numbers::pi_v<long double>;
+  std::array<double, kTerms> coefficients;
+  long double coefficient = power == 0 ? 1 : kTurn;
+  for (int i = 0; i < kTerms; ++i, power += 2) {
+    coefficients[i] = static_cast<double>(coefficient);
+    coefficient *= -kTurn * kTurn / ((power + 1) * (power + 2));
+  }
+  return coefficients;
+}
+
+template <size_t kTerms>
+HWY_INLINE Doubles Horner(const std::array<double, kTerms>& coefficients,
+                          Doubles z) {
+  Doubles sum = Splat(coefficients.back());
+#pragma GCC unroll 16
+  for (size_t i = 2; i <= kTerms; ++i) {
+    sum = hn::MulAdd(sum, z, Splat(coefficients[kTerms - i]));
+  }
+  return sum;
+}
+
+// Each of `sine` and `cosine` is within 7 u of its own size, plus `floor`.
+struct SinCos {
+  Doubles sine;
+  Doubles cosine;
+  Doubles floor;  // 2^-150 |T|, and so zero only if the angle is.
+};
+
+// Evaluates the vector of pairs from `pair` on. Needs |T| <= 2^82, and x.low to
+// be zero unless `has_low`.
+HWY_INLINE SinCos EvaluateSinCos(const WaveConstants& constants, size_t pair,
+                                 Split x, bool has_low) {
+  // Reduction. The product of x and the three-part frequency is spread over
+  // `first` (about T), `second` (3 u T at most) and `tail` (9 u^2 T at most).
+  // Only the tail is rounded: five sums and two products lose 47 u^3 T, and the
+  // term left out and the frequency's own error lose 2 u^3 T more.
+  const Doubles high = LoadAt(constants.turns_high, pair);
+  const Doubles middle = LoadAt(constants.turns_middle, pair);
+  const Split first = ExactProduct(x.high, high);
+  const Split by_middle = ExactProduct(x.high, middle);
+  Split second = ExactSum(first.low, by_middle.high);
+  Doubles tail =
+      second.low +
+      hn::MulAdd(x.high, LoadAt(constants.turns_low, pair), by_middle.low);
+  if (has_low) {
+    const Split by_low = ExactProduct(x.low, high);
+    second = ExactSum(second.high, by_low.high);
+    tail = tail + (second.low + hn::MulAdd(x.low, middle, by_low.low));
+  }
+  const Split turns =
+      ExactSum(DropWholeTurns(first.high), DropWholeTurns(second.high));
+
+  // Adding kShifter rounds to a whole number of quarter turns, and leaves that
+  // number in the lowest bits. Taking them off is exact, so any cancellation
+  // comes before the last two sums. Those lose 2 u of y, plus 9 u^3 T; all the
+  // absolute errors together are 58 u^3 T x 2 pi < 2^-150 T radians.
+  constexpr double kShifter = 0x1.8p50;
+  const Doubles shifted = turns.high + Splat(kShifter);
+  const Doubles quarters = shifted - Splat(kShifter);
+  const Doubles y = ((turns.high - quarters) + turns.low) + tail;
+
+  // Polynomials, for |y| <= 1/8 + 2^-20. All but the first term of each is
+  // computed to 4.5 u, and is at most 0.12 of the sine and 0.42 of the cosine.
+  //   sine:   0.6 u from those terms, 1.2 u from the first, 2 u from the last
+  //           sum and product, 0.6 u of truncation and 2 u from y: 6.4 u.
+  //   cosine: 1.9 u from those terms, 1 u from the last sum, 0.1 u of
+  //           truncation and 1.6 u from y: 4.6 u.
+  constexpr auto kSine = TaylorInTurns<8>(1);
+  constexpr auto kCosine = TaylorInTurns<9>(0);
+  const Doubles z = y * y;
+  const Doubles sine = y * Horner(kSine, z);
+  const Doubles cosine = Horner(kCosine, z);
+
+  // Each quarter turn maps (sin, cos) to (cos, -sin).
+  const hn::RebindToUnsigned<DoubleTag> du;
+  const auto quadrant = hn::BitCast(du, shifted);
+  const auto is_odd =
+      hn::RebindMask(DoubleTag(), hn::TestBit(quadrant, hn::Set(du, 1)));
+  const Doubles odd_sign =
+      hn::BitCast(DoubleTag(), hn::ShiftLeft<63>(quadrant));
+  const Doubles half_sign = hn::And(
+      hn::BitCast(DoubleTag(), hn::ShiftLeft<62>(quadrant)), Splat(-0.0));
+  return {
+      .sine = hn::Xor(hn::IfThenElse(is_odd, cosine, sine), half_sign),
+      .cosine = hn::Xor(hn::IfThenElse(is_odd, sine, cosine),
+                        hn::Xor(half_sign, odd_sign)),
+      .floor = hn::Abs(first.high) * Splat(0x1p-150),
+  };
+}
+
+}  // namespace posenc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // POSENC_CORE_WAVES_SINCOS_INL_H_
