@@ -1,0 +1,43 @@
+#ifndef POSENC_CORE_ENCODINGS_CHECKED_SPEC_H_
+#define POSENC_CORE_ENCODINGS_CHECKED_SPEC_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "core/encodings/encoding.h"
+#include "posenc/v1/spec.pb.h"
+
+namespace posenc {
+
+// A valid spec of any family, with every default filled in. Making one is
+// cheap; the costly part is Plan().
+class CheckedSpec {
+ public:
+  // An error names the field from "spec." on.
+  static absl::StatusOr<CheckedSpec> Create(v1::EncodingSpec spec);
+
+  const v1::EncodingSpec& pinned() const { return pinned_; }
+  const Signature& signature() const { return signature_; }
+  const std::string& fingerprint() const { return fingerprint_; }
+
+  // The dtype of a table for which `requested` was asked.
+  absl::StatusOr<v1::Dtype> ChooseDtype(v1::Dtype requested) const;
+
+  // Fails if the frequencies turn out to be past their limit.
+  absl::StatusOr<std::unique_ptr<Encoding>> Plan() const;
+
+  std::string Summary() const;
+
+ private:
+  CheckedSpec(v1::EncodingSpec pinned, Signature signature);
+
+  v1::EncodingSpec pinned_;
+  Signature signature_;
+  std::string fingerprint_;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_ENCODINGS_CHECKED_SPEC_H_

@@ -1,0 +1,59 @@
+// The one idea of posenc: an encoding is a function from a position to a row.
+//
+// Each family's header declares three functions of its spec message:
+//
+//   Pin()        checks it, given its constant defaults, and fills in the rest.
+//                An error begins with the name of the field.
+//   Plan()       does the work that all rows share, for a pinned spec.
+//   Summarize()  says in a few sentences what a pinned spec is.
+
+#ifndef POSENC_CORE_ENCODINGS_ENCODING_H_
+#define POSENC_CORE_ENCODINGS_ENCODING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/encodings/positions.h"
+#include "posenc/v1/encoding_service.pb.h"
+
+namespace posenc {
+
+// What can be told of an encoding from its spec, before any work.
+struct Signature {
+  PositionDomain domain;
+  std::vector<int64_t> row_shape;
+  bool integer_valued = false;
+
+  // Part of the fingerprint. It goes up when a correction changes the family's
+  // bits, so that no stream resumes across the change.
+  int revision = 1;
+};
+
+// Computes rows. Immutable, so any number of threads may use one.
+//
+// Positions must lie in the signature's domain, and the dtype must suit it.
+// Rows are written one after another to `out`.
+class Encoding {
+ public:
+  virtual ~Encoding() = default;
+
+  virtual absl::Status FillAt(const PositionList& positions, v1::Dtype dtype,
+                              std::byte* out) const = 0;
+
+  // The rows of `count` consecutive integers from `first` on. By default it
+  // lists them for FillAt().
+  virtual absl::Status FillRange(int64_t first, int64_t count, v1::Dtype dtype,
+                                 std::byte* out) const;
+
+  // Adds the family's own figures, such as its frequencies.
+  virtual void Describe(v1::EncodingDescription& /*description*/) const {}
+
+  // The memory that it holds, for the cache's budget.
+  virtual int64_t bytes() const = 0;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_ENCODINGS_ENCODING_H_
