@@ -1,0 +1,4 @@
+posenc_library(apply
+  SOURCES apply.cc
+  PUBLIC posenc::tensor
+  PRIVATE posenc::simd)

@@ -1,0 +1,119 @@
+#include "core/cache/table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/status.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc {
+
+absl::StatusOr<Table> Table::Open(TableCache& cache, const CheckedSpec& spec,
+                                  v1::Dtype dtype) {
+  POSENC_ASSIGN_OR_RETURN(std::shared_ptr<const Encoding> plan,
+                          cache.GetPlan(spec));
+  return Table(cache, spec, dtype, std::move(plan));
+}
+
+Table::Table(TableCache& cache, const CheckedSpec& spec, v1::Dtype dtype,
+             std::shared_ptr<const Encoding> plan)
+    : cache_(&cache),
+      plan_(std::move(plan)),
+      key_prefix_(absl::StrCat(spec.fingerprint(), "/", DtypeName(dtype), "/")),
+      domain_(spec.signature().domain),
+      dtype_(dtype),
+      row_bytes_(ElementCount(spec.signature().row_shape) * DtypeSize(dtype)),
+      block_rows_(RowsPerChunk(row_bytes_)) {}
+
+absl::StatusOr<CheckedBytes> Table::ReadRange(int64_t first, int64_t max_rows,
+                                              Access access) const {
+  POSENC_ASSIGN_OR_RETURN(Block block, GetBlock(BlockNumber(first), access));
+  const SharedBytes& bytes = block.rows.bytes;
+  const int64_t offset = (first - block.first) * row_bytes_;
+  const int64_t size = std::min(bytes.size() - offset,
+                                std::min(max_rows, block_rows_) * row_bytes_);
+  if (size == bytes.size()) return std::move(block.rows);
+  return CheckedBytes::Of(bytes.Slice(offset, size));
+}
+
+absl::StatusOr<SharedBytes> Table::Compute(
+    const PositionList& positions) const {
+  Buffer rows(positions.size() * row_bytes_);
+  POSENC_RETURN_IF_ERROR(plan_->FillAt(positions, dtype_, rows.data()));
+  return std::move(rows).Share();
+}
+
+absl::StatusOr<GatheredRows> Table::Gather(const PositionList& positions,
+                                           Access access) const {
+  GatheredRows gathered;
+  gathered.rows.reserve(positions.size());
+  const std::vector<int64_t> numbers = BlocksToGatherFrom(positions);
+  if (numbers.empty()) {
+    POSENC_ASSIGN_OR_RETURN(SharedBytes rows, Compute(positions));
+    for (int64_t i = 0; i < positions.size(); ++i) {
+      gathered.rows.push_back(rows.data() + i * row_bytes_);
+    }
+    gathered.owners.push_back(std::move(rows));
+    return gathered;
+  }
+
+  std::vector<int64_t> firsts;
+  for (const int64_t number : numbers) {
+    POSENC_ASSIGN_OR_RETURN(Block block, GetBlock(number, access));
+    firsts.push_back(block.first);
+    gathered.owners.push_back(std::move(block.rows.bytes));
+  }
+  for (const double coordinate : positions.coordinates) {
+    const auto position = static_cast<int64_t>(coordinate);
+    size_t i = firsts.size() - 1;
+    while (firsts[i] > position) --i;
+    gathered.rows.push_back(gathered.owners[i].data() +
+                            (position - firsts[i]) * row_bytes_);
+  }
+  return gathered;
+}
+
+int64_t Table::BlockNumber(int64_t position) const {
+  return position / block_rows_ - (position % block_rows_ < 0 ? 1 : 0);
+}
+
+absl::StatusOr<Table::Block> Table::GetBlock(int64_t number,
+                                             Access access) const {
+  const int64_t first = std::max(number * block_rows_, domain_.lowest());
+  const int64_t end =
+      std::min((number + 1) * block_rows_, domain_.highest() + 1);
+  const auto build = [&]() -> absl::StatusOr<CheckedBytes> {
+    Buffer rows((end - first) * row_bytes_);
+    POSENC_RETURN_IF_ERROR(
+        plan_->FillRange(first, end - first, dtype_, rows.data()));
+    return CheckedBytes::Of(std::move(rows).Share());
+  };
+  POSENC_ASSIGN_OR_RETURN(
+      CheckedBytes rows,
+      cache_->GetBlock(absl::StrCat(key_prefix_, number), access, build));
+  return Block{first, std::move(rows)};
+}
+
+std::vector<int64_t> Table::BlocksToGatherFrom(
+    const PositionList& positions) const {
+  // Building this many costs about what computing one chunk of scattered rows
+  // does.
+  constexpr size_t kMaxBlocks = 4;
+  if (positions.axes != 1) return {};
+  std::vector<int64_t> numbers;
+  for (const double coordinate : positions.coordinates) {
+    const auto position = static_cast<int64_t>(coordinate);
+    if (position != coordinate) return {};
+    const int64_t number = BlockNumber(position);
+    if (std::find(numbers.begin(), numbers.end(), number) != numbers.end()) {
+      continue;
+    }
+    if (numbers.size() == kMaxBlocks) return {};
+    numbers.push_back(number);
+  }
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+}  // namespace posenc

@@ -1,0 +1,75 @@
+#ifndef POSENC_CORE_CACHE_TABLE_H_
+#define POSENC_CORE_CACHE_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/cache/table_cache.h"
+#include "core/encodings/checked_spec.h"
+#include "core/tensor/chunk.h"
+
+namespace posenc {
+
+// Rows that lie anywhere in memory.
+struct GatheredRows {
+  std::vector<const std::byte*> rows;
+  std::vector<SharedBytes> owners;  // Keep the rows alive.
+};
+
+// The rows of one spec in one dtype. Integer positions fall into fixed blocks
+// of about a chunk, which are built on demand and shared through the cache; the
+// others are computed from the cached plan.
+//
+// Thread-safe. Every position must lie in the spec's domain.
+class Table {
+ public:
+  // `cache` must outlive the table, and `dtype` come from spec.ChooseDtype().
+  static absl::StatusOr<Table> Open(TableCache& cache, const CheckedSpec& spec,
+                                    v1::Dtype dtype);
+
+  // The rows from position `first` on, to the end of its block and at most
+  // `max_rows`. Nothing is copied.
+  absl::StatusOr<CheckedBytes> ReadRange(int64_t first, int64_t max_rows,
+                                         Access access) const;
+
+  // The rows of any positions, computed afresh.
+  absl::StatusOr<SharedBytes> Compute(const PositionList& positions) const;
+
+  // The row of each position: in cached blocks if a few of them hold all, and
+  // computed otherwise.
+  absl::StatusOr<GatheredRows> Gather(const PositionList& positions,
+                                      Access access) const;
+
+  int64_t row_bytes() const { return row_bytes_; }
+
+ private:
+  struct Block {
+    int64_t first;
+    CheckedBytes rows;
+  };
+
+  Table(TableCache& cache, const CheckedSpec& spec, v1::Dtype dtype,
+        std::shared_ptr<const Encoding> plan);
+
+  int64_t BlockNumber(int64_t position) const;
+  absl::StatusOr<Block> GetBlock(int64_t number, Access access) const;
+
+  // The blocks that hold all of `positions`, or none if that is not worthwhile.
+  std::vector<int64_t> BlocksToGatherFrom(const PositionList& positions) const;
+
+  TableCache* cache_;
+  std::shared_ptr<const Encoding> plan_;
+  std::string key_prefix_;
+  PositionDomain domain_;
+  v1::Dtype dtype_;
+  int64_t row_bytes_;
+  int64_t block_rows_;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_CACHE_TABLE_H_

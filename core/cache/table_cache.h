@@ -1,0 +1,48 @@
+#ifndef POSENC_CORE_CACHE_TABLE_CACHE_H_
+#define POSENC_CORE_CACHE_TABLE_CACHE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/cache/shared_cache.h"
+#include "core/encodings/checked_spec.h"
+#include "core/tensor/chunk.h"
+#include "posenc/v1/encoding_service.pb.h"
+
+namespace posenc {
+
+// The plans and blocks of every table, under one byte budget. Thread-safe: a
+// caller that misses builds on its own thread, and others wait for that build.
+// Jobs read rows through a Table.
+class TableCache {
+ public:
+  explicit TableCache(int64_t capacity_bytes) : cache_(capacity_bytes) {}
+
+  absl::StatusOr<std::shared_ptr<const Encoding>> GetPlan(
+      const CheckedSpec& spec);
+
+  // The block stays cached, and counted, while any slice of its bytes is alive.
+  absl::StatusOr<CheckedBytes> GetBlock(
+      const std::string& key, Access access,
+      absl::FunctionRef<absl::StatusOr<CheckedBytes>()> build);
+
+  // How a call that reads this many bytes of one table should be treated.
+  Access AccessFor(int64_t bytes) const {
+    return bytes > cache_.capacity_bytes() ? Access::kScan : Access::kUsual;
+  }
+
+  v1::CacheInfo Info() const;
+
+ private:
+  SharedCache cache_;
+  std::atomic<int64_t> block_hits_ = 0;
+  std::atomic<int64_t> blocks_built_ = 0;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_CACHE_TABLE_CACHE_H_

@@ -1,0 +1,5 @@
+posenc_library(jobs
+  SOURCES describe.cc encode_job.cc frame.cc job.cc placement.cc result.cc
+          table_job.cc
+  PUBLIC posenc::cache
+  PRIVATE posenc::apply posenc::simd posenc::spec)

@@ -1,0 +1,268 @@
+#include "core/jobs/encode_job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "core/apply/apply.h"
+#include "core/base/text.h"
+#include "core/cache/table.h"
+#include "core/jobs/placement.h"
+#include "core/jobs/result.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc {
+namespace {
+
+// What a header asks to have done to each row.
+class Operation {
+ public:
+  static absl::StatusOr<Operation> Create(const v1::EncodeHeader& header,
+                                          const CheckedSpec& spec) {
+    Operation operation(header, spec);
+    POSENC_RETURN_IF_ERROR(operation.CheckMode(header, spec.pinned()));
+    POSENC_RETURN_IF_ERROR(operation.CheckNumbers(header, spec.pinned()));
+    return operation;
+  }
+
+  v1::Dtype table_dtype() const {
+    return mode_ == v1::ENCODE_MODE_ROTATE ? RotationDtype(dtype_) : dtype_;
+  }
+
+  int64_t result_width() const {
+    return width_ + (mode_ == v1::ENCODE_MODE_CONCAT ? table_width_ : 0);
+  }
+
+  int64_t input_row_bytes() const { return width_ * DtypeSize(dtype_); }
+  int64_t result_row_bytes() const {
+    return result_width() * DtypeSize(dtype_);
+  }
+
+  SharedBytes Apply(const std::byte* embeddings,
+                    absl::Span<const std::byte* const> table_rows) const {
+    const RowsToEncode rows = {dtype_, width_, scale_, embeddings, table_rows};
+    Buffer result(table_rows.size() * result_row_bytes());
+    if (mode_ == v1::ENCODE_MODE_ROTATE) {
+      RotateRows(rows, rotation_, result.data());
+    } else if (mode_ == v1::ENCODE_MODE_CONCAT) {
+      ConcatRows(rows, table_width_, result.data());
+    } else {
+      AddRows(rows, result.data());
+    }
+    return std::move(result).Share();
+  }
+
+ private:
+  Operation(const v1::EncodeHeader& header, const CheckedSpec& spec)
+      : mode_(header.mode()),
+        dtype_(header.input().dtype()),
+        width_(*header.input().shape().rbegin()),
+        table_width_(ElementCount(spec.signature().row_shape)),
+        scale_(header.has_scale() ? header.scale() : 1) {
+    const v1::RotarySpec& rotary = spec.pinned().rotary();
+    rotation_ = {.start = rotary.rotary_start(),
+                 .pairs = rotary.rotary_dim() / 2,
+                 .interleaved = rotary.pairing() == v1::PAIRING_INTERLEAVED,
+                 .inverse = header.inverse()};
+    if (mode_ == v1::ENCODE_MODE_UNSPECIFIED) {
+      mode_ = spec.pinned().has_rotary() ? v1::ENCODE_MODE_ROTATE
+                                         : v1::ENCODE_MODE_ADD;
+    }
+  }
+
+  absl::Status CheckMode(const v1::EncodeHeader& header,
+                         const v1::EncodingSpec& spec) const {
+    if (spec.has_alibi() || spec.has_t5_buckets()) {
+      return InvalidArgument(
+          "spec is an attention bias, which is not applied to embeddings; get "
+          "its table and add that to the attention scores");
+    }
+    const bool rotates = mode_ == v1::ENCODE_MODE_ROTATE;
+    if (rotates != spec.has_rotary()) {
+      return InvalidArgument("mode is ", v1::EncodeMode_Name(mode_),
+                             rotates
+                                 ? "; give a rotary spec, or use add or concat"
+                                 : "; a rotary spec takes rotate");
+    }
+    if (header.inverse() && !rotates) {
+      return InvalidArgument("inverse is set; use it only with rotate");
+    }
+    if (rotates && header.input().shape_size() == 4 && !header.has_seq_axis()) {
+      return InvalidArgument(
+          "seq_axis is not set, and input.shape is ",
+          FormatShape(header.input().shape()),
+          "; set 2 for [batch, heads, seq, head_dim], or 1 for "
+          "[batch, seq, heads, head_dim]");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckNumbers(const v1::EncodeHeader& header,
+                            const v1::EncodingSpec& spec) const {
+    if (!(std::abs(scale_) <= std::numeric_limits<float>::max())) {
+      return InvalidArgument("scale is ", FormatReal(scale_),
+                             "; use a finite number within float32's range");
+    }
+    const bool rotates = mode_ == v1::ENCODE_MODE_ROTATE;
+    const int64_t spec_width =
+        rotates ? spec.rotary().head_dim() : table_width_;
+    if (mode_ == v1::ENCODE_MODE_CONCAT || width_ == spec_width) {
+      return absl::OkStatus();
+    }
+    return InvalidArgument(
+        "input.shape is ", FormatShape(header.input().shape()), ", of width ",
+        width_, ", but the spec's ", rotates ? "head_dim" : "width", " is ",
+        spec_width, "; make them equal", rotates ? "" : ", or use concat");
+  }
+
+  v1::EncodeMode mode_;
+  v1::Dtype dtype_;
+  int64_t width_;
+  int64_t table_width_;
+  double scale_;
+  Rotation rotation_;
+};
+
+// An Encode call once its header is accepted.
+class Encoder {
+ public:
+  // Also fills `result`, the header to answer with.
+  static absl::StatusOr<Encoder> Create(TableCache& cache,
+                                        const v1::EncodeHeader& header,
+                                        v1::ResultHeader& result) {
+    POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec,
+                            CheckedSpec::Create(header.spec()));
+    POSENC_ASSIGN_OR_RETURN(
+        const TokenLayout layout,
+        TokenLayout::Create(header.input(),
+                            header.has_seq_axis()
+                                ? std::optional(header.seq_axis())
+                                : std::nullopt));
+    POSENC_ASSIGN_OR_RETURN(const Operation operation,
+                            Operation::Create(header, spec));
+    v1::TensorInfo tensor = header.input();
+    tensor.set_shape(tensor.shape_size() - 1, operation.result_width());
+    POSENC_RETURN_IF_ERROR(CheckResultSize(tensor));
+    if (header.has_resume()) {
+      POSENC_RETURN_IF_ERROR(
+          CheckResume(header.resume(), spec.fingerprint(), layout.rows()));
+    }
+    POSENC_ASSIGN_OR_RETURN(
+        Placement placement,
+        Placement::Create(header, layout, spec.signature().domain));
+    POSENC_ASSIGN_OR_RETURN(Table table,
+                            Table::Open(cache, spec, operation.table_dtype()));
+
+    result = MakeResultHeader(spec, tensor);
+    const Access access =
+        cache.AccessFor(placement.distinct_positions() * table.row_bytes());
+    return Encoder(operation, std::move(placement), std::move(table), access,
+                   header.resume().first_row(), layout.rows());
+  }
+
+  bool has_unanswered_rows() const { return next_row_ < checker_.next_row(); }
+
+  absl::Status Accept(v1::EncodeRequest request) {
+    if (request.has_header() || !request.has_chunk()) {
+      return InvalidArgument(
+          request.has_header() ? "header is set again" : "chunk is not set",
+          "; send one header, and then a chunk in every message");
+    }
+    POSENC_ASSIGN_OR_RETURN(const int64_t rows,
+                            checker_.Accept(request.chunk()));
+    POSENC_RETURN_IF_ERROR(placement_.Accept(request, rows));
+    chunk_ = std::move(*request.mutable_chunk());
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckComplete() const { return checker_.CheckComplete(); }
+
+  // A piece at a time, because concat can make rows far wider.
+  absl::StatusOr<Frame> AnswerSome() {
+    const int64_t count = std::min(checker_.next_row() - next_row_,
+                                   RowsPerChunk(operation_.result_row_bytes()));
+    const int64_t first_row = std::exchange(next_row_, next_row_ + count);
+    POSENC_ASSIGN_OR_RETURN(
+        const GatheredRows table_rows,
+        table_.Gather(placement_.Of(first_row, count), access_));
+    const std::byte* embeddings =
+        AsBytes(chunk_.data()).data() +
+        (first_row - chunk_.first_row()) * operation_.input_row_bytes();
+    return ChunkFrame(
+        v1::EncodeResponse::kChunkFieldNumber, first_row,
+        CheckedBytes::Of(operation_.Apply(embeddings, table_rows.rows)));
+  }
+
+ private:
+  Encoder(const Operation& operation, Placement placement, Table table,
+          Access access, int64_t first_row, int64_t rows)
+      : operation_(operation),
+        placement_(std::move(placement)),
+        table_(std::move(table)),
+        access_(access),
+        checker_("chunk", operation.input_row_bytes(), first_row, rows),
+        next_row_(first_row) {}
+
+  Operation operation_;
+  Placement placement_;
+  Table table_;
+  Access access_;
+  ChunkChecker checker_;
+  v1::Chunk chunk_;   // The last to arrive.
+  int64_t next_row_;  // The first not yet answered.
+};
+
+class EncodeJob : public TypedJob<v1::EncodeRequest> {
+ public:
+  explicit EncodeJob(TableCache& cache) : cache_(cache) {}
+
+  State state() const override {
+    if (header_ || (encoder_ && encoder_->has_unanswered_rows())) {
+      return State::kHasResponse;
+    }
+    return ended_ ? State::kDone : State::kWantsRequest;
+  }
+
+  absl::Status OnRequestsEnd() override {
+    ended_ = true;
+    return encoder_ ? encoder_->CheckComplete() : Job::OnRequestsEnd();
+  }
+
+  absl::StatusOr<Frame> NextResponse() override {
+    if (header_.has_value()) return *std::exchange(header_, std::nullopt);
+    return encoder_->AnswerSome();
+  }
+
+ private:
+  absl::Status Handle(v1::EncodeRequest request) override {
+    if (encoder_.has_value()) return encoder_->Accept(std::move(request));
+    if (!request.has_header() || request.has_chunk() ||
+        request.has_positions()) {
+      return InvalidArgument(request.has_header() ? "header comes with a chunk"
+                                                  : "header is not set",
+                             "; send the header alone in the first message");
+    }
+    v1::EncodeResponse response;
+    POSENC_ASSIGN_OR_RETURN(
+        encoder_,
+        Encoder::Create(cache_, request.header(), *response.mutable_header()));
+    header_ = MessageFrame(response);
+    return absl::OkStatus();
+  }
+
+  TableCache& cache_;
+  std::optional<Frame> header_;  // Until it is sent.
+  std::optional<Encoder> encoder_;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Job> NewEncodeJob(TableCache& cache) {
+  return std::make_unique<EncodeJob>(cache);
+}
+
+}  // namespace posenc

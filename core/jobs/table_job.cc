@@ -1,0 +1,162 @@
+#include "core/jobs/table_job.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/cache/table.h"
+#include "core/jobs/result.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc {
+namespace {
+
+// A checked request for a table. No work has been done for it yet.
+struct TableQuery {
+  template <typename Request>
+  static absl::StatusOr<TableQuery> From(const Request& request) {
+    POSENC_ASSIGN_OR_RETURN(CheckedSpec spec,
+                            CheckedSpec::Create(request.spec()));
+    POSENC_ASSIGN_OR_RETURN(const v1::Dtype dtype,
+                            spec.ChooseDtype(request.dtype()));
+    POSENC_ASSIGN_OR_RETURN(
+        RequestedPositions positions,
+        RequestedPositions::Create("positions", request.positions(),
+                                   spec.signature().domain));
+    v1::TensorInfo result = MakeTensorInfo(dtype, {positions.size()});
+    for (const int64_t length : spec.signature().row_shape) {
+      result.add_shape(length);
+    }
+    POSENC_RETURN_IF_ERROR(CheckResultSize(result));
+    return TableQuery{std::move(spec), std::move(positions), std::move(result)};
+  }
+
+  CheckedSpec spec;
+  RequestedPositions positions;
+  v1::TensorInfo result;
+};
+
+// Reads the rows of a query, a chunk at a time.
+class RowCursor {
+ public:
+  static absl::StatusOr<RowCursor> Open(TableCache& cache, TableQuery query,
+                                        int64_t first_row) {
+    POSENC_ASSIGN_OR_RETURN(
+        Table table, Table::Open(cache, query.spec, query.result.dtype()));
+    return RowCursor(std::move(table), std::move(query.positions),
+                     cache.AccessFor(*ByteSize(query.result)), first_row);
+  }
+
+  int64_t row() const { return row_; }
+  bool done() const { return row_ == positions_.size(); }
+
+  absl::StatusOr<CheckedBytes> Next() {
+    const int64_t rest = positions_.size() - row_;
+    POSENC_ASSIGN_OR_RETURN(
+        CheckedBytes rows,
+        positions_.range_start().has_value()
+            ? table_.ReadRange(*positions_.range_start() + row_, rest, access_)
+            : ComputeListed(std::min(rest, RowsPerChunk(table_.row_bytes()))));
+    row_ += rows.bytes.size() / table_.row_bytes();
+    return rows;
+  }
+
+ private:
+  RowCursor(Table table, RequestedPositions positions, Access access,
+            int64_t row)
+      : table_(std::move(table)),
+        positions_(std::move(positions)),
+        access_(access),
+        row_(row) {}
+
+  absl::StatusOr<CheckedBytes> ComputeListed(int64_t count) const {
+    PositionList list = {.axes = positions_.axes()};
+    for (int64_t i = 0; i < count; ++i) positions_.AppendTo(list, row_ + i);
+    POSENC_ASSIGN_OR_RETURN(SharedBytes rows, table_.Compute(list));
+    return CheckedBytes::Of(std::move(rows));
+  }
+
+  Table table_;
+  RequestedPositions positions_;
+  Access access_;
+  int64_t row_;
+};
+
+class GetTableJob : public TypedJob<v1::GetTableRequest> {
+ public:
+  explicit GetTableJob(TableCache& cache) : cache_(cache) {}
+
+  State state() const override {
+    if (!cursor_.has_value()) return State::kWantsRequest;
+    return header_ || !cursor_->done() ? State::kHasResponse : State::kDone;
+  }
+
+  absl::StatusOr<Frame> NextResponse() override {
+    if (header_.has_value()) return *std::exchange(header_, std::nullopt);
+    const int64_t first_row = cursor_->row();
+    POSENC_ASSIGN_OR_RETURN(CheckedBytes rows, cursor_->Next());
+    return ChunkFrame(v1::GetTableResponse::kChunkFieldNumber, first_row,
+                      std::move(rows));
+  }
+
+ private:
+  absl::Status Handle(v1::GetTableRequest request) override {
+    POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(request));
+    if (request.has_resume()) {
+      POSENC_RETURN_IF_ERROR(CheckResume(
+          request.resume(), query.spec.fingerprint(), query.positions.size()));
+    }
+    v1::GetTableResponse response;
+    *response.mutable_header() = MakeResultHeader(query.spec, query.result);
+    header_ = MessageFrame(response);
+    POSENC_ASSIGN_OR_RETURN(cursor_,
+                            RowCursor::Open(cache_, std::move(query),
+                                            request.resume().first_row()));
+    return absl::OkStatus();
+  }
+
+  TableCache& cache_;
+  std::optional<Frame> header_;  // Until it is sent.
+  std::optional<RowCursor> cursor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Job> NewGetTableJob(TableCache& cache) {
+  return std::make_unique<GetTableJob>(cache);
+}
+
+absl::StatusOr<v1::GetRowsResponse> GetRows(TableCache& cache,
+                                            const v1::GetRowsRequest& request) {
+  POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(request));
+  const v1::Dtype dtype = query.result.dtype();
+  if (ElementCount(query.result.shape()) > kMaxGetRowsValues) {
+    return InvalidArgument("the result would be ",
+                           FormatTensorInfo(query.result),
+                           ", past GetRows' limit of ", kMaxGetRowsValues,
+                           " values; use GetTable");
+  }
+  v1::GetRowsResponse response;
+  *response.mutable_header() = MakeResultHeader(query.spec, query.result);
+
+  POSENC_ASSIGN_OR_RETURN(RowCursor cursor,
+                          RowCursor::Open(cache, std::move(query), 0));
+  std::string data;
+  while (!cursor.done()) {
+    POSENC_ASSIGN_OR_RETURN(const CheckedBytes rows, cursor.Next());
+    absl::StrAppend(&data, AsText(rows.bytes.span()));
+  }
+  const ByteSpan bytes = AsBytes(data);
+  if (request.as_numbers()) {
+    for (size_t at = 0; at < bytes.size(); at += DtypeSize(dtype)) {
+      response.add_numbers(ElementAsDouble(dtype, &bytes[at]));
+    }
+  } else {
+    response.mutable_chunk()->set_checksum(Checksum(bytes));
+    response.mutable_chunk()->set_data(std::move(data));
+  }
+  return response;
+}
+
+}  // namespace posenc
