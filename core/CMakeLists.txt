@@ -1,6 +1,7 @@
 # One library per folder. Each may use only those above it.
 add_subdirectory(base)
 add_subdirectory(json)
+add_subdirectory(models)
 add_subdirectory(tensor)
 add_subdirectory(flags)
 add_subdirectory(io)

@@ -83,7 +83,7 @@ absl::StatusOr<std::string> DecodeJsonText(absl::string_view bytes) {
   // A tool that keeps the mark as text and adds its own leaves two.
   while (absl::ConsumePrefix(&bytes, "\xEF\xBB\xBF")) {
   }
-  return std::string(bytes);
+  return std::string{bytes};
 }
 
 }  // namespace posenc

@@ -1,0 +1,198 @@
+#include "core/models/scaling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "core/base/text.h"
+
+namespace posenc::models {
+namespace {
+
+constexpr absl::string_view kOriginal = "original_max_position_embeddings";
+
+std::string UsualName(const Rotary& rotary, const std::string& name) {
+  for (const auto& [own, usual] : rotary.renamed) {
+    if (name == own) return std::string{usual};
+  }
+  return name;
+}
+
+// Reads one block into one spec.
+struct ScalingReader {
+  double Factor() const { return block["factor"].Real(kFactors); }
+
+  int64_t OriginalLength() const {
+    const Key top = part.config[kOriginal];
+    const Key key =
+        !rotary.top_level_original ? block[kOriginal]
+        : rotary.original_length == 0
+            ? OneOf({top, block[kOriginal]})
+            : OneOf({top.OrAssume(absl::StrCat(rotary.original_length)),
+                     block[kOriginal]});
+    const int64_t length = key.Integer({2, kMaxPosition}, part.MaxLength());
+    top.MustAgree(length, "the original length");
+    return length;
+  }
+
+  // The factor that the two lengths imply, unless the block has its own.
+  double FactorOrRatio(int64_t original_length) const {
+    return block["factor"].Real(
+        kFactors, static_cast<double>(part.MaxLength()) / original_length);
+  }
+
+  void Amplitude() const {
+    if (const Key key = block["attention_factor"]; key.present()) {
+      spec.set_amplitude(key.Real(kFactors));
+    }
+  }
+
+  void NoteSeqLen() const {
+    part.answer().Note(
+        "Every row depends on the length of the sequence. Set seq_len "
+        "(--seq-len), and keep it for as long as rotated keys are cached.");
+  }
+
+  void Dynamic() const {
+    if (spec.rotary_dim() <= 2) {
+      part.answer().Refuse(
+          "dynamic scaling needs more than 2 rotated channels");
+    }
+    spec.mutable_dynamic()->set_factor(Factor());
+    spec.mutable_dynamic()->set_max_length(part.MaxLength());
+    NoteSeqLen();
+  }
+
+  void Llama3() const {
+    v1::Llama3Scaling& llama3 = *spec.mutable_llama3();
+    llama3.set_factor(Factor());
+    llama3.set_original_length(OriginalLength());
+    const Key low = block["low_freq_factor"];
+    const Key high = block["high_freq_factor"];
+    llama3.set_low_freq_factor(low.Real(kFactors));
+    llama3.set_high_freq_factor(high.Real(kFactors));
+    // Llama 4 Scout gives two equal factors, which leaves no ramp.
+    if (llama3.high_freq_factor() < llama3.low_freq_factor()) {
+      part.answer().Refuse(high.Stated(), " and ", low.Stated(),
+                           ", but the first must not be the smaller");
+    } else if (llama3.high_freq_factor() == llama3.low_freq_factor()) {
+      llama3.set_high_freq_factor(
+          std::nextafter(llama3.low_freq_factor(), INFINITY));
+      part.answer().Note(
+          "The two frequency factors are equal, so each pair is scaled fully "
+          "or not at all. The spec needs a higher high_freq_factor, and has "
+          "the next double.");
+    }
+  }
+
+  void Yarn() const {
+    if (spec.base() <= 1) {
+      part.answer().Refuse("yarn scaling needs a base above 1, not ",
+                           FormatReal(spec.base()));
+    }
+    v1::YarnScaling& yarn = *spec.mutable_yarn();
+    yarn.set_original_length(OriginalLength());
+    yarn.set_factor(block["factor"].is_null()
+                        ? FactorOrRatio(yarn.original_length())
+                        : Factor());
+    yarn.set_beta_fast(block["beta_fast"].Real(kFactors, 32));
+    yarn.set_beta_slow(block["beta_slow"].Real(kFactors, 1));
+    if (part.model.traits.must_choose) {
+      block["truncate"].MustAgree(1, "in a layer type's parameters its value");
+      yarn.set_truncate(true);
+    } else {
+      yarn.set_truncate(block["truncate"].Flag(true));
+    }
+    if (const Key key = block["mscale"]; key.present()) {
+      yarn.set_mscale(key.Real({0, 1e9}));
+    }
+    if (const Key key = block["mscale_all_dim"]; key.present()) {
+      yarn.set_mscale_all_dim(key.Real({0, 1e9}));
+    }
+    Amplitude();
+  }
+
+  std::vector<double> FactorList(absl::string_view name) const {
+    std::vector<double> factors = block[name].Reals(kFactors);
+    if (std::ssize(factors) != spec.rotary_dim() / 2) {
+      part.answer().Refuse(block[name].path(), " has ", factors.size(),
+                           " entries, but ", spec.rotary_dim(),
+                           " rotated channels need ", spec.rotary_dim() / 2);
+    }
+    return factors;
+  }
+
+  void Longrope() const {
+    v1::LongropeScaling& longrope = *spec.mutable_longrope();
+    longrope.set_original_length(OriginalLength());
+    longrope.set_factor(FactorOrRatio(longrope.original_length()));
+    for (const double factor : FactorList("short_factor")) {
+      longrope.add_short_factors(factor);
+    }
+    for (const double factor : FactorList("long_factor")) {
+      longrope.add_long_factors(factor);
+    }
+    NoteSeqLen();
+    if (!rotary.mscales) return Amplitude();
+    longrope.set_short_amplitude(block["short_mscale"].Real(kFactors));
+    longrope.set_long_amplitude(block["long_mscale"].Real(kFactors));
+    part.answer().Note(
+        "Past the original length the spec takes long_factor, as the config "
+        "says. transformers 5.17 keeps short_factor there for this model.");
+  }
+
+  void Proportional(double partial) const {
+    v1::ProportionalScaling& proportional = *spec.mutable_proportional();
+    proportional.set_turning_pairs(std::floor(partial * spec.head_dim() / 2));
+    proportional.set_factor(block["factor"].Real(kFactors, 1));
+  }
+
+  const Part& part;
+  const Rotary& rotary;
+  const Key& block;
+  v1::RotarySpec& spec;
+};
+
+}  // namespace
+
+std::string ReadScalingType(const Part& part, const Rotary& rotary,
+                            const Key& block) {
+  const Key old_key = block["type"];
+  const Key key = old_key.present() && !block["rope_type"].present()
+                      ? old_key
+                      : block["rope_type"];
+  std::string type = UsualName(rotary, key.Text("default"));
+  if (old_key.present() && UsualName(rotary, old_key.Text()) != type) {
+    OneOf({key, old_key});
+  }
+
+  std::vector<absl::string_view> known = rotary.scalings;
+  if (known.empty()) {
+    known = {"default", "linear", "dynamic", "llama3", "yarn", "longrope"};
+    // Models that slice their heads disagree on what it would mean.
+    if (rotary.partial == 0 && rotary.sections.empty()) {
+      known.emplace_back("proportional");
+    }
+  }
+  if (std::find(known.begin(), known.end(), type) == known.end()) {
+    part.answer().Refuse(key.Stated(), ", which is not a known scaling for ",
+                         part.model.type, " (", absl::StrJoin(known, ", "),
+                         "); give the encoding by hand with --spec, which can "
+                         "list any frequencies");
+  }
+  return type;
+}
+
+void ReadScaling(const Part& part, const Rotary& rotary, const Key& block,
+                 absl::string_view type, double partial, v1::RotarySpec& spec) {
+  const ScalingReader reader = {part, rotary, block, spec};
+  if (type == "linear") spec.mutable_linear()->set_factor(reader.Factor());
+  if (type == "dynamic") reader.Dynamic();
+  if (type == "llama3") reader.Llama3();
+  if (type == "yarn") reader.Yarn();
+  if (type == "longrope") reader.Longrope();
+  if (type == "proportional") reader.Proportional(partial);
+}
+
+}  // namespace posenc::models
