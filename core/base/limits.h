@@ -26,6 +26,14 @@ inline constexpr int64_t kMaxMessageBytes = 4 * kMiB;
 // Values in the one message that answers GetRows: 2 MiB of doubles.
 inline constexpr int64_t kMaxGetRowsValues = 262144;
 
+// The longest list of coordinates that our clients put in one message: under
+// 2 MiB however they are encoded, which leaves room for the largest spec.
+inline constexpr int64_t kMaxListedCoordinates = 200'000;
+
+// Segments or spans in one request for position ids, so that the header of the
+// answer fits a message.
+inline constexpr int64_t kMaxSegments = 65536;
+
 // The size that chunks and cached blocks aim for.
 inline constexpr int64_t kChunkBytes = kMiB;
 

@@ -1,12 +1,15 @@
 #include "core/flags/command.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iostream>
 
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -77,11 +80,23 @@ absl::Status ParseFlag(const std::string& text, absl::Duration& value) {
                          " is not a duration; write one like 500ms, 30s or 5m");
 }
 
+absl::StatusOr<size_t> FindWord(const std::vector<std::string>& words,
+                                const std::string& text) {
+  const std::string word =
+      absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"_", "-"}});
+  const auto found = std::find(words.begin(), words.end(), word);
+  if (found != words.end()) return found - words.begin();
+  return InvalidArgument(Quote(text), " is not one of ",
+                         absl::StrJoin(words, ", "));
+}
+
 Command::Command(const std::string& name, const std::string& description)
     : root_(std::make_unique<CLI::App>(description, name)), app_(root_.get()) {
   app_->set_version_flag("--version", absl::StrCat(name, " ", Version()));
   app_->get_formatter()->column_width(28);
 }
+
+Command::Command(CLI::App* app) : app_(app) {}
 
 Command::~Command() = default;
 

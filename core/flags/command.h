@@ -37,6 +37,10 @@ absl::Status ParseFlag(const std::string& text, std::optional<T>& value) {
   return ParseFlag(text, value.emplace());
 }
 
+// Which of `words` the text is, whatever its case, or an error that lists them.
+absl::StatusOr<size_t> FindWord(const std::vector<std::string>& words,
+                                const std::string& text);
+
 // A program or one of its subcommands. What its flags write to must outlive
 // Run().
 class Command {
@@ -86,7 +90,7 @@ class Command {
   int Run(int argc, const char* const* argv);
 
  private:
-  explicit Command(CLI::App* app) : app_(app) {}
+  explicit Command(CLI::App* app);
 
   absl::StatusOr<int> RunChosen();
 
@@ -96,6 +100,32 @@ class Command {
   std::string group_ = "Options";
   Action action_;
 };
+
+// A setter that keeps in `target` what `parse`, which returns a StatusOr, makes
+// of the text.
+template <typename Parse, typename T>
+Command::Setter Into(Parse parse, T* target) {
+  return [parse, target](const std::string& text) {
+    auto parsed = parse(text);
+    if (!parsed.ok()) return parsed.status();
+    *target = *std::move(parsed);
+    return absl::OkStatus();
+  };
+}
+
+// A setter for a flag that takes one of a few words. "_" counts as "-".
+template <typename T>
+Command::Setter OneOf(std::vector<std::pair<std::string, T>> choices,
+                      std::function<void(T)> set) {
+  std::vector<std::string> words;
+  words.reserve(choices.size());
+  for (const auto& choice : choices) words.push_back(choice.first);
+  return [=](const std::string& text) {
+    const absl::StatusOr<size_t> index = FindWord(words, text);
+    if (index.ok()) set(choices[*index].second);
+    return index.status();
+  };
+}
 
 }  // namespace posenc
 
