@@ -1,0 +1,42 @@
+#include "server/routes.h"
+
+#include <utility>
+
+#include "core/jobs/describe.h"
+#include "core/jobs/encode_job.h"
+#include "core/jobs/position_ids_job.h"
+#include "core/jobs/table_job.h"
+#include "core/models/resolve.h"
+
+namespace posenc {
+namespace {
+
+// The route of a call that is just `function(bound..., request)`.
+template <typename Request, typename Function, typename... Bound>
+Route Unary(std::string method, Function function, Bound&... bound) {
+  const auto answer = [function, &bound...](const Request& request) {
+    return function(bound..., request);
+  };
+  using Response = typename decltype(answer(Request()))::value_type;
+  return {std::move(method), [answer] {
+            return std::make_unique<UnaryJob<Request, Response>>(answer);
+          }};
+}
+
+}  // namespace
+
+std::vector<ServiceRoutes> AllRoutes(TableCache& cache) {
+  return {
+      {"posenc.v1.EncodingService",
+       {
+           {"GetTable", [&cache] { return NewGetTableJob(cache); }},
+           Unary<v1::GetRowsRequest>("GetRows", GetRows, cache),
+           {"Encode", [&cache] { return NewEncodeJob(cache); }},
+           Unary<v1::DescribeRequest>("Describe", Describe, cache),
+           Unary<v1::ResolveModelRequest>("ResolveModel", ResolveModel),
+           {"BuildPositions", NewBuildPositionsJob},
+       }},
+  };
+}
+
+}  // namespace posenc
