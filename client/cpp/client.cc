@@ -1,0 +1,100 @@
+// Connecting, and the calls with one request and one response.
+
+#include "client/cpp/client.h"
+
+#include <utility>
+
+#include "client/cpp/retry.h"
+#include "core/tensor/chunk.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
+#include "posenc/v1/encoding_service.grpc.pb.h"
+
+namespace posenc {
+namespace {
+
+using Stub = v1::EncodingService::Stub;
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> CallUnary(
+    const Endpoint& endpoint,
+    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                 Response*),
+    const Request& request) {
+  Stub stub(endpoint.channel);
+  Response response;
+  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
+      endpoint, client_internal::DeadlineOf(endpoint),
+      [&](grpc::ClientContext& context) {
+        return client_internal::Attempt::From(
+            (stub.*method)(&context, request, &response));
+      }));
+  return response;
+}
+
+}  // namespace
+
+absl::StatusOr<Client> Client::Connect(const std::string& address,
+                                       ClientOptions options) {
+  if (address.empty()) {
+    return InvalidArgument(
+        "the address is empty; give one like localhost:50051");
+  }
+  if (address.starts_with("http://") || address.starts_with("https://")) {
+    return InvalidArgument("the address is a URL; give just HOST:PORT");
+  }
+  grpc::ChannelArguments arguments;
+  arguments.SetLoadBalancingPolicyName("round_robin");
+  // gRPC's own retries stop at the first response. Ours resume.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // A server that hangs or vanishes then breaks the stream, which can resume.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return Client(grpc::CreateCustomChannel(
+                    address, grpc::InsecureChannelCredentials(), arguments),
+                address, options);
+}
+
+Client::Client(std::shared_ptr<grpc::Channel> channel, std::string name,
+               ClientOptions options)
+    : endpoint_{std::move(channel), std::move(name), options} {}
+
+absl::StatusOr<Tensor> Client::GetRows(const v1::EncodingSpec& spec,
+                                       const v1::Positions& positions,
+                                       v1::Dtype dtype) const {
+  v1::GetRowsRequest request;
+  *request.mutable_spec() = spec;
+  *request.mutable_positions() = positions;
+  request.set_dtype(dtype);
+  POSENC_ASSIGN_OR_RETURN(const v1::GetRowsResponse response,
+                          CallUnary(endpoint_, &Stub::GetRows, request));
+  const ByteSpan data = AsBytes(response.chunk().data());
+  if (Checksum(data) != response.chunk().checksum()) {
+    return absl::DataLossError(
+        "the rows arrived with a wrong checksum; ask again");
+  }
+  POSENC_ASSIGN_OR_RETURN(
+      BufferSource rows,
+      BufferSource::Create(response.header().tensor(), data));
+  return Tensor::ReadFrom(rows);
+}
+
+absl::StatusOr<v1::DescribeResponse> Client::Describe(
+    const std::optional<v1::EncodingSpec>& spec, v1::Dtype dtype) const {
+  v1::DescribeRequest request;
+  if (spec.has_value()) *request.mutable_spec() = *spec;
+  request.set_dtype(dtype);
+  return CallUnary(endpoint_, &Stub::Describe, request);
+}
+
+absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModel(
+    std::string config_json, std::string layer_type) const {
+  v1::ResolveModelRequest request;
+  request.set_config_json(std::move(config_json));
+  request.set_layer_type(std::move(layer_type));
+  return CallUnary(endpoint_, &Stub::ResolveModel, request);
+}
+
+}  // namespace posenc

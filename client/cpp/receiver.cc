@@ -1,0 +1,88 @@
+#include "client/cpp/receiver.h"
+
+#include "core/base/status.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc::client_internal {
+namespace {
+
+absl::Status Malformed(absl::string_view problem) {
+  return absl::InternalError(
+      absl::StrCat("the server's answer is malformed: ", problem));
+}
+
+}  // namespace
+
+void Receiver::OnHeader(const v1::TensorInfo& tensor, int64_t first_row) {
+  const absl::Span<const int64_t> shape = tensor.shape();
+  const int outer_axes =
+      row_axes_ == kAllButFirstAxis ? 1 : tensor.shape_size() - row_axes_;
+  if (checker_.has_value() || !ByteSize(tensor).ok() || outer_axes < 1 ||
+      outer_axes > tensor.shape_size() ||
+      ElementCount(shape.subspan(outer_axes)) == 0 ||
+      (tensor_ && (tensor_->dtype() != tensor.dtype() ||
+                   absl::MakeConstSpan(tensor_->shape()) != shape))) {
+    attempt_.status =
+        Malformed("an unexpected header of " + FormatTensorInfo(tensor));
+    return;
+  }
+  row_bytes_ =
+      ElementCount(shape.subspan(outer_axes)) * DtypeSize(tensor.dtype());
+  checker_.emplace("chunk", row_bytes_, first_row,
+                   ElementCount(shape.first(outer_axes)));
+  if (tensor_.has_value()) return;
+  tensor_ = tensor;
+  attempt_.made_progress = true;
+  attempt_.status = sink_.Begin(tensor);
+}
+
+void Receiver::OnChunk(const v1::Chunk& chunk) {
+  if (!checker_.has_value() || !chunk.has_checksum()) {
+    attempt_.status = Malformed("a chunk with no header or no checksum");
+    return;
+  }
+  if (const absl::Status status = checker_->Accept(chunk).status();
+      !status.ok()) {
+    attempt_.retryable = absl::IsDataLoss(status);
+    attempt_.status =
+        attempt_.retryable
+            ? absl::DataLossError(absl::StrCat(
+                  "row ", checker_->next_row(),
+                  " keeps arriving with a wrong checksum; check the "
+                  "network and the server's memory"))
+            : Malformed(status.message());
+    return;
+  }
+  // A call that is repeated, and not resumed, brings some rows again.
+  if (checker_->next_row() <= next_row_) return;
+  attempt_.made_progress = true;
+  attempt_.status =
+      sink_.Append(AsBytes(chunk.data())
+                       .subspan((next_row_ - chunk.first_row()) * row_bytes_));
+  next_row_ = checker_->next_row();
+}
+
+Attempt Receiver::Conclude(const Attempt& received,
+                           const grpc::Status& status) const {
+  if (!received.status.ok()) return received;
+  Attempt attempt = Attempt::From(status);
+  attempt.made_progress = received.made_progress;
+  if (status.ok() && !(checker_ && checker_->CheckComplete().ok())) {
+    attempt.status = Malformed(absl::StrCat("it ended at row ", next_row_));
+  }
+  return attempt;
+}
+
+absl::Status ReadChunk(TensorSource& source, int64_t row_bytes,
+                       int64_t first_row, int64_t count, v1::Chunk& chunk) {
+  std::string& data = *chunk.mutable_data();
+  data.resize(count * row_bytes);
+  POSENC_RETURN_IF_ERROR(
+      source.Read(first_row * row_bytes, AsMutableBytes(data)));
+  chunk.set_first_row(first_row);
+  chunk.set_checksum(Checksum(AsBytes(data)));
+  return absl::OkStatus();
+}
+
+}  // namespace posenc::client_internal

@@ -1,0 +1,36 @@
+// How every call of the client is tried again. Private to the library.
+
+#ifndef POSENC_CLIENT_CPP_RETRY_H_
+#define POSENC_CLIENT_CPP_RETRY_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "client/cpp/options.h"
+#include "grpcpp/client_context.h"
+#include "grpcpp/support/status.h"
+
+namespace posenc::client_internal {
+
+// How one attempt at a call ended.
+struct Attempt {
+  // Only a broken connection is worth another attempt.
+  static Attempt From(const grpc::Status& status);
+
+  absl::Status status;
+  bool retryable = false;
+  bool made_progress = false;
+};
+
+// Makes attempts until one succeeds or is not retryable, or time runs out.
+// Waits between them, with jitter, so that a thousand ranks do not return at
+// once.
+absl::Status WithRetries(
+    const Endpoint& endpoint, absl::Time deadline,
+    absl::FunctionRef<Attempt(grpc::ClientContext&)> attempt);
+
+// When a call that starts now must end.
+absl::Time DeadlineOf(const Endpoint& endpoint);
+
+}  // namespace posenc::client_internal
+
+#endif  // POSENC_CLIENT_CPP_RETRY_H_
