@@ -17,6 +17,8 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(core)
+add_subdirectory(server)
+add_subdirectory(client)
 
 if(POSENC_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,7 @@
+posenc_program(posenc
+  SOURCES
+    connection.cc describe_command.cc encode_command.cc lists.cc main.cc output.cc
+    position_flags.cc positions_command.cc preview.cc progress.cc proto_json.cc
+    spec_flags.cc table_command.cc
+  LINK posenc::client posenc::flags posenc::formats posenc::json posenc::server
+       nlohmann_json::nlohmann_json spdlog::spdlog)

@@ -1,0 +1,17 @@
+// The commands of `posenc`. Each function adds one to the program.
+
+#ifndef POSENC_CLIENT_CLI_COMMANDS_H_
+#define POSENC_CLIENT_CLI_COMMANDS_H_
+
+#include "core/flags/command.h"
+
+namespace posenc::cli {
+
+void AddTableCommand(Command& program);
+void AddEncodeCommand(Command& program);
+void AddPositionsCommand(Command& program);
+void AddDescribeCommand(Command& program);
+
+}  // namespace posenc::cli
+
+#endif  // POSENC_CLIENT_CLI_COMMANDS_H_

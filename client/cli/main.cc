@@ -1,0 +1,24 @@
+// posenc, the command-line client.
+
+#include <csignal>
+
+#include "client/cli/commands.h"
+
+int main(int argc, char** argv) {
+  // A limit on file size then gives an error, and not a silent death.
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  posenc::Command program(
+      "posenc",
+      "Exact Transformer positional encodings, with or without a server.");
+  posenc::cli::AddTableCommand(program);
+  posenc::cli::AddEncodeCommand(program);
+  posenc::cli::AddPositionsCommand(program);
+  posenc::cli::AddDescribeCommand(program);
+  program.SetExamples(R"(
+  posenc table --dim 512 --length 50 -o table.npy
+  posenc table --model path/to/model --length 8192 -o rope.npy
+  posenc encode embeddings.npy --scale sqrt -o encoded.npy
+  posenc COMMAND --help)");
+  return program.Run(argc, argv);
+}

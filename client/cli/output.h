@@ -1,0 +1,45 @@
+#ifndef POSENC_CLIENT_CLI_OUTPUT_H_
+#define POSENC_CLIENT_CLI_OUTPUT_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "client/cli/preview.h"
+#include "client/cli/progress.h"
+#include "core/flags/command.h"
+#include "core/formats/tensor_file.h"
+
+namespace posenc::cli {
+
+// Where a command's tensor goes: the file named by -o, which appears whole or
+// not at all, or without that flag, a preview on standard output.
+class Output : public TensorSink {
+ public:
+  void AddFlag(Command& command);
+
+  // Fails now, before the work, if the file cannot be written.
+  absl::Status Open(TensorFileOptions options);
+
+  // Keeps a preview from stopping the stream once it has enough.
+  void ReadToTheEnd() { read_to_the_end_ = true; }
+
+  absl::Status Begin(const v1::TensorInfo& info) override;
+  absl::Status Append(ByteSpan bytes) override;
+
+  // Given how the stream ended, completes the file or prints the preview.
+  absl::Status Finish(const absl::Status& stream_status);
+
+ private:
+  std::string path_;
+  std::unique_ptr<TensorFileWriter> file_;
+  std::optional<ProgressBar> progress_;
+  Preview preview_;
+  bool read_to_the_end_ = false;
+  bool stopped_early_ = false;
+};
+
+}  // namespace posenc::cli
+
+#endif  // POSENC_CLIENT_CLI_OUTPUT_H_

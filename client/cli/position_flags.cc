@@ -1,0 +1,178 @@
+#include "client/cli/position_flags.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/base/limits.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc::cli {
+
+void PositionFlags::AddGridFlag(Command& command) {
+  command.AddFlag("--grid", "HxW",
+                  "The shape of a grid, slowest axis first, such as 14x14",
+                  Into(ParseShape, &grid_));
+}
+
+void PositionFlags::AddTableFlags(Command& command) {
+  command.StartGroup("Positions");
+  command.AddFlag("--length", "N", "This many consecutive positions", &length_);
+  command.AddFlag("--start", "S", "The first of them (0)",
+                  [this](const std::string& text) {
+                    if (ParseFlag(text, start_).ok()) return absl::OkStatus();
+                    start_.reset();
+                    return ParseFlag(text, real_start_);
+                  });
+  command.AddFlag("--positions", "LIST",
+                  "Such as 0,5,9, or 0:1,2:3 for two axes, or a .npy file",
+                  Into(ReadNumbers, &list_));
+  AddGridFlag(command);
+}
+
+void PositionFlags::AddEncodeFlags(Command& command) {
+  AddTableFlags(command);
+  command.AddFlag("--starts", "LIST",
+                  "A first position for each sequence, or a .npy file",
+                  Into(ReadIntegers, &starts_));
+}
+
+int64_t PositionFlags::SeqLen(int64_t seq_length) const {
+  double largest = 0;
+  const auto include = [&](const auto& values, double extra) {
+    // A NaN loses every comparison here, and the server refuses it later.
+    for (const auto value : values) largest = std::max(largest, value + extra);
+  };
+  if (list_.has_value()) {
+    include(list_->values.integers().values(), 0);
+    include(list_->values.reals().values(), 0);
+  } else if (starts_.has_value()) {
+    include(*starts_, seq_length - 1.0);
+  } else if (length_.has_value() || grid_.empty()) {
+    include(std::array{real_start_.value_or(start_.value_or(0))},
+            length_.value_or(seq_length) - 1.0);
+  } else {
+    include(grid_, -1);
+  }
+  return static_cast<int64_t>(std::min<double>(largest, kMaxPosition - 1)) + 1;
+}
+
+absl::Status PositionFlags::CheckNoConflict(
+    const v1::EncodingDescription& encoding) const {
+  // For a grid spec, --grid is part of the spec and goes with any positions.
+  const bool cells = !grid_.empty() && !encoding.spec().has_grid();
+  const bool range = length_ || start_ || real_start_;
+  if (range + cells + list_.has_value() + starts_.has_value() <= 1)
+    return absl::OkStatus();
+  return InvalidArgument(
+      "the positions are given in two ways; keep one of --length with --start, "
+      "--positions, --starts and --grid");
+}
+
+absl::StatusOr<v1::Positions> PositionFlags::FromStart(int64_t length) const {
+  if (!real_start_.has_value()) return Range(length, start_.value_or(0));
+  if (length < 0 || length > kMaxListLength) {
+    return InvalidArgument("--length is ", length,
+                           "; from a fractional --start, use 0 to ",
+                           kMaxListLength);
+  }
+  v1::Positions positions = Reals({});
+  for (int64_t i = 0; i < length; ++i)
+    positions.mutable_reals()->add_values(*real_start_ + i);
+  return positions;
+}
+
+absl::StatusOr<v1::Positions> PositionFlags::GridCells(int axes) const {
+  if (static_cast<int>(grid_.size()) != axes) {
+    return InvalidArgument("--grid has ", grid_.size(),
+                           " axes, but a position of this spec has ", axes,
+                           "; give that many lengths, or use --length");
+  }
+  const absl::StatusOr<int64_t> bytes =
+      ByteSize(MakeTensorInfo(v1::DTYPE_INT64, grid_));
+  if (!bytes.ok() || ElementCount(grid_) > kMaxListLength / axes) {
+    return InvalidArgument("--grid is ", FormatShape(grid_), "; use at most ",
+                           kMaxListLength / axes, " cells");
+  }
+  std::vector<int64_t> coordinates(ElementCount(grid_) * axes);
+  for (int64_t cell = 0; cell < ElementCount(grid_); ++cell) {
+    for (int64_t axis = axes - 1, rest = cell; axis >= 0;
+         rest /= grid_[axis--]) {
+      coordinates[cell * axes + axis] = rest % grid_[axis];
+    }
+  }
+  return Integers(coordinates, axes);
+}
+
+std::optional<v1::Positions> PositionFlags::ListShaped(
+    std::vector<int64_t> leading, int axes) const {
+  if (list_->shape == leading) return list_->values;
+  leading.push_back(axes);
+  if (list_->shape != leading) return std::nullopt;
+  v1::Positions positions = list_->values;
+  if (positions.has_reals()) {
+    positions.mutable_reals()->set_axes(axes);
+  } else {
+    positions.mutable_integers()->set_axes(axes);
+  }
+  return positions;
+}
+
+absl::StatusOr<v1::Positions> PositionFlags::ForTable(
+    const v1::EncodingDescription& encoding) const {
+  POSENC_RETURN_IF_ERROR(CheckNoConflict(encoding));
+  if (list_.has_value()) {
+    const int64_t count = list_->shape.empty() ? 1 : list_->shape[0];
+    if (auto positions = ListShaped({count}, encoding.axes()))
+      return *std::move(positions);
+    return InvalidArgument(
+        "--positions has the shape ", FormatShape(list_->shape),
+        "; for this spec use [n] or [n, ", encoding.axes(), "]");
+  }
+  if (length_.has_value()) return FromStart(*length_);
+  if (!start_ && !real_start_) {
+    if (encoding.has_length()) return Range(encoding.length());
+    if (!grid_.empty()) return GridCells(encoding.axes());
+  }
+  return InvalidArgument(
+      "no positions are given; add ",
+      encoding.spec().has_grid() ? "--grid HxW" : "--length N",
+      " or --positions LIST");
+}
+
+absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
+                                  const TokenLayout& layout,
+                                  EncodeOptions& options) const {
+  POSENC_RETURN_IF_ERROR(CheckNoConflict(encoding));
+  const int64_t seq = layout.seq_length();
+  if (starts_.has_value()) {
+    v1::SequenceStarts starts;
+    starts.mutable_starts()->Add(starts_->begin(), starts_->end());
+    options.placement = std::move(starts);
+  } else if (list_.has_value()) {
+    std::vector<int64_t> tokens = {layout.batch_size(), seq};
+    if (!layout.batch_first()) std::swap(tokens[0], tokens[1]);
+    if (auto shared = ListShaped({seq}, encoding.axes())) {
+      options.placement = *std::move(shared);
+    } else if (auto each = ListShaped(tokens, encoding.axes())) {
+      options.placement = TokenPositions{*std::move(each)};
+    } else {
+      return InvalidArgument(
+          "--positions has the shape ", FormatShape(list_->shape),
+          ", but the sequences have ", seq, " tokens; use [", seq,
+          "] for all of them or ", FormatShape(tokens), " for each token",
+          encoding.axes() > 1
+              ? absl::StrCat(", with a last axis of ", encoding.axes())
+              : "");
+    }
+  } else if (length_ || start_ || real_start_) {
+    POSENC_ASSIGN_OR_RETURN(options.placement,
+                            FromStart(length_.value_or(seq)));
+  } else if (!grid_.empty() || encoding.spec().has_grid()) {
+    // All of the grid, so that embeddings of another size are refused.
+    POSENC_ASSIGN_OR_RETURN(options.placement, ForTable(encoding));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace posenc::cli

@@ -1,0 +1,59 @@
+#ifndef POSENC_CLIENT_CLI_POSITION_FLAGS_H_
+#define POSENC_CLIENT_CLI_POSITION_FLAGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/lists.h"
+#include "client/cpp/client.h"
+#include "core/flags/command.h"
+#include "core/tensor/token_layout.h"
+
+namespace posenc::cli {
+
+// The flags that say which positions a command is about.
+class PositionFlags {
+ public:
+  // Each adds the flags for one use.
+  void AddGridFlag(Command& command);
+  void AddTableFlags(Command& command);
+  void AddEncodeFlags(Command& command);
+
+  // The shape from --grid, or nothing.
+  const std::vector<int64_t>& grid() const { return grid_; }
+
+  // The largest position + 1, and at least 1. `seq_length` stands in for a
+  // missing --length.
+  int64_t SeqLen(int64_t seq_length = 0) const;
+
+  // The rows of a table of `encoding`.
+  absl::StatusOr<v1::Positions> ForTable(
+      const v1::EncodingDescription& encoding) const;
+
+  // Sets the placement of embeddings that are encoded with `encoding`.
+  absl::Status Place(const v1::EncodingDescription& encoding,
+                     const TokenLayout& layout, EncodeOptions& options) const;
+
+ private:
+  absl::Status CheckNoConflict(const v1::EncodingDescription& encoding) const;
+  absl::StatusOr<v1::Positions> FromStart(int64_t length) const;
+  absl::StatusOr<v1::Positions> GridCells(int axes) const;
+
+  // The list from --positions, if its shape is `leading`, or that and `axes`.
+  std::optional<v1::Positions> ListShaped(std::vector<int64_t> leading,
+                                          int axes) const;
+
+  std::optional<int64_t> length_;
+  std::optional<int64_t> start_;
+  std::optional<double> real_start_;  // Set instead if it is no integer.
+  std::optional<std::vector<int64_t>> starts_;
+  std::vector<int64_t> grid_;
+  std::optional<NumberArray> list_;
+};
+
+}  // namespace posenc::cli
+
+#endif  // POSENC_CLIENT_CLI_POSITION_FLAGS_H_
