@@ -1,0 +1,3 @@
+posenc_library(resample
+  SOURCES resample.cc taps.cc
+  PUBLIC posenc::tensor)

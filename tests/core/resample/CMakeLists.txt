@@ -1,0 +1,1 @@
+posenc_test(resample_test SOURCES resample_test.cc LINK posenc::resample)
