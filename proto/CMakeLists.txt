@@ -1,7 +1,7 @@
 # Messages and gRPC stubs are separate targets, so that core never sees gRPC.
 
-set(messages encoding_service model position_ids positions spec tensor)
-set(services encoding_service)
+set(messages encoding_service model position_ids positions spec store_service tensor)
+set(services encoding_service store_service)
 
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")

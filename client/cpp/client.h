@@ -100,6 +100,8 @@ class Client {
   absl::StatusOr<v1::ResolveModelResponse> ResolveModel(
       std::string config_json, std::string layer_type = "") const;
 
+  const Endpoint& endpoint() const { return endpoint_; }
+
  private:
   Endpoint endpoint_;
 };

@@ -20,6 +20,9 @@ inline constexpr int64_t kMaxPosition = int64_t{1} << 53;
 // Tensor data in the result of one call.
 inline constexpr int64_t kMaxResponseBytes = 64 * kGiB;
 
+// Tensor data in one version of a stored table.
+inline constexpr int64_t kMaxStoredBytes = 8 * kGiB;
+
 // One message. This is gRPC's default, so stock clients need no settings.
 inline constexpr int64_t kMaxMessageBytes = 4 * kMiB;
 

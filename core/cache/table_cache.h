@@ -20,7 +20,12 @@ namespace posenc {
 // Jobs read rows through a Table.
 class TableCache {
  public:
-  explicit TableCache(int64_t capacity_bytes) : cache_(capacity_bytes) {}
+  // `store` holds the learned tables, and must outlive the cache.
+  explicit TableCache(int64_t capacity_bytes, const Store* store = nullptr)
+      : cache_(capacity_bytes), store_(store) {}
+
+  // For CheckedSpec::Create(). Null if there is none.
+  const Store* store() const { return store_; }
 
   absl::StatusOr<std::shared_ptr<const Encoding>> GetPlan(
       const CheckedSpec& spec);
@@ -39,6 +44,7 @@ class TableCache {
 
  private:
   SharedCache cache_;
+  const Store* store_;
   std::atomic<int64_t> block_hits_ = 0;
   std::atomic<int64_t> blocks_built_ = 0;
 };

@@ -29,6 +29,7 @@ auto WithFamily(v1::EncodingSpec& spec, const Function& function) {
       return function(*spec.mutable_alibi());
     case v1::EncodingSpec::kT5Buckets:
       return function(*spec.mutable_t5_buckets());
+    case v1::EncodingSpec::kLearned:
     case v1::EncodingSpec::FAMILY_NOT_SET:
       break;
   }
@@ -43,7 +44,11 @@ std::string FamilyField(const v1::EncodingSpec& spec) {
 
 }  // namespace
 
-absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec) {
+absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec,
+                                                const Store* /*store*/) {
+  if (spec.has_learned()) {
+    return absl::FailedPreconditionError("this server has no store");
+  }
   if (spec.family_case() == v1::EncodingSpec::FAMILY_NOT_SET) {
     return InvalidArgument(
         R"(spec has no family; set one, as in {"sinusoidal": {"dim": 512}})");
@@ -57,9 +62,11 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec) {
   return CheckedSpec(std::move(spec), *std::move(signature));
 }
 
-CheckedSpec::CheckedSpec(v1::EncodingSpec pinned, Signature signature)
+CheckedSpec::CheckedSpec(v1::EncodingSpec pinned, Signature signature,
+                         std::shared_ptr<const StoredVersion> stored)
     : pinned_(std::move(pinned)),
       signature_(std::move(signature)),
+      stored_(std::move(stored)),
       fingerprint_(Fingerprint(pinned_, signature_.revision)) {}
 
 absl::StatusOr<v1::Dtype> CheckedSpec::ChooseDtype(v1::Dtype requested) const {

@@ -11,16 +11,33 @@
 
 namespace posenc {
 
+class Store;
+class StoredVersion;
+
 // A valid spec of any family, with every default filled in. Making one is
 // cheap; the costly part is Plan().
 class CheckedSpec {
  public:
-  // An error names the field from "spec." on.
-  static absl::StatusOr<CheckedSpec> Create(v1::EncodingSpec spec);
+  // An error names the field from "spec." on. A learned spec is looked up in
+  // `store`, and its version pinned.
+  static absl::StatusOr<CheckedSpec> Create(v1::EncodingSpec spec,
+                                            const Store* store = nullptr);
+
+  // A learned spec of a version that is pinned already, whatever name and
+  // number `spec` has.
+  static absl::StatusOr<CheckedSpec> Of(
+      std::shared_ptr<const StoredVersion> version, v1::LearnedSpec spec = {});
+
+  // The raw rows of one tensor of a version: position p reads row p.
+  static absl::StatusOr<CheckedSpec> OfTensor(
+      std::shared_ptr<const StoredVersion> version, v1::TensorRole role);
 
   const v1::EncodingSpec& pinned() const { return pinned_; }
   const Signature& signature() const { return signature_; }
   const std::string& fingerprint() const { return fingerprint_; }
+
+  // The version that a learned spec reads. Null in any other family.
+  const std::shared_ptr<const StoredVersion>& stored() const { return stored_; }
 
   // The dtype of a table for which `requested` was asked.
   absl::StatusOr<v1::Dtype> ChooseDtype(v1::Dtype requested) const;
@@ -31,10 +48,12 @@ class CheckedSpec {
   std::string Summary() const;
 
  private:
-  CheckedSpec(v1::EncodingSpec pinned, Signature signature);
+  CheckedSpec(v1::EncodingSpec pinned, Signature signature,
+              std::shared_ptr<const StoredVersion> stored = nullptr);
 
   v1::EncodingSpec pinned_;
   Signature signature_;
+  std::shared_ptr<const StoredVersion> stored_;
   std::string fingerprint_;
 };
 

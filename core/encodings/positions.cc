@@ -56,6 +56,11 @@ absl::Status PositionDomain::CheckRange(absl::string_view field, int64_t start,
   return absl::OkStatus();
 }
 
+int64_t PositionDomain::Kept(int64_t start, int64_t count) const {
+  if (!truncates || start < 0) return count;
+  return std::min(count, std::max<int64_t>(*length - start, 0));
+}
+
 absl::StatusOr<PositionList> PositionDomain::ReadList(
     absl::string_view field, v1::Dtype dtype, ByteSpan coordinates,
     int given_axes, int64_t first_index) const {
@@ -121,8 +126,10 @@ absl::StatusOr<RequestedPositions> RequestedPositions::Create(
         " is not set, and this table has no end; give a range or a list");
   }
   result.range_start_ = positions.range().start();
-  result.size_ =
+  const int64_t asked =
       positions.has_range() ? positions.range().length() : *domain.length;
+  result.size_ = domain.Kept(*result.range_start_, asked);
+  result.dropped_ = asked - result.size_;
   POSENC_RETURN_IF_ERROR(domain.CheckRange(absl::StrCat(field, ".range"),
                                            *result.range_start_, result.size_));
   return result;

@@ -43,8 +43,14 @@ struct PositionDomain {
                                         int given_axes,
                                         int64_t first_index = 0) const;
 
+  // How many of `count` positions from `start` on are served: all, unless the
+  // domain truncates.
+  int64_t Kept(int64_t start, int64_t count) const;
+
   int64_t lowest() const { return length.has_value() ? 0 : -kMaxPosition; }
-  int64_t highest() const { return length ? *length - 1 : kMaxPosition; }
+  int64_t highest() const {
+    return length && !clamps ? *length - 1 : kMaxPosition;
+  }
 
   // Coordinates in a full position.
   int axes = 1;
@@ -54,6 +60,11 @@ struct PositionDomain {
   bool takes_single_numbers = true;
   bool integers_only = false;
   std::optional<int64_t> length;
+
+  // Past that length: whether there are rows all the same, and if not, whether
+  // a range is cut short instead of being refused.
+  bool clamps = false;
+  bool truncates = false;
 };
 
 // The positions of a request, checked against a domain.
@@ -67,6 +78,9 @@ class RequestedPositions {
   int64_t size() const { return size_; }
   int axes() const { return list_.axes; }
 
+  // How many more were asked for, and cut off by a domain that truncates.
+  int64_t dropped() const { return dropped_; }
+
   // The first position, if they are consecutive integers.
   std::optional<int64_t> range_start() const { return range_start_; }
 
@@ -75,6 +89,7 @@ class RequestedPositions {
 
  private:
   int64_t size_ = 0;
+  int64_t dropped_ = 0;
   std::optional<int64_t> range_start_;
   PositionList list_;
 };

@@ -15,7 +15,7 @@ namespace {
 absl::StatusOr<v1::EncodingDescription> DescribeEncoding(
     TableCache& cache, const v1::DescribeRequest& request) {
   POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec,
-                          CheckedSpec::Create(request.spec()));
+                          CheckedSpec::Create(request.spec(), cache.store()));
   POSENC_ASSIGN_OR_RETURN(const v1::Dtype dtype,
                           spec.ChooseDtype(request.dtype()));
   POSENC_ASSIGN_OR_RETURN(const std::shared_ptr<const Encoding> plan,
@@ -43,6 +43,7 @@ v1::ServerInfo DescribeServer(const TableCache& cache) {
   limits.set_max_response_bytes(kMaxResponseBytes);
   limits.set_max_message_bytes(kMaxMessageBytes);
   limits.set_max_get_rows_values(kMaxGetRowsValues);
+  limits.set_max_stored_bytes(kMaxStoredBytes);
   *server.mutable_cache() = cache.Info();
   return server;
 }

@@ -134,7 +134,7 @@ class Encoder {
                                         const v1::EncodeHeader& header,
                                         v1::ResultHeader& result) {
     POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec,
-                            CheckedSpec::Create(header.spec()));
+                            CheckedSpec::Create(header.spec(), cache.store()));
     POSENC_ASSIGN_OR_RETURN(
         const TokenLayout layout,
         TokenLayout::Create(header.input(),

@@ -15,9 +15,10 @@ namespace {
 // A checked request for a table. No work has been done for it yet.
 struct TableQuery {
   template <typename Request>
-  static absl::StatusOr<TableQuery> From(const Request& request) {
+  static absl::StatusOr<TableQuery> From(const TableCache& cache,
+                                         const Request& request) {
     POSENC_ASSIGN_OR_RETURN(CheckedSpec spec,
-                            CheckedSpec::Create(request.spec()));
+                            CheckedSpec::Create(request.spec(), cache.store()));
     POSENC_ASSIGN_OR_RETURN(const v1::Dtype dtype,
                             spec.ChooseDtype(request.dtype()));
     POSENC_ASSIGN_OR_RETURN(
@@ -102,7 +103,8 @@ class GetTableJob : public TypedJob<v1::GetTableRequest> {
 
  private:
   absl::Status Handle(v1::GetTableRequest request) override {
-    POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(request));
+    POSENC_ASSIGN_OR_RETURN(TableQuery query,
+                            TableQuery::From(cache_, request));
     if (request.has_resume()) {
       POSENC_RETURN_IF_ERROR(CheckResume(
           request.resume(), query.spec.fingerprint(), query.positions.size()));
@@ -129,7 +131,7 @@ std::unique_ptr<Job> NewGetTableJob(TableCache& cache) {
 
 absl::StatusOr<v1::GetRowsResponse> GetRows(TableCache& cache,
                                             const v1::GetRowsRequest& request) {
-  POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(request));
+  POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(cache, request));
   const v1::Dtype dtype = query.result.dtype();
   if (ElementCount(query.result.shape()) > kMaxGetRowsValues) {
     return InvalidArgument("the result would be ",

@@ -1,0 +1,63 @@
+// The header of a version's file, which docs/store.md specifies.
+
+#ifndef POSENC_CORE_STORE_MANIFEST_H_
+#define POSENC_CORE_STORE_MANIFEST_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/base/limits.h"
+#include "core/store/file_system.h"
+#include "posenc/v1/store_service.pb.h"
+
+namespace posenc {
+
+// The format that this release writes, and the newest that it reads.
+inline constexpr int kStoreFormat = 1;
+
+// Each checksum covers this much of a tensor.
+inline constexpr int64_t kStoredBlockBytes = 256 * kKiB;
+
+struct Manifest {
+  struct Tensor {
+    int64_t bytes() const;
+
+    v1::TensorInfo info;
+    int64_t offset = 0;  // In the file.
+    std::string sha256;
+    std::vector<uint64_t> checksums;
+  };
+
+  // Fails with kDataLoss if the header is damaged or does not fit the file, and
+  // with kFailedPrecondition if its format is newer. Errors show `path`.
+  static absl::StatusOr<Manifest> Read(const FileSystem::Handle& file,
+                                       const std::string& path);
+
+  // Sets each tensor's offset, and returns the bytes that go before the first.
+  // Their number does not depend on the values of digests and checksums.
+  absl::StatusOr<std::string> LayOut();
+
+  // Of the tensors and the rules.
+  std::string Digest() const;
+
+  // A deleted version keeps its file's name, with no tensors.
+  bool is_tombstone() const { return tensors.empty(); }
+
+  std::map<v1::TensorRole, Tensor> tensors;
+  v1::RowRules rules;
+  std::string source;
+  std::string create_time;
+  std::string request_id;
+};
+
+// Checks the number by which `path` gives its format.
+absl::Status CheckStoreFormat(absl::string_view number,
+                              const std::string& path);
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_STORE_MANIFEST_H_

@@ -1,0 +1,54 @@
+#ifndef POSENC_CORE_STORE_STORED_VERSION_H_
+#define POSENC_CORE_STORE_STORED_VERSION_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "core/store/file_system.h"
+#include "core/store/manifest.h"
+#include "core/tensor/stream.h"
+#include "posenc/v1/store_service.pb.h"
+
+namespace posenc {
+
+// One version of a table, pinned: it keeps its file open, so it reads the same
+// rows whatever is published or deleted meanwhile. Thread-safe.
+class StoredVersion : public std::enable_shared_from_this<StoredVersion> {
+ public:
+  StoredVersion(const std::string& name, int64_t number, Manifest manifest,
+                std::shared_ptr<const FileSystem::Handle> file);
+
+  const v1::TableVersion& info() const { return info_; }
+  const v1::RowRules& rules() const { return info_.rules(); }
+  const Manifest& manifest() const { return manifest_; }
+
+  // "gpt2@3".
+  std::string label() const;
+
+  bool Has(v1::TensorRole role) const {
+    return manifest_.tensors.contains(role);
+  }
+
+  // The dtype and shape [rows, dim] of a tensor. Fails with kNotFound, saying
+  // what the version does hold.
+  absl::StatusOr<v1::TensorInfo> Find(v1::TensorRole role) const;
+
+  // The raw bytes of a tensor that it Has(), straight from the disk. A read
+  // fails with kDataLoss if a block that it touches has a wrong checksum. The
+  // source keeps the version alive.
+  std::unique_ptr<TensorSource> Read(v1::TensorRole role) const;
+
+ private:
+  class Source;
+
+  Manifest manifest_;
+  v1::TableVersion info_;
+  std::shared_ptr<const FileSystem::Handle> file_;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_STORE_STORED_VERSION_H_
