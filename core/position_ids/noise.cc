@@ -1,17 +1,10 @@
 #include "core/position_ids/noise.h"
 
 #include "absl/numeric/int128.h"
+#include "core/base/split_mix.h"
 
 namespace posenc {
 namespace {
-
-// Output number `index` of SplitMix64 started from `state`.
-uint64_t SplitMix64(uint64_t state, uint64_t index) {
-  uint64_t z = state + (index + 1) * 0x9E3779B97F4A7C15;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-  return z ^ (z >> 31);
-}
 
 uint64_t Draw(const v1::PositionNoise& noise, int64_t sequence, int64_t index) {
   return SplitMix64(SplitMix64(noise.seed(), sequence), index);

@@ -33,9 +33,9 @@ struct Manifest {
   };
 
   // Fails with kDataLoss if the header is damaged or does not fit the file, and
-  // with kFailedPrecondition if its format is newer. Errors show `path`.
+  // with kFailedPrecondition if its format is newer. Errors call it `label`.
   static absl::StatusOr<Manifest> Read(const FileSystem::Handle& file,
-                                       const std::string& path);
+                                       const std::string& label);
 
   // Sets each tensor's offset, and returns the bytes that go before the first.
   // Their number does not depend on the values of digests and checksums.
@@ -54,9 +54,15 @@ struct Manifest {
   std::string request_id;
 };
 
-// Checks the number by which `path` gives its format.
+// Checks the number by which a file gives its format. Errors call it `label`.
 absl::Status CheckStoreFormat(absl::string_view number,
-                              const std::string& path);
+                              const std::string& label);
+
+// The kDataLoss error of a version, with the mend.
+absl::Status Damaged(absl::string_view label, absl::string_view cause);
+
+// For Manifest::create_time. It always has the same length.
+std::string TimeNow();
 
 }  // namespace posenc
 

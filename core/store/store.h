@@ -39,8 +39,22 @@ class Store {
  private:
   friend class Publication;
 
-  // Makes the directories, durably, and clears debris.
+  // As CheckFormat(), and says whether the format's file is there.
+  absl::StatusOr<bool> IsMarked() const;
+
+  // Makes the store if there is none yet, and clears debris.
   absl::Status PrepareToWrite();
+
+  // Makes `file` a version. Fails with kAlreadyExists if the number is taken.
+  absl::Status Claim(const StagedFile& file, const std::string& name,
+                     int64_t number);
+
+  // Makes the names that lead to a table's versions durable.
+  absl::Status SyncTable(const std::string& name);
+
+  // Just `only`, or if that is empty, every table's name in order.
+  absl::StatusOr<std::vector<std::string>> NamesToList(
+      const std::string& only) const;
 
   // The numbers that a table has used, deleted ones too, in ascending order.
   absl::StatusOr<std::vector<int64_t>> Numbers(const std::string& name) const;

@@ -1,0 +1,76 @@
+// Writing a version's file.
+
+#ifndef POSENC_CORE_STORE_DRAFT_H_
+#define POSENC_CORE_STORE_DRAFT_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/store/manifest.h"
+#include "core/store/sha256.h"
+#include "core/store/staging.h"
+#include "core/store/stored_version.h"
+
+namespace posenc {
+
+// Checks and sums one tensor's bytes as they come.
+class TensorDigester {
+ public:
+  TensorDigester(v1::TensorRole role, const v1::TensorInfo& info)
+      : role_(role), tensor_{.info = info} {}
+
+  // Takes the next whole elements. Fails, naming it, if one is not finite.
+  absl::Status Add(ByteSpan bytes);
+
+  int64_t bytes_added() const { return bytes_added_; }
+  bool is_complete() const { return bytes_added_ == tensor_.bytes(); }
+
+  // With its digest and checksums, once it is complete.
+  const Manifest::Tensor& tensor() const { return tensor_; }
+
+ private:
+  v1::TensorRole role_;
+  Manifest::Tensor tensor_;
+  int64_t bytes_added_ = 0;
+  Sha256 sha256_;
+  std::vector<std::byte> block_;  // Begun, and not yet summed.
+};
+
+// A version's file in the staging directory.
+class Draft {
+ public:
+  // `manifest` needs neither digests nor checksums.
+  static absl::StatusOr<std::unique_ptr<Draft>> Create(const Staging& staging,
+                                                       Manifest manifest);
+
+  // Writes the next bytes of a tensor. The tensors may come in any order.
+  absl::Status Append(v1::TensorRole role, ByteSpan bytes);
+
+  // Once every tensor is complete, writes the header and flushes the file.
+  absl::Status Seal();
+
+  bool is_sealed() const { return is_sealed_; }
+  const StagedFile& file() const { return *file_; }
+  const Manifest& manifest() const { return manifest_; }
+
+  // The sealed file, as it would read under this name and number.
+  std::shared_ptr<const StoredVersion> As(const std::string& name,
+                                          int64_t number) const;
+
+ private:
+  Draft(Manifest manifest, std::unique_ptr<StagedFile> file);
+
+  Manifest manifest_;
+  std::unique_ptr<StagedFile> file_;
+  std::map<v1::TensorRole, TensorDigester> digesters_;
+  bool is_sealed_ = false;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_STORE_DRAFT_H_

@@ -1,0 +1,97 @@
+#ifndef POSENC_CORE_STORE_PUBLICATION_H_
+#define POSENC_CORE_STORE_PUBLICATION_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/store/draft.h"
+#include "core/store/store.h"
+#include "core/tensor/stream.h"
+#include "posenc/v1/store_service.pb.h"
+
+namespace posenc {
+
+// The longest NewVersion.source.
+inline constexpr size_t kMaxSourceBytes = 1024;
+
+// The making of one version: Begin(), then Append() or Supply() each declared
+// tensor, then Step() until there is a result(). One thread at a time may call
+// it, and none after a failure. Destroying it sooner publishes nothing.
+//
+// The file is written and flushed under another name, and then linked to the
+// next number. A link never replaces a file, so of several publishers just one
+// gets each number, and the others try the next.
+class Publication {
+ public:
+  // Refuses all that can be known to fail before the values are. `store` must
+  // outlive the publication.
+  static absl::StatusOr<Publication> Begin(
+      Store& store, v1::NewVersion target,
+      absl::Span<const v1::RoleTensor> tensors);
+
+  // The target's, or those that are carried over.
+  const v1::RowRules& rules() const;
+
+  // Takes the next whole elements of a tensor, and no more than it has.
+  absl::Status Append(v1::TensorRole role, ByteSpan bytes);
+
+  // Has Step() read a whole tensor, in whole rows and in order.
+  void Supply(v1::TensorRole role, std::unique_ptr<TensorSource> source);
+
+  // Does about a chunk's work.
+  absl::Status Step();
+
+  // Set once the version is on the disk.
+  const std::optional<v1::TableVersion>& result() const { return result_; }
+
+ private:
+  struct Copy {
+    v1::TensorRole role;
+    std::unique_ptr<TensorSource> source;
+    int64_t next_row = 0;
+  };
+
+  Publication(Store& store, v1::NewVersion target)
+      : store_(&store), target_(std::move(target)) {}
+
+  // Looks at the table as it is now, and sets the four members that say so.
+  absl::Status Survey();
+  absl::Status FindEarlier(const std::vector<int64_t>& numbers);
+
+  // The given tensors, and what `latest_` adds to them.
+  Manifest Plan() const;
+  bool DraftFollowsPlan() const;
+  absl::Status StartDraft();
+
+  absl::Status CopySome();
+  absl::Status Commit();
+  absl::Status CheckSameAsEarlier() const;
+  absl::Status Conclude(const StoredVersion& version);
+
+  Store* store_;
+  v1::NewVersion target_;
+  std::map<v1::TensorRole, Manifest::Tensor> given_;
+
+  int64_t highest_ = 0;   // The highest number known to be taken.
+  int64_t searched_ = 0;  // No version up to this one has our request id.
+  std::shared_ptr<const StoredVersion> earlier_;  // The one that has.
+  std::shared_ptr<const StoredVersion> latest_;   // Null if it plays no part.
+
+  // Null if the request was known for a repeat from the start. Its values are
+  // then only compared, through `repeated_`.
+  std::unique_ptr<Draft> draft_;
+  std::map<v1::TensorRole, TensorDigester> repeated_;
+
+  std::deque<Copy> copies_;
+  std::optional<v1::TableVersion> result_;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_STORE_PUBLICATION_H_

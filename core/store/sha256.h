@@ -1,0 +1,29 @@
+#ifndef POSENC_CORE_STORE_SHA256_H_
+#define POSENC_CORE_STORE_SHA256_H_
+
+#include <memory>
+#include <string>
+
+#include "core/tensor/bytes.h"
+
+struct evp_md_ctx_st;  // NOLINT(readability-identifier-naming)
+
+namespace posenc {
+
+// The SHA-256 of bytes that come piece by piece.
+class Sha256 {
+ public:
+  Sha256();
+
+  void Add(ByteSpan bytes);
+
+  // In hexadecimal. Call it once.
+  std::string Finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_STORE_SHA256_H_

@@ -1,0 +1,80 @@
+#include "core/store/staging.h"
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/random/random.h"
+#include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+#include "core/io/file.h"
+
+namespace posenc {
+namespace {
+
+// How long a file must lie untouched if its lock proves nothing.
+constexpr absl::Duration kAbandonedAfter = absl::Hours(1);
+
+std::string RandomName() {
+  absl::BitGen random;
+  return absl::StrCat(
+      absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
+}
+
+// The same in all the processes and containers that share this kernel, and so
+// see each other's locks however the volume is mounted.
+const std::string& KernelPrefix() {
+  static const auto* const prefix = [] {
+    const auto id = ReadWholeFile("/proc/sys/kernel/random/boot_id", 64);
+    return new std::string(absl::StrCat(
+        id.ok() ? absl::StripAsciiWhitespace(*id) : RandomName(), "."));
+  }();
+  return *prefix;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<StagedFile>> Staging::NewFile() const {
+  std::string path =
+      absl::StrCat(directory_, "/", KernelPrefix(), RandomName());
+  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<FileSystem::Handle> handle,
+                          files_.Create(path));
+  return std::make_unique<StagedFile>(files_, std::move(path),
+                                      std::move(handle));
+}
+
+absl::StatusOr<std::unique_ptr<StagedFile>> Staging::NewFile(
+    const std::string& content) const {
+  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<StagedFile> file, NewFile());
+  POSENC_RETURN_IF_ERROR(file->handle()->WriteAt(0, AsBytes(content)));
+  POSENC_RETURN_IF_ERROR(file->handle()->Sync());
+  return file;
+}
+
+void Staging::ClearDebris() const {
+  const auto names = files_.List(directory_);
+  if (!names.ok()) return;
+  for (const std::string& name : *names) {
+    if (IsDebris(name)) files_.Remove(directory_ + "/" + name).IgnoreError();
+  }
+}
+
+bool Staging::IsDebris(const std::string& name) const {
+  // The directory may hold what a user put there.
+  static const size_t name_length = RandomName().size();
+  const size_t dot = name.rfind('.');
+  if (dot == std::string::npos || name.size() - dot - 1 != name_length) {
+    return false;
+  }
+  const auto file = files_.Open(directory_ + "/" + name);
+  if (!file.ok()) return false;
+  const absl::StatusOr<FileSystem::Facts> facts = (*file)->Stat();
+  const absl::StatusOr<bool> has_writer = (*file)->HasWriter();
+  if (!facts.ok() || has_writer.value_or(false)) return false;
+  // An empty file may be one whose writer is just about to lock it.
+  const bool writer_is_dead =
+      has_writer.ok() && name.starts_with(KernelPrefix()) && facts->size > 0;
+  return writer_is_dead || absl::Now() - facts->modified > kAbandonedAfter;
+}
+
+}  // namespace posenc

@@ -1,0 +1,291 @@
+#include "core/store/store.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/store/rules.h"
+
+namespace posenc {
+namespace {
+
+constexpr absl::string_view kExtension = ".safetensors";
+constexpr absl::string_view kFormatFile = "/posenc-store-format";
+
+constexpr int kDefaultPageSize = 100;
+constexpr int kMaxPageSize = 1000;
+
+// A directory that does not exist has no names.
+absl::StatusOr<std::vector<std::string>> NamesIn(FileSystem& files,
+                                                 const std::string& path) {
+  absl::StatusOr<std::vector<std::string>> names = files.List(path);
+  if (absl::IsNotFound(names.status())) return std::vector<std::string>();
+  return names;
+}
+
+// Also makes what is missing above it.
+absl::Status MakeDirectoryDurably(FileSystem& files,
+                                  std::filesystem::path path) {
+  if (!path.has_filename()) path = path.parent_path();
+  const std::filesystem::path parent =
+      path.has_parent_path() ? path.parent_path() : ".";
+  absl::Status made = files.MakeDirectory(path);
+  if (absl::IsNotFound(made) && parent != path) {
+    POSENC_RETURN_IF_ERROR(MakeDirectoryDurably(files, parent));
+    made = files.MakeDirectory(path);
+  }
+  POSENC_RETURN_IF_ERROR(made);
+  // A store may be lent from inside a directory that we cannot open.
+  const absl::Status synced = files.SyncDirectory(parent);
+  return absl::IsPermissionDenied(synced) ? absl::OkStatus() : synced;
+}
+
+// Where a page starts: after this version.
+struct Bookmark {
+  static absl::StatusOr<Bookmark> Parse(const std::string& token) {
+    const size_t at = token.find('@');
+    Bookmark bookmark = {.name = token.substr(0, at)};
+    if (token.empty() ||
+        (at != std::string::npos &&
+         absl::SimpleAtoi(token.substr(at + 1), &bookmark.number))) {
+      return bookmark;
+    }
+    return InvalidArgument("page_token is ", Quote(token),
+                           "; copy it from the page before");
+  }
+
+  std::string name;
+  int64_t number = 0;
+};
+
+}  // namespace
+
+Store::Store(std::string directory, FileSystem& files)
+    : directory_(std::move(directory)),
+      files_(files),
+      staging_(directory_ + "/staging", files) {}
+
+absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::Open(
+    const std::string& name, int64_t version) const {
+  POSENC_RETURN_IF_ERROR(CheckTableName("name", name));
+  if (version < 0) {
+    return InvalidArgument("version is ", version,
+                           "; use a number from 1 on, or 0 for the latest");
+  }
+  POSENC_RETURN_IF_ERROR(CheckFormat());
+  if (version == 0) {
+    POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, Numbers(name));
+    auto latest = Latest(name, numbers);
+    if (!latest.ok() || *latest != nullptr) return latest;
+    return absl::NotFoundError(
+        absl::StrCat("the store has no table ", Quote(name),
+                     numbers.empty() ? "" : " that is not deleted",
+                     "; see `posenc store list`, or import one"));
+  }
+  auto found = OpenFile(name, version);
+  const bool deleted = found.ok() && (*found)->manifest().is_tombstone();
+  if (!deleted && !absl::IsNotFound(found.status())) return found;
+  return absl::NotFoundError(
+      absl::StrCat(name, "@", version,
+                   deleted ? " has been deleted" : " is not in the store",
+                   "; see `posenc store list` for the versions that are"));
+}
+
+absl::StatusOr<v1::ListVersionsResponse> Store::List(
+    const v1::ListVersionsRequest& request) const {
+  if (request.page_size() < 0) {
+    return InvalidArgument("page_size is ", request.page_size(),
+                           "; use 0 or more");
+  }
+  const int page_size = request.page_size() == 0
+                            ? kDefaultPageSize
+                            : std::min(request.page_size(), kMaxPageSize);
+  POSENC_ASSIGN_OR_RETURN(const Bookmark after,
+                          Bookmark::Parse(request.page_token()));
+  POSENC_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                          NamesToList(request.name()));
+
+  v1::ListVersionsResponse page;
+  for (const std::string& name : names) {
+    if (name < after.name) continue;
+    POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, Numbers(name));
+    for (const int64_t number : numbers) {
+      if (name == after.name && number <= after.number) continue;
+      const auto version = OpenFile(name, number);
+      if (version.ok() && (*version)->manifest().is_tombstone()) continue;
+      if (page.versions_size() == page_size) {
+        const v1::TableVersion& last = *page.versions().rbegin();
+        page.set_next_page_token(
+            absl::StrCat(last.name(), "@", last.version()));
+        return page;
+      }
+      v1::TableVersion& entry = *page.add_versions();
+      if (version.ok()) {
+        entry = (*version)->info();
+      } else {
+        entry.set_name(name);
+        entry.set_version(number);
+        entry.set_problem(std::string(version.status().message()));
+      }
+    }
+  }
+  return page;
+}
+
+absl::Status Store::Delete(const std::string& name, int64_t version) {
+  POSENC_RETURN_IF_ERROR(CheckTableName("name", name));
+  if (version < 1) {
+    return InvalidArgument("version is ", version,
+                           "; name the version to delete, from 1 on");
+  }
+  POSENC_RETURN_IF_ERROR(CheckFormat());
+  const auto old = OpenFile(name, version);
+  if (absl::IsNotFound(old.status())) return Open(name, version).status();
+  if (!old.ok() && !absl::IsDataLoss(old.status())) return old.status();
+
+  if (!old.ok() || !(*old)->manifest().is_tombstone()) {
+    // The name is never free, so not even a slow publisher can take it.
+    Manifest tombstone = {
+        .create_time = TimeNow(),
+        .request_id = old.ok() ? (*old)->manifest().request_id : ""};
+    POSENC_ASSIGN_OR_RETURN(const std::string content, tombstone.LayOut());
+    POSENC_RETURN_IF_ERROR(PrepareToWrite());
+    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> file,
+                            staging_.NewFile(content));
+    POSENC_RETURN_IF_ERROR(
+        files_.Rename(file->path(), VersionPath(name, version)));
+  }
+  return files_.SyncDirectory(TablePath(name));
+}
+
+absl::Status Store::CheckFormat() const { return IsMarked().status(); }
+
+absl::StatusOr<bool> Store::IsMarked() const {
+  if (directory_.empty()) {
+    return absl::FailedPreconditionError(
+        "there is no store; name its directory with --store DIR");
+  }
+  const std::string path = absl::StrCat(directory_, kFormatFile);
+  const auto file = files_.Open(path);
+  if (absl::IsNotFound(file.status())) return false;
+  POSENC_RETURN_IF_ERROR(file.status());
+  POSENC_ASSIGN_OR_RETURN(const FileSystem::Facts facts, (*file)->Stat());
+  std::string text(std::min(facts.size, kKiB), '\0');
+  POSENC_RETURN_IF_ERROR((*file)->ReadAt(0, AsMutableBytes(text)));
+  POSENC_RETURN_IF_ERROR(
+      CheckStoreFormat(text.substr(0, text.find('\n')), Quote(path)));
+  return true;
+}
+
+absl::Status Store::PrepareToWrite() {
+  POSENC_ASSIGN_OR_RETURN(const bool is_marked, IsMarked());
+  if (!is_marked) {
+    POSENC_RETURN_IF_ERROR(MakeDirectoryDurably(files_, directory_));
+  }
+  POSENC_RETURN_IF_ERROR(files_.MakeDirectory(staging_.directory()));
+  staging_.ClearDebris();
+  if (!is_marked) {
+    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> mark,
+                            staging_.NewFile(absl::StrCat(kStoreFormat, "\n")));
+    const absl::Status linked =
+        files_.Link(mark->path(), absl::StrCat(directory_, kFormatFile));
+    POSENC_RETURN_IF_ERROR(absl::IsAlreadyExists(linked) ? CheckFormat()
+                                                         : linked);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Store::Claim(const StagedFile& file, const std::string& name,
+                          int64_t number) {
+  POSENC_RETURN_IF_ERROR(files_.MakeDirectory(TablesPath()));
+  POSENC_RETURN_IF_ERROR(files_.MakeDirectory(TablePath(name)));
+  return files_.Link(file.path(), VersionPath(name, number));
+}
+
+absl::Status Store::SyncTable(const std::string& name) {
+  for (const std::string& path : {TablePath(name), TablesPath(), directory_}) {
+    POSENC_RETURN_IF_ERROR(files_.SyncDirectory(path));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> Store::NamesToList(
+    const std::string& only) const {
+  POSENC_RETURN_IF_ERROR(CheckFormat());
+  if (!only.empty()) {
+    POSENC_RETURN_IF_ERROR(CheckTableName("name", only));
+    return std::vector{only};
+  }
+  POSENC_ASSIGN_OR_RETURN(std::vector<std::string> names,
+                          NamesIn(files_, TablesPath()));
+  std::erase_if(names, [](const std::string& name) {
+    return !CheckTableName("name", name).ok();
+  });
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+absl::StatusOr<std::vector<int64_t>> Store::Numbers(
+    const std::string& name) const {
+  POSENC_ASSIGN_OR_RETURN(const std::vector<std::string> files,
+                          NamesIn(files_, TablePath(name)));
+  std::vector<int64_t> numbers;
+  for (const std::string& file : files) {
+    int64_t number = 0;
+    if (absl::SimpleAtoi(absl::StripSuffix(file, kExtension), &number) &&
+        number > 0 && number < kMaxPosition &&
+        file == absl::StrCat(number, kExtension)) {
+      numbers.push_back(number);
+    }
+  }
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::OpenFile(
+    const std::string& name, int64_t number) const {
+  const std::string path = VersionPath(name, number);
+  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<FileSystem::Handle> file,
+                          files_.Open(path));
+  POSENC_ASSIGN_OR_RETURN(
+      Manifest manifest,
+      Manifest::Read(*file, absl::StrCat(name, "@", number)));
+  return std::make_shared<StoredVersion>(name, number, std::move(manifest),
+                                         std::move(file));
+}
+
+absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::Latest(
+    const std::string& name, const std::vector<int64_t>& numbers) const {
+  for (auto number = numbers.rbegin(); number != numbers.rend(); ++number) {
+    // A damaged one is an error: an older version would be wrong rows.
+    auto version = OpenFile(name, *number);
+    if (!version.ok() || !(*version)->manifest().is_tombstone()) return version;
+  }
+  return nullptr;
+}
+
+std::string Store::TablesPath() const { return directory_ + "/tables"; }
+
+std::string Store::TablePath(const std::string& name) const {
+  return absl::StrCat(TablesPath(), "/", name);
+}
+
+std::string Store::VersionPath(const std::string& name, int64_t number) const {
+  return absl::StrCat(TablePath(name), "/", number, kExtension);
+}
+
+std::string DefaultStoreDirectory() {
+  // The XDG specification says to ignore a path that is not absolute.
+  const char* const data = std::getenv("XDG_DATA_HOME");
+  if (data != nullptr && *data == '/') return absl::StrCat(data, "/posenc");
+  const char* const home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') return "";
+  return absl::StrCat(home, "/.local/share/posenc");
+}
+
+}  // namespace posenc
