@@ -131,6 +131,7 @@ class JobReactor : public RawReactor {
   }
 
   bool CanStep() const {
+    if (job_state_ == Job::State::kHasWork) return true;
     if (job_state_ == Job::State::kHasResponse) {
       return outbox_.size() < kMaxResponses;
     }
@@ -143,7 +144,8 @@ class JobReactor : public RawReactor {
     Lock lock(mutex_);
     if (!error_.ok()) return;
     const bool responds = job_state_ == Job::State::kHasResponse;
-    const bool takes_request = !responds && inbox_ == Inbox::kFull;
+    const bool works = job_state_ == Job::State::kHasWork;
+    const bool takes_request = !responds && !works && inbox_ == Inbox::kFull;
     lock.unlock();
 
     absl::Status status;
@@ -152,6 +154,8 @@ class JobReactor : public RawReactor {
       absl::StatusOr<Frame> frame = job_->NextResponse();
       status = frame.status();
       if (frame.ok()) response = ToByteBuffer(*std::move(frame));
+    } else if (works) {
+      status = job_->Work();
     } else {
       status = takes_request ? DeliverRequest() : job_->OnRequestsEnd();
     }

@@ -36,11 +36,15 @@ absl::StatusOr<int> Serve(const ServerOptions& options) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
+  if (!options.store_directory.empty()) {
+    POSENC_RETURN_IF_ERROR(Store(options.store_directory).CheckFormat());
+  }
   POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                           Server::Start(options));
   spdlog::info("posenc {} with {} kernels, {} threads and a {} cache",
                std::string(Version()), ActiveSimdTarget(), server->threads(),
                FormatBytes(options.cache_bytes));
+  spdlog::info("learned tables are in {}", Quote(options.store_directory));
   spdlog::info("listening on {}", Printable(server->address()));
 
   int signal = 0;
@@ -55,7 +59,8 @@ int Main(int argc, char** argv) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("posenc"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
 
-  ServerOptions options = {.listen = "127.0.0.1:50051"};
+  ServerOptions options = {.listen = "127.0.0.1:50051",
+                           .store_directory = DefaultStoreDirectory()};
   Command command("posenc-server",
                   "Serves exact Transformer positional encodings over gRPC.");
   command.AddFlag(
@@ -64,6 +69,9 @@ int Main(int argc, char** argv) {
       &options.listen);
   command.AddFlag("--cache-size", "SIZE", "Memory for cached tables (1GiB)",
                   Into(ParseBytes, &options.cache_bytes));
+  command.AddFlag("--store", "DIR",
+                  "The directory of learned tables ($XDG_DATA_HOME/posenc)",
+                  &options.store_directory);
   command.AddFlag(
       "--threads", "N", "Threads that compute (one for each processor)",
       [&](const std::string& text) -> absl::Status {

@@ -5,6 +5,7 @@
 #include "core/jobs/describe.h"
 #include "core/jobs/encode_job.h"
 #include "core/jobs/position_ids_job.h"
+#include "core/jobs/store_jobs.h"
 #include "core/jobs/table_job.h"
 #include "core/models/resolve.h"
 
@@ -25,7 +26,7 @@ Route Unary(std::string method, Function function, Bound&... bound) {
 
 }  // namespace
 
-std::vector<ServiceRoutes> AllRoutes(TableCache& cache) {
+std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
   return {
       {"posenc.v1.EncodingService",
        {
@@ -35,6 +36,16 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache) {
            Unary<v1::DescribeRequest>("Describe", Describe, cache),
            Unary<v1::ResolveModelRequest>("ResolveModel", ResolveModel),
            {"BuildPositions", NewBuildPositionsJob},
+       }},
+      {"posenc.v1.StoreService",
+       {
+           {"CreateTable", [&] { return NewCreateTableJob(store, cache); }},
+           {"PublishTable", [&store] { return NewPublishTableJob(store); }},
+           {"ResizeTable", [&store] { return NewResizeTableJob(store); }},
+           Unary<v1::GetVersionRequest>("GetVersion", GetVersion, store),
+           Unary<v1::ListVersionsRequest>("ListVersions", ListVersions, store),
+           Unary<v1::DeleteVersionRequest>("DeleteVersion", DeleteVersion,
+                                           store),
        }},
   };
 }

@@ -10,6 +10,7 @@
 
 #include "core/cache/table_cache.h"
 #include "core/jobs/job.h"
+#include "core/store/store.h"
 
 namespace posenc {
 
@@ -23,8 +24,9 @@ struct ServiceRoutes {
   std::vector<Route> routes;
 };
 
-// Every call of every service. `cache` must outlive the routes and their jobs.
-std::vector<ServiceRoutes> AllRoutes(TableCache& cache);
+// Every call of every service. `cache` and `store` must outlive the routes and
+// their jobs.
+std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store);
 
 }  // namespace posenc
 

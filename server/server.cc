@@ -61,7 +61,8 @@ void Configure(grpc::ServerBuilder& builder) {
 
 Server::Server(const ServerOptions& options)
     : threads_(options.threads > 0 ? options.threads : UsableProcessors()),
-      cache_(options.cache_bytes),
+      store_(options.store_directory),
+      cache_(options.cache_bytes, &store_),
       pool_(threads_),
       address_(options.listen) {}
 
@@ -82,7 +83,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
                              &port);
   }
   std::unique_ptr<Server> server(new Server(options));
-  const std::vector<ServiceRoutes> services = AllRoutes(server->cache_);
+  const std::vector<ServiceRoutes> services =
+      AllRoutes(server->cache_, server->store_);
   for (const ServiceRoutes& service : services) {
     server->services_.push_back(
         std::make_unique<JobService>(service, server->pool_));

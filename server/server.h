@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "core/base/limits.h"
 #include "core/cache/table_cache.h"
+#include "core/store/store.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/server.h"
 #include "server/job_service.h"
@@ -17,7 +18,7 @@
 
 namespace posenc {
 
-// None of these changes a result.
+// Only the store changes a result.
 struct ServerOptions {
   // "HOST:PORT" or "unix:PATH". Port 0 takes a free one. If it is empty, the
   // server is reachable only through InProcessChannel().
@@ -28,6 +29,10 @@ struct ServerOptions {
 
   // The threads that compute. Zero means one for each processor.
   int threads = 0;
+
+  // Where learned tables are kept. It is made by the first call that writes. If
+  // this is empty, calls that need a store fail.
+  std::string store_directory;
 };
 
 // A running posenc server, with gRPC's health and reflection services.
@@ -56,6 +61,7 @@ class Server {
 
   // Each member is used by those after it.
   int threads_;
+  Store store_;
   TableCache cache_;
   WorkerPool pool_;
   std::vector<std::unique_ptr<JobService>> services_;

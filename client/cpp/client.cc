@@ -13,24 +13,8 @@
 namespace posenc {
 namespace {
 
+using client_internal::CallUnary;
 using Stub = v1::EncodingService::Stub;
-
-template <typename Request, typename Response>
-absl::StatusOr<Response> CallUnary(
-    const Endpoint& endpoint,
-    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                 Response*),
-    const Request& request) {
-  Stub stub(endpoint.channel);
-  Response response;
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint, client_internal::DeadlineOf(endpoint),
-      [&](grpc::ClientContext& context) {
-        return client_internal::Attempt::From(
-            (stub.*method)(&context, request, &response));
-      }));
-  return response;
-}
 
 }  // namespace
 

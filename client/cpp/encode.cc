@@ -139,14 +139,20 @@ absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
 
   const auto attempt = [&](grpc::ClientContext& context) {
     const int64_t first_row = receiver.next_row();
-    if (result.has_value())
+    int64_t first_input_row = 0;
+    if (result.has_value()) {
       client_internal::ResumeAt(first_row, *result, header);
+      const int64_t kept = layout.seq_axis() < result->tensor().shape_size()
+                               ? result->tensor().shape(layout.seq_axis())
+                               : 0;
+      first_input_row = Truncation(layout, kept).InputRowOf(first_row);
+    }
     const auto stream = stub.Encode(&context);
     const auto send = [&]() -> absl::Status {
       // A failed write means that the call is over, and its status says why.
       bool open = stream->Write(opening);
       v1::EncodeRequest request;
-      for (int64_t row = first_row; open && row < layout.rows();
+      for (int64_t row = first_input_row; open && row < layout.rows();
            row += chunk_rows) {
         const int64_t count = std::min(chunk_rows, layout.rows() - row);
         POSENC_RETURN_IF_ERROR(ReadChunk(embeddings, row_bytes, row, count,

@@ -10,6 +10,13 @@ v1::EncodingSpec Sinusoidal(int dim) {
   return spec;
 }
 
+v1::EncodingSpec Learned(const std::string& name, int64_t version) {
+  v1::EncodingSpec spec;
+  spec.mutable_learned()->set_name(name);
+  spec.mutable_learned()->set_version(version);
+  return spec;
+}
+
 v1::Positions Range(int64_t length, int64_t start) {
   v1::Positions positions;
   positions.mutable_range()->set_start(start);

@@ -4,6 +4,7 @@
 #define POSENC_CLIENT_CPP_REQUESTS_H_
 
 #include <cstdint>
+#include <string>
 
 #include "absl/types/span.h"
 #include "posenc/v1/positions.pb.h"
@@ -13,6 +14,9 @@ namespace posenc {
 
 // The encoding of the Transformer paper.
 v1::EncodingSpec Sinusoidal(int dim);
+
+// A stored table. Version 0 is the latest.
+v1::EncodingSpec Learned(const std::string& name, int64_t version = 0);
 
 // start, start + 1, ..., start + length - 1.
 v1::Positions Range(int64_t length, int64_t start = 0);

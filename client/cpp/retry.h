@@ -4,8 +4,9 @@
 #define POSENC_CLIENT_CPP_RETRY_H_
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "client/cpp/options.h"
+#include "core/base/status.h"
 #include "grpcpp/client_context.h"
 #include "grpcpp/support/status.h"
 
@@ -30,6 +31,22 @@ absl::Status WithRetries(
 
 // When a call that starts now must end.
 absl::Time DeadlineOf(const Endpoint& endpoint);
+
+// A call with one request and one response, tried again as above.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> CallUnary(
+    const Endpoint& endpoint,
+    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                 Response*),
+    const Request& request) {
+  Stub stub(endpoint.channel);
+  Response response;
+  POSENC_RETURN_IF_ERROR(WithRetries(
+      endpoint, DeadlineOf(endpoint), [&](grpc::ClientContext& context) {
+        return Attempt::From((stub.*method)(&context, request, &response));
+      }));
+  return response;
+}
 
 }  // namespace posenc::client_internal
 

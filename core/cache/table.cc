@@ -1,6 +1,7 @@
 #include "core/cache/table.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "core/base/status.h"
@@ -24,7 +25,10 @@ Table::Table(TableCache& cache, const CheckedSpec& spec, v1::Dtype dtype,
       domain_(spec.signature().domain),
       dtype_(dtype),
       row_bytes_(ElementCount(spec.signature().row_shape) * DtypeSize(dtype)),
-      block_rows_(RowsPerChunk(row_bytes_)) {}
+      block_rows_(RowsPerChunk(row_bytes_)),
+      copies_from_blocks_(spec.signature().is_stored &&
+                          cache.AccessFor(*domain_.length * row_bytes_) ==
+                              Access::kUsual) {}
 
 absl::StatusOr<CheckedBytes> Table::ReadRange(int64_t first, int64_t max_rows,
                                               Access access) const {
@@ -40,7 +44,9 @@ absl::StatusOr<CheckedBytes> Table::ReadRange(int64_t first, int64_t max_rows,
 absl::StatusOr<SharedBytes> Table::Compute(
     const PositionList& positions) const {
   Buffer rows(positions.size() * row_bytes_);
-  POSENC_RETURN_IF_ERROR(plan_->FillAt(positions, dtype_, rows.data()));
+  POSENC_RETURN_IF_ERROR(copies_from_blocks_
+                             ? CopyFromBlocks(positions, rows.data())
+                             : plan_->FillAt(positions, dtype_, rows.data()));
   return std::move(rows).Share();
 }
 
@@ -93,6 +99,29 @@ absl::StatusOr<Table::Block> Table::GetBlock(int64_t number,
       CheckedBytes rows,
       cache_->GetBlock(absl::StrCat(key_prefix_, number), access, build));
   return Block{first, std::move(rows)};
+}
+
+absl::Status Table::CopyFromBlocks(const PositionList& positions,
+                                   std::byte* out) const {
+  // In ascending order, so that one block at a time is held.
+  std::vector<std::pair<int64_t, std::byte*>> wanted;
+  wanted.reserve(positions.size());
+  for (const double position : positions.coordinates) {
+    wanted.emplace_back(std::min<int64_t>(position, *domain_.length - 1),
+                        out + wanted.size() * row_bytes_);
+  }
+  std::sort(wanted.begin(), wanted.end());
+  Block block = {.first = -block_rows_};
+  for (const auto& [position, row] : wanted) {
+    if (position >= block.first + block_rows_) {
+      POSENC_ASSIGN_OR_RETURN(block,
+                              GetBlock(BlockNumber(position), Access::kUsual));
+    }
+    std::memcpy(row,
+                block.rows.bytes.data() + (position - block.first) * row_bytes_,
+                row_bytes_);
+  }
+  return absl::OkStatus();
 }
 
 std::vector<int64_t> Table::BlocksToGatherFrom(

@@ -36,7 +36,8 @@ class Table {
   absl::StatusOr<CheckedBytes> ReadRange(int64_t first, int64_t max_rows,
                                          Access access) const;
 
-  // The rows of any positions, computed afresh.
+  // The rows of any positions: computed afresh, or for a stored table that the
+  // cache can hold, copied from its blocks.
   absl::StatusOr<SharedBytes> Compute(const PositionList& positions) const;
 
   // The row of each position: in cached blocks if a few of them hold all, and
@@ -58,6 +59,9 @@ class Table {
   int64_t BlockNumber(int64_t position) const;
   absl::StatusOr<Block> GetBlock(int64_t number, Access access) const;
 
+  absl::Status CopyFromBlocks(const PositionList& positions,
+                              std::byte* out) const;
+
   // The blocks that hold all of `positions`, or none if that is not worthwhile.
   std::vector<int64_t> BlocksToGatherFrom(const PositionList& positions) const;
 
@@ -68,6 +72,7 @@ class Table {
   v1::Dtype dtype_;
   int64_t row_bytes_;
   int64_t block_rows_;
+  bool copies_from_blocks_;
 };
 
 }  // namespace posenc

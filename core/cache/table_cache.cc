@@ -8,6 +8,8 @@ namespace posenc {
 
 absl::StatusOr<std::shared_ptr<const Encoding>> TableCache::GetPlan(
     const CheckedSpec& spec) {
+  // Such a plan is only an open file, which should close when the call ends.
+  if (spec.signature().is_stored) return spec.Plan();
   const auto build = [&]() -> absl::StatusOr<SharedCache::Built> {
     POSENC_ASSIGN_OR_RETURN(std::shared_ptr<const Encoding> plan, spec.Plan());
     return SharedCache::Built{plan, plan->bytes()};

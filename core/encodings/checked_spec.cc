@@ -5,17 +5,20 @@
 #include "core/base/status.h"
 #include "core/encodings/alibi.h"
 #include "core/encodings/grid.h"
+#include "core/encodings/learned.h"
 #include "core/encodings/rotary.h"
 #include "core/encodings/sinusoidal.h"
 #include "core/encodings/t5_buckets.h"
 #include "core/spec/defaults.h"
 #include "core/spec/fingerprint.h"
+#include "core/store/store.h"
 #include "core/tensor/dtype.h"
 
 namespace posenc {
 namespace {
 
-// Calls `function` with the message of the spec's family, which must be set.
+// Calls `function` with the message of the spec's family, which must be a
+// computed one.
 template <typename Function>
 auto WithFamily(v1::EncodingSpec& spec, const Function& function) {
   switch (spec.family_case()) {
@@ -42,12 +45,22 @@ std::string FamilyField(const v1::EncodingSpec& spec) {
                                    ->name());
 }
 
+// Errors about the store itself name no field.
+absl::Status NamingField(const absl::Status& status) {
+  const bool names_field =
+      absl::IsInvalidArgument(status) || absl::IsAborted(status);
+  return WithPrefix(names_field ? "spec.learned." : "", status);
+}
+
 }  // namespace
 
 absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec,
-                                                const Store* /*store*/) {
+                                                const Store* store) {
   if (spec.has_learned()) {
-    return absl::FailedPreconditionError("this server has no store");
+    if (store == nullptr) return Store("").CheckFormat();
+    auto version = store->Open(spec.learned().name(), spec.learned().version());
+    if (!version.ok()) return NamingField(version.status());
+    return Of(*std::move(version), spec.learned());
   }
   if (spec.family_case() == v1::EncodingSpec::FAMILY_NOT_SET) {
     return InvalidArgument(
@@ -60,6 +73,24 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec,
     return WithPrefix(FamilyField(spec) + ".", signature.status());
   }
   return CheckedSpec(std::move(spec), *std::move(signature));
+}
+
+absl::StatusOr<CheckedSpec> CheckedSpec::Of(
+    std::shared_ptr<const StoredVersion> version, v1::LearnedSpec spec) {
+  v1::EncodingSpec whole;
+  *whole.mutable_learned() = std::move(spec);
+  FillDefaults(whole);
+  absl::StatusOr<Signature> signature = Pin(*whole.mutable_learned(), *version);
+  if (!signature.ok()) return NamingField(signature.status());
+  return CheckedSpec(std::move(whole), *std::move(signature),
+                     std::move(version));
+}
+
+absl::StatusOr<CheckedSpec> CheckedSpec::OfTensor(
+    std::shared_ptr<const StoredVersion> version, v1::TensorRole role) {
+  v1::LearnedSpec spec;
+  spec.set_raw_tensor(role);
+  return Of(std::move(version), std::move(spec));
 }
 
 CheckedSpec::CheckedSpec(v1::EncodingSpec pinned, Signature signature,
@@ -82,6 +113,7 @@ absl::StatusOr<v1::Dtype> CheckedSpec::ChooseDtype(v1::Dtype requested) const {
 }
 
 absl::StatusOr<std::unique_ptr<Encoding>> CheckedSpec::Plan() const {
+  if (stored_ != nullptr) return posenc::Plan(pinned_.learned(), stored_);
   v1::EncodingSpec spec = pinned_;
   auto encoding =
       WithFamily(spec, [](const auto& family) { return posenc::Plan(family); });
@@ -90,6 +122,7 @@ absl::StatusOr<std::unique_ptr<Encoding>> CheckedSpec::Plan() const {
 }
 
 std::string CheckedSpec::Summary() const {
+  if (stored_ != nullptr) return Summarize(pinned_.learned(), *stored_);
   v1::EncodingSpec spec = pinned_;
   return WithFamily(spec, [](const auto& family) { return Summarize(family); });
 }

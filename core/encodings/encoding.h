@@ -26,6 +26,9 @@ struct Signature {
   std::vector<int64_t> row_shape;
   bool integer_valued = false;
 
+  // Its rows come from a file, at a cost that is counted in blocks, not rows.
+  bool is_stored = false;
+
   // Part of the fingerprint. It goes up when a correction changes the family's
   // bits, so that no stream resumes across the change.
   int revision = 1;

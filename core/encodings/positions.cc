@@ -15,10 +15,12 @@ namespace {
 constexpr absl::string_view kWithinLimit =
     "; use positions from -2^53 to 2^53 (9007199254740992)";
 
-absl::Status NoSuchRow(absl::string_view subject, int64_t length) {
+absl::Status NoSuchRow(absl::string_view subject, double position,
+                       const PositionDomain& domain) {
   return absl::OutOfRangeError(
-      absl::StrCat(subject, ", but the table has ", length,
-                   " rows; use positions from 0 to ", length - 1));
+      absl::StrCat(subject, ", but the table has ", *domain.length,
+                   " rows; use positions from 0 to ", *domain.length - 1,
+                   position < 0 ? "" : domain.other_mend));
 }
 
 }  // namespace
@@ -51,7 +53,7 @@ absl::Status PositionDomain::CheckRange(absl::string_view field, int64_t start,
     return NoSuchRow(
         absl::StrCat(field, " reaches position ",
                      start < lowest() ? start : std::max(start, highest() + 1)),
-        *length);
+        start, *this);
   }
   return absl::OkStatus();
 }
@@ -94,7 +96,7 @@ absl::StatusOr<PositionList> PositionDomain::ReadList(
                              "; this spec has rows only at integers");
     }
     if (value < lowest() || value > highest()) {
-      return NoSuchRow(entry_is(FormatReal(value)), *length);
+      return NoSuchRow(entry_is(FormatReal(value)), value, *this);
     }
   }
   return list;

@@ -65,6 +65,9 @@ struct PositionDomain {
   // a range is cut short instead of being refused.
   bool clamps = false;
   bool truncates = false;
+
+  // Ends the error for a position past the end. It must outlive the domain.
+  absl::string_view other_mend;
 };
 
 // The positions of a request, checked against a domain.

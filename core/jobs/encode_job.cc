@@ -143,24 +143,28 @@ class Encoder {
                                 : std::nullopt));
     POSENC_ASSIGN_OR_RETURN(const Operation operation,
                             Operation::Create(header, spec));
-    v1::TensorInfo tensor = header.input();
-    tensor.set_shape(tensor.shape_size() - 1, operation.result_width());
-    POSENC_RETURN_IF_ERROR(CheckResultSize(tensor));
-    if (header.has_resume()) {
-      POSENC_RETURN_IF_ERROR(
-          CheckResume(header.resume(), spec.fingerprint(), layout.rows()));
-    }
     POSENC_ASSIGN_OR_RETURN(
         Placement placement,
         Placement::Create(header, layout, spec.signature().domain));
+    const Truncation truncation(layout, placement.kept_tokens());
+    v1::TensorInfo tensor = header.input();
+    tensor.set_shape(layout.seq_axis(), placement.kept_tokens());
+    tensor.set_shape(tensor.shape_size() - 1, operation.result_width());
+    POSENC_RETURN_IF_ERROR(CheckResultSize(tensor));
+    if (header.has_resume()) {
+      POSENC_RETURN_IF_ERROR(CheckResume(header.resume(), spec.fingerprint(),
+                                         truncation.result_rows()));
+    }
     POSENC_ASSIGN_OR_RETURN(Table table,
                             Table::Open(cache, spec, operation.table_dtype()));
 
     result = MakeResultHeader(spec, tensor);
+    result.set_dropped_rows(layout.rows() - truncation.result_rows());
     const Access access =
         cache.AccessFor(placement.distinct_positions() * table.row_bytes());
-    return Encoder(operation, std::move(placement), std::move(table), access,
-                   header.resume().first_row(), layout.rows());
+    return Encoder(
+        operation, std::move(placement), std::move(table), access, truncation,
+        truncation.InputRowOf(header.resume().first_row()), layout.rows());
   }
 
   bool has_unanswered_rows() const { return next_row_ < checker_.next_row(); }
@@ -182,9 +186,11 @@ class Encoder {
 
   // A piece at a time, because concat can make rows far wider.
   absl::StatusOr<Frame> AnswerSome() {
-    const int64_t count = std::min(checker_.next_row() - next_row_,
-                                   RowsPerChunk(operation_.result_row_bytes()));
-    const int64_t first_row = std::exchange(next_row_, next_row_ + count);
+    const int64_t count = std::min(
+        {checker_.next_row() - next_row_, truncation_.RunFrom(next_row_),
+         RowsPerChunk(operation_.result_row_bytes())});
+    const int64_t first_row =
+        std::exchange(next_row_, truncation_.NextKept(next_row_ + count));
     POSENC_ASSIGN_OR_RETURN(
         const GatheredRows table_rows,
         table_.Gather(placement_.Of(first_row, count), access_));
@@ -192,27 +198,31 @@ class Encoder {
         AsBytes(chunk_.data()).data() +
         (first_row - chunk_.first_row()) * operation_.input_row_bytes();
     return ChunkFrame(
-        v1::EncodeResponse::kChunkFieldNumber, first_row,
+        v1::EncodeResponse::kChunkFieldNumber,
+        truncation_.ResultRowOf(first_row),
         CheckedBytes::Of(operation_.Apply(embeddings, table_rows.rows)));
   }
 
  private:
   Encoder(const Operation& operation, Placement placement, Table table,
-          Access access, int64_t first_row, int64_t rows)
+          Access access, const Truncation& truncation, int64_t first_row,
+          int64_t rows)
       : operation_(operation),
         placement_(std::move(placement)),
         table_(std::move(table)),
         access_(access),
+        truncation_(truncation),
         checker_("chunk", operation.input_row_bytes(), first_row, rows),
-        next_row_(first_row) {}
+        next_row_(truncation.NextKept(first_row)) {}
 
   Operation operation_;
   Placement placement_;
   Table table_;
   Access access_;
+  Truncation truncation_;
   ChunkChecker checker_;
   v1::Chunk chunk_;   // The last to arrive.
-  int64_t next_row_;  // The first not yet answered.
+  int64_t next_row_;  // The first that is kept and not yet answered.
 };
 
 class EncodeJob : public TypedJob<v1::EncodeRequest> {

@@ -25,6 +25,7 @@ class Job {
   enum class State {
     kWantsRequest,  // Call OnRequest() or OnRequestsEnd().
     kHasResponse,   // Call NextResponse().
+    kHasWork,       // Call Work().
     kDone,
   };
 
@@ -40,6 +41,9 @@ class Job {
   virtual absl::Status OnRequestsEnd();
 
   virtual absl::StatusOr<Frame> NextResponse() = 0;
+
+  // A step that neither takes a request nor makes a response.
+  virtual absl::Status Work() { return absl::OkStatus(); }
 };
 
 // Parses `bytes`, and refuses a field or enum value that we do not know.

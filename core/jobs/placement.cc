@@ -30,12 +30,12 @@ absl::Status Placement::UseShared(const v1::EncodeHeader& header) {
           "shared_positions",
           header.has_shared_positions() ? header.shared_positions() : from_zero,
           domain_));
-  if (shared_->size() == layout_.seq_length()) return absl::OkStatus();
-  return InvalidArgument("shared_positions has ", shared_->size(),
-                         " positions, but the sequences of ",
-                         FormatShape(header.input().shape()), " have ",
-                         layout_.seq_length(),
-                         " tokens; give one for each, or correct seq_axis");
+  const int64_t given = shared_->size() + shared_->dropped();
+  if (given == layout_.seq_length()) return absl::OkStatus();
+  return InvalidArgument(
+      "shared_positions has ", given, " positions, but the sequences of ",
+      FormatShape(header.input().shape()), " have ", layout_.seq_length(),
+      " tokens; give one for each, or correct seq_axis");
 }
 
 absl::Status Placement::UseStarts(const v1::SequenceStarts& starts) {

@@ -28,6 +28,12 @@ class Placement {
   // The positions of `count` rows from `first_row` on, all in the last chunk.
   PositionList Of(int64_t first_row, int64_t count) const;
 
+  // How many tokens of each sequence have a position: all, unless the domain
+  // truncates.
+  int64_t kept_tokens() const {
+    return shared_.has_value() ? shared_->size() : layout_.seq_length();
+  }
+
   // At most this many rows of the table are read.
   int64_t distinct_positions() const {
     return shared_.has_value() ? shared_->size()

@@ -33,6 +33,12 @@ struct TableQuery {
     return TableQuery{std::move(spec), std::move(positions), std::move(result)};
   }
 
+  v1::ResultHeader Header() const {
+    v1::ResultHeader header = MakeResultHeader(spec, result);
+    header.set_dropped_rows(positions.dropped());
+    return header;
+  }
+
   CheckedSpec spec;
   RequestedPositions positions;
   v1::TensorInfo result;
@@ -110,7 +116,7 @@ class GetTableJob : public TypedJob<v1::GetTableRequest> {
           request.resume(), query.spec.fingerprint(), query.positions.size()));
     }
     v1::GetTableResponse response;
-    *response.mutable_header() = MakeResultHeader(query.spec, query.result);
+    *response.mutable_header() = query.Header();
     header_ = MessageFrame(response);
     POSENC_ASSIGN_OR_RETURN(cursor_,
                             RowCursor::Open(cache_, std::move(query),
@@ -140,7 +146,7 @@ absl::StatusOr<v1::GetRowsResponse> GetRows(TableCache& cache,
                            " values; use GetTable");
   }
   v1::GetRowsResponse response;
-  *response.mutable_header() = MakeResultHeader(query.spec, query.result);
+  *response.mutable_header() = query.Header();
 
   POSENC_ASSIGN_OR_RETURN(RowCursor cursor,
                           RowCursor::Open(cache, std::move(query), 0));

@@ -1,3 +1,3 @@
 posenc_library(simd
-  SOURCES dispatch.cc
+  SOURCES convert.cc dispatch.cc
   PUBLIC posenc::tensor PkgConfig::hwy)

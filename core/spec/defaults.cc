@@ -40,6 +40,7 @@ const Message* DefaultsOf(const Descriptor* type) {
       Defaults<v1::ProportionalScaling>("factor: 1"),
       Defaults<v1::AlibiSpec>("max_bias: 8 compatibility: COMPATIBILITY_EXACT"),
       Defaults<v1::T5BucketsSpec>("buckets: 32 max_distance: 128"),
+      Defaults<v1::LearnedSpec>("past_end: PAST_END_REFUSE"),
   };
   const auto found = all->find(type);
   return found == all->end() ? nullptr : found->second;

@@ -48,6 +48,8 @@ std::string ValueText(const Message& message, const FieldDescriptor* field,
       return absl::StrCat(from.GetEnumValue(message, field));
     case FieldDescriptor::CPPTYPE_BOOL:
       return from.GetBool(message, field) ? "1" : "0";
+    case FieldDescriptor::CPPTYPE_STRING:
+      return absl::BytesToHexString(from.GetString(message, field));
     default:
       std::abort();  // A test walks the spec's fields to rule this out.
   }
@@ -88,8 +90,14 @@ std::string MessageText(const Message& message) {
 }  // namespace
 
 std::string Fingerprint(const v1::EncodingSpec& spec, int revision) {
+  // A stored table counts by its digest, wherever it is kept.
+  v1::EncodingSpec content = spec;
+  if (content.has_learned()) {
+    content.mutable_learned()->clear_name();
+    content.mutable_learned()->clear_version();
+  }
   const std::string text =
-      absl::StrCat("posenc.v1/", revision, MessageText(spec));
+      absl::StrCat("posenc.v1/", revision, MessageText(content));
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest;
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
          digest.data());

@@ -41,11 +41,19 @@ absl::StatusOr<TokenLayout> TokenLayout::Create(const v1::TensorInfo& input,
   };
   layout.rows_ = ElementCount(shape);
   layout.seq_ = axis(seq);
+  layout.seq_axis_ = seq;
   if (rank > 2) {
     layout.batch_first_ = seq > 0;
     layout.batch_ = axis(seq > 0 ? 0 : 1);
   }
   return layout;
+}
+
+Truncation::Truncation(const TokenLayout& layout, int64_t kept_tokens)
+    : rows_(layout.rows()), period_(std::max<int64_t>(rows_, 1)), kept_(rows_) {
+  if (rows_ == 0 || kept_tokens == layout.seq_length()) return;
+  period_ = layout.seq_length() * layout.seq_.stride;
+  kept_ = kept_tokens * layout.seq_.stride;
 }
 
 }  // namespace posenc

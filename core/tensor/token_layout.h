@@ -1,6 +1,7 @@
 #ifndef POSENC_CORE_TENSOR_TOKEN_LAYOUT_H_
 #define POSENC_CORE_TENSOR_TOKEN_LAYOUT_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -23,6 +24,7 @@ class TokenLayout {
   int64_t width() const { return width_; }
   int64_t batch_size() const { return batch_.length; }
   int64_t seq_length() const { return seq_.length; }
+  int seq_axis() const { return seq_axis_; }  // Counted from the start.
   bool batch_first() const { return batch_first_; }
 
   int64_t SequenceOf(int64_t row) const { return batch_.IndexOf(row); }
@@ -36,6 +38,8 @@ class TokenLayout {
   }
 
  private:
+  friend class Truncation;
+
   struct Axis {
     int64_t IndexOf(int64_t row) const { return row / stride % length; }
 
@@ -47,7 +51,41 @@ class TokenLayout {
   int64_t width_ = 0;
   Axis batch_;
   Axis seq_;
+  int seq_axis_ = 0;
   bool batch_first_ = true;
+};
+
+// Which rows are left when every sequence is cut to its first tokens, and how
+// the result numbers them.
+class Truncation {
+ public:
+  Truncation(const TokenLayout& layout, int64_t kept_tokens);
+
+  int64_t result_rows() const { return ResultRowOf(rows_); }
+
+  // How many rows are kept before `row`.
+  int64_t ResultRowOf(int64_t row) const {
+    return row / period_ * kept_ + std::min(row % period_, kept_);
+  }
+
+  // The row of the input from which a result resumes.
+  int64_t InputRowOf(int64_t result_row) const {
+    return kept_ == 0 ? 0 : result_row / kept_ * period_ + result_row % kept_;
+  }
+
+  // The first kept row from `row` on, or else the number of rows.
+  int64_t NextKept(int64_t row) const {
+    return kept_ == 0 ? rows_ : InputRowOf(ResultRowOf(row));
+  }
+
+  // How many rows are kept, one after another, from the kept `row` on.
+  int64_t RunFrom(int64_t row) const { return kept_ - row % period_; }
+
+ private:
+  // Of each `period_` rows, the first `kept_` are kept.
+  int64_t rows_;
+  int64_t period_;
+  int64_t kept_;
 };
 
 }  // namespace posenc
