@@ -3,5 +3,6 @@ posenc_program(posenc
     connection.cc describe_command.cc encode_command.cc lists.cc main.cc output.cc
     position_flags.cc positions_command.cc preview.cc progress.cc proto_json.cc
     spec_flags.cc table_command.cc
+    learned_flags.cc store_command.cc store_flags.cc store_write_commands.cc
   LINK posenc::client posenc::flags posenc::formats posenc::json posenc::server
        nlohmann_json::nlohmann_json spdlog::spdlog)

@@ -11,6 +11,12 @@ void AddTableCommand(Command& program);
 void AddEncodeCommand(Command& program);
 void AddPositionsCommand(Command& program);
 void AddDescribeCommand(Command& program);
+void AddStoreCommand(Command& program);
+
+// Subcommands of `store`.
+void AddStoreCreateCommand(Command& store);
+void AddStorePublishCommand(Command& store);
+void AddStoreResizeCommand(Command& store);
 
 }  // namespace posenc::cli
 

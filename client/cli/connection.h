@@ -2,6 +2,7 @@
 #define POSENC_CLIENT_CLI_CONNECTION_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,6 +22,7 @@ class Connection {
 
  private:
   std::string address_;
+  std::optional<std::string> store_;
   ClientOptions options_;
   std::shared_ptr<void> own_server_;
 };

@@ -38,7 +38,7 @@ struct EncodeCommand {
     if (scale_is_sqrt) options.scale = std::sqrt(layout->width());
 
     POSENC_RETURN_IF_ERROR(output.Finish(
-        client.Encode(*embeddings, encoding.spec(), options, output).status()));
+        client.Encode(*embeddings, encoding.spec(), options, output)));
     if (chosen.model && !scale_given && !chosen.spec.has_rotary() &&
         chosen.model->has_embedding_scale() &&
         chosen.model->embedding_scale() != 1) {

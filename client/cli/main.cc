@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
   posenc::cli::AddEncodeCommand(program);
   posenc::cli::AddPositionsCommand(program);
   posenc::cli::AddDescribeCommand(program);
+  posenc::cli::AddStoreCommand(program);
   program.SetExamples(R"(
   posenc table --dim 512 --length 50 -o table.npy
   posenc table --model path/to/model --length 8192 -o rope.npy

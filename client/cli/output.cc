@@ -50,4 +50,17 @@ absl::Status Output::Finish(const absl::Status& stream_status) {
   return status;
 }
 
+absl::Status Output::Finish(const absl::StatusOr<v1::ResultHeader>& result) {
+  POSENC_RETURN_IF_ERROR(Finish(result.status()));
+  if (result.ok()) NoteDroppedRows(result->dropped_rows());
+  return absl::OkStatus();
+}
+
+void NoteDroppedRows(int64_t count) {
+  if (count == 0) return;
+  std::cerr << "posenc: note: dropped " << count
+            << (count == 1 ? " row" : " rows")
+            << " past the end of the table\n";
+}
+
 }  // namespace posenc::cli

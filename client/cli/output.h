@@ -5,11 +5,12 @@
 #include <optional>
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "client/cli/preview.h"
 #include "client/cli/progress.h"
 #include "core/flags/command.h"
 #include "core/formats/tensor_file.h"
+#include "posenc/v1/encoding_service.pb.h"
 
 namespace posenc::cli {
 
@@ -31,6 +32,9 @@ class Output : public TensorSink {
   // Given how the stream ended, completes the file or prints the preview.
   absl::Status Finish(const absl::Status& stream_status);
 
+  // The same, and tells the user of rows that were dropped.
+  absl::Status Finish(const absl::StatusOr<v1::ResultHeader>& result);
+
  private:
   std::string path_;
   std::unique_ptr<TensorFileWriter> file_;
@@ -39,6 +43,9 @@ class Output : public TensorSink {
   bool read_to_the_end_ = false;
   bool stopped_early_ = false;
 };
+
+// Says on standard error how many rows truncation left out, if any.
+void NoteDroppedRows(int64_t count);
 
 }  // namespace posenc::cli
 

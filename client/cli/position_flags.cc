@@ -59,8 +59,9 @@ int64_t PositionFlags::SeqLen(int64_t seq_length) const {
 
 absl::Status PositionFlags::CheckNoConflict(
     const v1::EncodingDescription& encoding) const {
-  // For a grid spec, --grid is part of the spec and goes with any positions.
-  const bool cells = !grid_.empty() && !encoding.spec().has_grid();
+  // For these, --grid is part of the spec and goes with any positions.
+  const bool cells = !grid_.empty() && !encoding.spec().has_grid() &&
+                     !encoding.spec().has_learned();
   const bool range = length_ || start_ || real_start_;
   if (range + cells + list_.has_value() + starts_.has_value() <= 1)
     return absl::OkStatus();

@@ -163,7 +163,7 @@ void SpecFlags::AddTo(Command& command) {
       Value(&model_));
   add("--layer-type", "TYPE", kModel | kT5,
       "Which of its layers, such as decoder", Value(&layer_type_));
-  add("--seq-len", "L", kLoaded,
+  add("--seq-len", "L", kLoaded | kLearned,
       "The length that its scaling sees (the largest position + 1)",
       Value(&seq_len_));
   add("--spec", "JSON|FILE", kJson, "An EncodingSpec as JSON", Value(&json_));
@@ -195,6 +195,15 @@ void SpecFlags::AddTo(Command& command) {
            {"transformers-float32", v1::COMPATIBILITY_TRANSFORMERS_FLOAT32},
            {"falcon-bfloat16", v1::COMPATIBILITY_FALCON_BFLOAT16}},
           [this](v1::Compatibility mode) { compatibility_ = mode; }));
+
+  learned_.AddTo(command);
+}
+
+bool SpecFlags::gives_only_size() const {
+  return !rotary_ && !alibi_ && !t5_ && !learned_.any_given() &&
+         std::all_of(given_.begin(), given_.end(), [](const Given& given) {
+           return given.flag == "--dim" || given.flag == "--class-rows";
+         });
 }
 
 absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
@@ -205,9 +214,17 @@ absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
   if (rotary_) named.emplace_back(kRotary, "--rotary");
   if (alibi_) named.emplace_back(kAlibi, "--alibi");
   if (t5_) named.emplace_back(kT5, "--t5");
+  if (learned_.names_table()) named.emplace_back(kLearned, "--learned");
   if (named.size() > 1) {
     return InvalidArgument(named[0].second, " and ", named[1].second,
                            " each choose an encoding; keep one");
+  }
+  const auto suits_learned = [](const Given& given) {
+    return (given.sources & kLearned) != 0;
+  };
+  if (named.empty() && !context.default_table.name.empty() &&
+      std::all_of(given_.begin(), given_.end(), suits_learned)) {
+    named.emplace_back(kLearned, "a stored table");
   }
   if (named.empty()) {
     named.emplace_back(
@@ -215,6 +232,12 @@ absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
         context.grid.empty() ? "a sinusoidal encoding" : "a grid");
   }
   const auto& [source, name] = named.front();
+  if (source != kLearned && learned_.any_given()) {
+    return InvalidArgument(
+        "--past-end, --filter, --align-corners and --antialias do not apply "
+        "to ",
+        name, "; they go with --learned");
+  }
   for (const Given& given : given_) {
     if ((given.sources & source) == 0) {
       return InvalidArgument(
@@ -283,6 +306,10 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
     spec.mutable_alibi()->set_heads(*heads_);
   } else if (source == kT5) {
     POSENC_ASSIGN_OR_RETURN(*spec.mutable_t5_buckets(), T5Buckets(layer_type_));
+  } else if (source == kLearned) {
+    POSENC_ASSIGN_OR_RETURN(
+        spec, learned_.Choose(client, context.default_table, context.grid,
+                              seq_len_.value_or(context.seq_len)));
   } else if (source == kModel) {
     POSENC_ASSIGN_OR_RETURN(chosen.model,
                             ReadModel(client, model_, layer_type_));

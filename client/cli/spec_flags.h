@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/learned_flags.h"
 #include "client/cpp/client.h"
 #include "core/flags/command.h"
 
@@ -21,6 +22,9 @@ struct SpecContext {
 
   // For describing: take a missing grid as one cell, and do not refuse it.
   bool assume_grid = false;
+
+  // If it has a name: the stored table to use when no flag chooses otherwise.
+  VersionName default_table;
 };
 
 struct ChosenSpec {
@@ -39,7 +43,15 @@ class SpecFlags {
  public:
   void AddTo(Command& command);
 
-  bool any_given() const { return !given_.empty() || rotary_ || alibi_ || t5_; }
+  bool any_given() const {
+    return !given_.empty() || rotary_ || alibi_ || t5_ || learned_.any_given();
+  }
+
+  // For a command that also makes tables with no encoding: whether the only
+  // flags are the two that give a size, and their values.
+  bool gives_only_size() const;
+  std::optional<int32_t> dim() const { return dim_; }
+  int32_t class_rows() const { return class_rows_; }
 
   absl::StatusOr<ChosenSpec> Choose(const Client& client,
                                     const SpecContext& context) const;
@@ -54,6 +66,7 @@ class SpecFlags {
     kT5 = 16,
     kModel = 32,
     kJson = 64,
+    kLearned = 128,
   };
 
   struct Given {
@@ -73,6 +86,7 @@ class SpecFlags {
   bool t5_ = false;
   std::string model_;
   std::string json_;
+  LearnedFlags learned_;
 
   // The flags that are fields of these go straight into them.
   v1::SinusoidalSpec sinusoidal_;

@@ -34,8 +34,8 @@ struct TableCommand {
     if (rows.has_range())
       options.metadata["posenc.start"] = absl::StrCat(rows.range().start());
     POSENC_RETURN_IF_ERROR(output.Open(std::move(options)));
-    POSENC_RETURN_IF_ERROR(output.Finish(
-        client.GetTable(encoding.spec(), rows, dtype, output).status()));
+    POSENC_RETURN_IF_ERROR(
+        output.Finish(client.GetTable(encoding.spec(), rows, dtype, output)));
     return kExitOk;
   }
 

@@ -132,6 +132,11 @@ void Command::AddArgument(const std::string& name, const std::string& help,
   app_->add_option(name, *value, help)->type_name("")->required();
 }
 
+void Command::AddOptionalArgument(const std::string& name,
+                                  const std::string& help, std::string* value) {
+  app_->add_option(name, *value, help)->type_name("");
+}
+
 void Command::SetExamples(const std::string& examples) {
   app_->footer("Examples:" + examples);
 }

@@ -79,6 +79,10 @@ class Command {
   void AddArgument(const std::string& name, const std::string& help,
                    std::string* value);
 
+  // One that may be left out.
+  void AddOptionalArgument(const std::string& name, const std::string& help,
+                           std::string* value);
+
   // Text for the end of --help.
   void SetExamples(const std::string& examples);
 

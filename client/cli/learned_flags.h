@@ -1,0 +1,67 @@
+// The flags that choose a stored table, and say how to stretch one.
+
+#ifndef POSENC_CLIENT_CLI_LEARNED_FLAGS_H_
+#define POSENC_CLIENT_CLI_LEARNED_FLAGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/client.h"
+#include "core/flags/command.h"
+
+namespace posenc::cli {
+
+struct VersionName {
+  // Reads "gpt2" or "gpt2@3".
+  static absl::StatusOr<VersionName> Parse(const std::string& text);
+
+  std::string name;
+  int64_t version = 0;  // The latest.
+};
+
+class ResamplingFlags {
+ public:
+  void AddTo(Command& command);
+
+  bool any_given() const {
+    return filter_ != v1::RESAMPLING_FILTER_UNSPECIFIED || align_corners_ ||
+           antialias_;
+  }
+
+  v1::Resampling To(const std::vector<int64_t>& shape) const;
+
+ private:
+  v1::ResamplingFilter filter_ = v1::RESAMPLING_FILTER_UNSPECIFIED;
+  bool align_corners_ = false;
+  bool antialias_ = false;
+};
+
+class LearnedFlags {
+ public:
+  void AddTo(Command& command);
+
+  bool names_table() const { return table_.has_value(); }
+  bool any_given() const {
+    return names_table() || past_end_ != v1::PAST_END_UNSPECIFIED ||
+           resampling_.any_given();
+  }
+
+  // The spec of the table that is named, or else of `fallback`, for a `grid` of
+  // that shape or, if it is empty, a sequence of `seq_len` positions.
+  absl::StatusOr<v1::EncodingSpec> Choose(const Client& client,
+                                          const VersionName& fallback,
+                                          const std::vector<int64_t>& grid,
+                                          int64_t seq_len) const;
+
+ private:
+  std::optional<VersionName> table_;
+  v1::PastEnd past_end_ = v1::PAST_END_UNSPECIFIED;
+  ResamplingFlags resampling_;
+};
+
+}  // namespace posenc::cli
+
+#endif  // POSENC_CLIENT_CLI_LEARNED_FLAGS_H_
