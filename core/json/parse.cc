@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/json/json_text.h"
@@ -70,8 +71,20 @@ std::string Place(absl::string_view text, size_t end) {
   return absl::StrCat("line ", line, ", column ", column);
 }
 
-// The library's explanation, without its codes and its echo of the input.
-std::string Reason(absl::string_view what) {
+// Why parsing stopped after `read`: a common slip, or else the library's
+// explanation `what`, without its codes and its echo of the input.
+std::string Reason(absl::string_view read, absl::string_view what) {
+  if (absl::StrContains(what, "invalid literal")) {
+    if (absl::EndsWith(read, "/") || absl::EndsWith(read, "#")) {
+      return "JSON has no comments; remove it";
+    }
+    if (absl::EndsWith(read, "`")) return "a Markdown fence; remove it";
+  }
+  if (absl::StrContains(what, "unexpected") &&
+      (absl::ConsumeSuffix(&read, "}") || absl::ConsumeSuffix(&read, "]")) &&
+      absl::EndsWith(absl::StripTrailingAsciiWhitespace(read), ",")) {
+    return "a comma comes before this closing bracket; remove the comma";
+  }
   if (absl::StrContains(what.substr(0, 40), "out_of_range")) {
     return "a number is too large";
   }
@@ -111,8 +124,9 @@ class Builder : public nlohmann::json_sax<Json> {
   }
   bool parse_error(size_t position, const std::string& /*token*/,
                    const Json::exception& error) override {
-    status_ = InvalidArgument("the JSON is broken at ", Place(text_, position),
-                              ": ", Reason(error.what()));
+    status_ =
+        InvalidArgument("the JSON is broken at ", Place(text_, position), ": ",
+                        Reason(text_.substr(0, position), error.what()));
     return false;
   }
 

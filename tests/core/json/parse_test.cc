@@ -31,7 +31,7 @@ TEST(ParseJsonTest, ReadsPythonsNonFiniteNumbers) {
 TEST(ParseJsonTest, SyntaxErrorNamesLineAndColumn) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
     EXPECT_THAT(ParseJson(absl::StrJoin({"{", "\"a\": NaN,", "  }"}, end)),
-                IsInvalid("line 3, column 3", "unexpected '}'"));
+                IsInvalid("line 3, column 3", "remove the comma"));
   }
   EXPECT_THAT(ParseJson("{\"\xC3\xA9\": x}"), IsInvalid("line 1, column 7"));
   EXPECT_THAT(ParseJson("{\n\"a\": \"\xE9\"}"), IsInvalid("line 2", "UTF-8"));
@@ -39,6 +39,13 @@ TEST(ParseJsonTest, SyntaxErrorNamesLineAndColumn) {
   EXPECT_THAT(ParseJson("[1e999]"), IsInvalid("line 1", "too large"));
   EXPECT_THAT(ParseJson(std::string("{}\0{}", 5)), IsInvalid("zero byte"));
   EXPECT_THAT(ParseJson(" \n"), IsInvalid("empty"));
+}
+
+TEST(ParseJsonTest, CommonSlipsAreNamed) {
+  EXPECT_THAT(ParseJson("{\n// note\n}"), IsInvalid("line 2", "no comments"));
+  EXPECT_THAT(ParseJson("```json\n{}\n```"), IsInvalid("Markdown fence"));
+  EXPECT_THAT(ParseJson("[1, ]"), IsInvalid("remove the comma"));
+  EXPECT_THAT(ParseJson("[1 2]"), IsInvalid("unexpected number"));
 }
 
 TEST(ParseJsonTest, ErrorDoesNotEchoLongInput) {
