@@ -59,7 +59,8 @@ void Resolve(const Part& part, const Sinusoidal& sinusoidal) {
   if (spec.dim() % 2 != 0) spec.set_odd_rule(sinusoidal.odd_rule);
   if (sinusoidal.offset == Offset::kNone) return;
 
-  const int64_t pad = part.config["pad_token_id"].Integer({0, 1e15}, 1);
+  const int64_t pad =
+      part.config["pad_token_id"].Integer({sinusoidal.min_padding_id, 1e15}, 1);
   spec.set_padding_row(pad);
   if (sinusoidal.offset == Offset::kTwo) {
     spec.set_position_offset(2);

@@ -90,6 +90,8 @@ struct Sinusoidal {
   // Unspecified means that the width must be even.
   v1::OddRule odd_rule = v1::ODD_RULE_UNSPECIFIED;
   Offset offset = Offset::kNone;
+  // Speech2Text's encoder takes its frames for tokens with the id 0.
+  double min_padding_id = 0;
   // A flag, false by default, without which the table is learned.
   absl::string_view enabling_key;
 };

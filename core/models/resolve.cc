@@ -186,16 +186,17 @@ void ResolveComposite(const Composite& composite, const Key& config,
   if (text_model == nullptr) return;
   const std::vector<Layer> layers = LayersOf(*text_model, text);
   ListChoices(layers, answer);
-  if (!composite.vision_type.empty()) {
+  const Model* usual_tower = FindModel(composite.vision_type);
+  if (composite.open ||
+      (usual_tower != nullptr &&
+       std::holds_alternative<Rotary>(usual_tower->encoding))) {
     answer.response().add_layer_types(std::string{kVision});
-    if (layer_type == kVision) {
-      const Key vision = config["vision_config"];
-      const Model* tower = row_of(vision, composite.vision_type);
-      if (tower != nullptr) {
-        ResolveLayer(*tower, vision, tower->traits.layers, "");
-      }
-      return;
-    }
+  }
+  if (layer_type == kVision && !composite.vision_type.empty()) {
+    const Key vision = config["vision_config"];
+    const Model* tower = row_of(vision, composite.vision_type);
+    if (tower != nullptr) ResolveLayer(*tower, vision, {}, "");
+    return;
   }
   ResolveLayer(*text_model, text, layers, layer_type);
   if (!flat) CheckOuterKeys(composite, *text_model, config, json);
@@ -206,17 +207,17 @@ void ResolveComposite(const Composite& composite, const Key& config,
 
 absl::StatusOr<v1::ResolveModelResponse> ResolveModel(
     const v1::ResolveModelRequest& request) {
-  const absl::StatusOr<nlohmann::json> json = ParseJson(request.config_json());
-  POSENC_RETURN_IF_ERROR(WithPrefix("config.json: ", json.status()));
+  POSENC_ASSIGN_OR_RETURN(const nlohmann::json json,
+                          ParseJson(request.config_json()));
 
   models::Answer answer;
-  const models::Key config(*json, answer);
+  const models::Key config(json, answer);
   const models::Model* model = models::LookUp(config["model_type"], {});
   if (model == nullptr) return answer.status();
   answer.response().set_model_type(std::string{model->type});
 
   if (const auto* parts = std::get_if<models::Composite>(&model->encoding)) {
-    models::ResolveComposite(*parts, config, *json, request.layer_type());
+    models::ResolveComposite(*parts, config, json, request.layer_type());
   } else {
     const std::vector<models::Layer> layers = models::LayersOf(*model, config);
     models::ListChoices(layers, answer);

@@ -39,7 +39,7 @@ TEST(ConfigTest, FileAsPeopleSaveItResolvesLikeACleanOne) {
 
 TEST(ConfigTest, BrokenJsonNamesItsLine) {
   EXPECT_THAT(ResolveText("{\n\"model_type\": \"llama\"\n\"head_dim\": 64}"),
-              IsInvalid("config.json", "line 3"));
+              IsInvalid("JSON is broken", "line 3"));
   EXPECT_THAT(ResolveText(""), IsInvalid("empty"));
   EXPECT_THAT(ResolveText("[1]"), IsInvalid("the config is [1]", "an object"));
 }

@@ -138,7 +138,14 @@ TEST(ResolveModelTest, FairseqPositionsStartAfterThePaddingId) {
             2);
 }
 
+TEST(ResolveModelTest, InexpressibleTowerIsNoChoice) {
+  EXPECT_THAT(ValueOf(Resolved("llama4")).layer_types(),
+              ElementsAre("chunked_attention"));
+}
+
 TEST(ResolveModelTest, SizesThatTheModelCannotHaveAreRefused) {
+  EXPECT_THAT(Resolved("speech_to_text", R"("pad_token_id": 0)"),
+              IsInvalid("pad_token_id is 0"));
   EXPECT_THAT(Resolved("whisper", R"("d_model": 385)"),
               IsInvalid("d_model is 385"));
   EXPECT_THAT(Resolved("detr", R"("d_model": 258)"),
