@@ -43,6 +43,11 @@ absl::Status CannotWrite(const std::string& path, const absl::Status& reason) {
 absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
     const std::string& path, const std::string& tensor_name) {
   POSENC_ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(path));
+  return OpenTensorFile(input, tensor_name);
+}
+
+absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
+    const InputFile& input, const std::string& tensor_name) {
   return input.format == FileFormat::kNpy ? OpenNpy(input)
                                           : OpenSafetensors(input, tensor_name);
 }

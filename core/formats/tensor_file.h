@@ -26,6 +26,8 @@ namespace posenc {
 // is only one. It has no effect on a .npy file.
 absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
     const std::string& path, const std::string& tensor_name = "");
+absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
+    const InputFile& input, const std::string& tensor_name = "");
 
 struct TensorFileOptions {
   // For safetensors only.
