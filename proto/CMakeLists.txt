@@ -1,6 +1,6 @@
 # Messages and gRPC stubs are separate targets, so that core never sees gRPC.
 
-set(messages encoding_service model position_ids positions spec store_service tensor)
+set(messages embed encoding_service model position_ids positions spec store_service tensor)
 set(services encoding_service store_service)
 
 set(generated "${PROJECT_BINARY_DIR}/generated")

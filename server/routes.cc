@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/jobs/describe.h"
+#include "core/jobs/embed_job.h"
 #include "core/jobs/encode_job.h"
 #include "core/jobs/position_ids_job.h"
 #include "core/jobs/store_jobs.h"
@@ -33,6 +34,7 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
            {"GetTable", [&cache] { return NewGetTableJob(cache); }},
            Unary<v1::GetRowsRequest>("GetRows", GetRows, cache),
            {"Encode", [&cache] { return NewEncodeJob(cache); }},
+           {"Embed", [&cache] { return NewEmbedJob(cache); }},
            Unary<v1::DescribeRequest>("Describe", Describe, cache),
            Unary<v1::ResolveModelRequest>("ResolveModel", ResolveModel),
            {"BuildPositions", NewBuildPositionsJob},

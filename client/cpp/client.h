@@ -49,6 +49,13 @@ struct EncodeOptions {
       placement;
 };
 
+// Token ids, [seq] or [batch, seq], and what may go beside them in that shape.
+struct TokenInput {
+  TensorSource* ids;
+  TensorSource* mask = nullptr;
+  TensorSource* types = nullptr;
+};
+
 // Every call blocks, and any number of threads may make them at once. Copies
 // share one channel. An error has the server's code and message.
 class Client {
@@ -84,6 +91,12 @@ class Client {
                                           const v1::EncodingSpec& spec,
                                           const EncodeOptions& options,
                                           TensorSink& sink) const;
+
+  // Streams the vectors of tokens into `sink`. The three tensors of `header`
+  // are declared from `input`, which is read as in Encode().
+  absl::StatusOr<v1::EmbeddingsHeader> Embed(v1::EmbedHeader header,
+                                             const TokenInput& input,
+                                             TensorSink& sink) const;
 
   // Streams position ids into `sink`. Pass a `mask`, which is read as in
   // Encode(), or else a header with another source.

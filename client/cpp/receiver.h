@@ -93,11 +93,10 @@ Attempt Exchange(grpc::ClientContext& context, Stream& stream,
 absl::Status ReadChunk(TensorSource& source, int64_t row_bytes,
                        int64_t first_row, int64_t count, v1::Chunk& chunk);
 
-// Makes `request`, a GetTableRequest or an EncodeHeader, continue at
+// Makes `request`, such as a GetTableRequest, continue at
 // `first_row` the result that `header` declared.
-template <typename Request>
-void ResumeAt(int64_t first_row, const v1::ResultHeader& header,
-              Request& request) {
+template <typename Header, typename Request>
+void ResumeAt(int64_t first_row, const Header& header, Request& request) {
   *request.mutable_spec() = header.spec();
   request.mutable_resume()->set_fingerprint(header.fingerprint());
   request.mutable_resume()->set_first_row(first_row);

@@ -1,14 +1,12 @@
 #include "core/jobs/encode_job.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include "core/apply/apply.h"
-#include "core/base/text.h"
 #include "core/cache/table.h"
+#include "core/jobs/exchange_job.h"
 #include "core/jobs/placement.h"
 #include "core/jobs/result.h"
 #include "core/tensor/dtype.h"
@@ -102,10 +100,7 @@ class Operation {
 
   absl::Status CheckNumbers(const v1::EncodeHeader& header,
                             const v1::EncodingSpec& spec) const {
-    if (!(std::abs(scale_) <= std::numeric_limits<float>::max())) {
-      return InvalidArgument("scale is ", FormatReal(scale_),
-                             "; use a finite number within float32's range");
-    }
+    POSENC_RETURN_IF_ERROR(CheckScale(scale_));
     const bool rotates = mode_ == v1::ENCODE_MODE_ROTATE;
     const int64_t spec_width =
         rotates ? spec.rotary().head_dim() : table_width_;
@@ -225,54 +220,11 @@ class Encoder {
   int64_t next_row_;  // The first that is kept and not yet answered.
 };
 
-class EncodeJob : public TypedJob<v1::EncodeRequest> {
- public:
-  explicit EncodeJob(TableCache& cache) : cache_(cache) {}
-
-  State state() const override {
-    if (header_ || (encoder_ && encoder_->has_unanswered_rows())) {
-      return State::kHasResponse;
-    }
-    return ended_ ? State::kDone : State::kWantsRequest;
-  }
-
-  absl::Status OnRequestsEnd() override {
-    ended_ = true;
-    return encoder_ ? encoder_->CheckComplete() : Job::OnRequestsEnd();
-  }
-
-  absl::StatusOr<Frame> NextResponse() override {
-    if (header_.has_value()) return *std::exchange(header_, std::nullopt);
-    return encoder_->AnswerSome();
-  }
-
- private:
-  absl::Status Handle(v1::EncodeRequest request) override {
-    if (encoder_.has_value()) return encoder_->Accept(std::move(request));
-    if (!request.has_header() || request.has_chunk() ||
-        request.has_positions()) {
-      return InvalidArgument(request.has_header() ? "header comes with a chunk"
-                                                  : "header is not set",
-                             "; send the header alone in the first message");
-    }
-    v1::EncodeResponse response;
-    POSENC_ASSIGN_OR_RETURN(
-        encoder_,
-        Encoder::Create(cache_, request.header(), *response.mutable_header()));
-    header_ = MessageFrame(response);
-    return absl::OkStatus();
-  }
-
-  TableCache& cache_;
-  std::optional<Frame> header_;  // Until it is sent.
-  std::optional<Encoder> encoder_;
-  bool ended_ = false;
-};
-
 }  // namespace
 
 std::unique_ptr<Job> NewEncodeJob(TableCache& cache) {
-  return std::make_unique<EncodeJob>(cache);
+  return std::make_unique<
+      ExchangeJob<v1::EncodeRequest, v1::EncodeResponse, Encoder>>(cache);
 }
 
 }  // namespace posenc

@@ -1,5 +1,8 @@
 #include "core/jobs/result.h"
 
+#include <cmath>
+#include <limits>
+
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -13,6 +16,13 @@ absl::Status CheckResultSize(const v1::TensorInfo& result) {
   return InvalidArgument("the result would be ", FormatTensorInfo(result),
                          ", past the limit of ", FormatBytes(kMaxResponseBytes),
                          " per response; ask for fewer rows in each call");
+}
+
+absl::Status CheckScale(double scale) {
+  if (std::abs(scale) <= std::numeric_limits<float>::max())
+    return absl::OkStatus();
+  return InvalidArgument("scale is ", FormatReal(scale),
+                         "; use a finite number within float32's range");
 }
 
 v1::ResultHeader MakeResultHeader(const CheckedSpec& spec,

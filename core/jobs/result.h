@@ -15,6 +15,9 @@ namespace posenc {
 // Fails if a result of this dtype and shape is past kMaxResponseBytes.
 absl::Status CheckResultSize(const v1::TensorInfo& result);
 
+// Fails unless embeddings can be multiplied by `scale` in float32.
+absl::Status CheckScale(double scale);
+
 v1::ResultHeader MakeResultHeader(const CheckedSpec& spec,
                                   const v1::TensorInfo& result);
 

@@ -1,0 +1,16 @@
+#ifndef POSENC_CORE_JOBS_EMBED_JOB_H_
+#define POSENC_CORE_JOBS_EMBED_JOB_H_
+
+#include <memory>
+
+#include "core/cache/table_cache.h"
+#include "core/jobs/job.h"
+
+namespace posenc {
+
+// The call Embed. `cache` must outlive the job.
+std::unique_ptr<Job> NewEmbedJob(TableCache& cache);
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_JOBS_EMBED_JOB_H_
