@@ -9,11 +9,13 @@ namespace posenc::cli {
 
 void AddTableCommand(Command& program);
 void AddEncodeCommand(Command& program);
+void AddEmbedCommand(Command& program);
 void AddPositionsCommand(Command& program);
 void AddDescribeCommand(Command& program);
 void AddStoreCommand(Command& program);
 
 // Subcommands of `store`.
+void AddStoreImportCommand(Command& store);
 void AddStoreCreateCommand(Command& store);
 void AddStorePublishCommand(Command& store);
 void AddStoreResizeCommand(Command& store);

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
       "Exact Transformer positional encodings, with or without a server.");
   posenc::cli::AddTableCommand(program);
   posenc::cli::AddEncodeCommand(program);
+  posenc::cli::AddEmbedCommand(program);
   posenc::cli::AddPositionsCommand(program);
   posenc::cli::AddDescribeCommand(program);
   posenc::cli::AddStoreCommand(program);

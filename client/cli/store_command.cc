@@ -205,6 +205,7 @@ void AddDeleteCommand(Command& store) {
 void AddStoreCommand(Command& program) {
   Command& store =
       program.AddSubcommand("store", "Keep learned tables, in versions");
+  AddStoreImportCommand(store);
   AddStoreCreateCommand(store);
   AddStorePublishCommand(store);
   AddStoreResizeCommand(store);
