@@ -1,7 +1,9 @@
 // Configs as people save them, and values of the wrong kind.
 
 #include <string>
+#include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "tests/core/models/resolving.h"
 
 namespace posenc {
@@ -18,8 +20,7 @@ TEST(ConfigTest, FileAsPeopleSaveItResolvesLikeACleanOne) {
   for (const char c : clean) utf16 += {c, '\0'};
   for (const std::string& text : std::vector<std::string>{
            clean, "\xEF\xBB\xBF" + clean, utf16,
-           "{\r\n\"model_type\": \"llama\",\r\n\"head_dim\": "
-           "64,\r\n\"rope_theta\": 2e4\r\n}\r\n",
+           absl::StrReplaceAll(clean, {{" ", "\r\n"}}),
            R"({"model_type": "llama", "head_dim": 64.0, "rope_theta": 20000})",
            R"({"model_type": "llama", "head_dim": 64, "rope_theta": 2e4,
                "rope_scaling": null, "rope_parameters": {"rope_theta": null},
