@@ -12,7 +12,7 @@ function(posenc_test name)
     UNITY_BUILD_BATCH_SIZE 0
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       DISCOVERY_TIMEOUT 60)
+                       DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 
 add_subdirectory(support)
@@ -23,3 +23,9 @@ add_subdirectory(core/tensor)
 add_subdirectory(core/io)
 add_subdirectory(core/formats)
 add_subdirectory(core/resample)
+add_subdirectory(exactness)
+add_subdirectory(core/spec)
+add_subdirectory(core/encodings)
+add_subdirectory(core/cache)
+add_subdirectory(core/apply)
+add_subdirectory(core/position_ids)
