@@ -28,21 +28,19 @@ absl::StatusOr<std::vector<std::string>> NamesIn(FileSystem& files,
   return names;
 }
 
-// Also makes what is missing above it.
+// Also makes what is missing above it. Every level is flushed, because an
+// attempt that failed may have made some of them.
 absl::Status MakeDirectoryDurably(FileSystem& files,
-                                  std::filesystem::path path) {
-  if (!path.has_filename()) path = path.parent_path();
-  const std::filesystem::path parent =
-      path.has_parent_path() ? path.parent_path() : ".";
-  absl::Status made = files.MakeDirectory(path);
-  if (absl::IsNotFound(made) && parent != path) {
-    POSENC_RETURN_IF_ERROR(MakeDirectoryDurably(files, parent));
-    made = files.MakeDirectory(path);
+                                  const std::filesystem::path& path) {
+  std::filesystem::path above = path.is_absolute() ? "/" : ".";
+  for (const std::filesystem::path& name : path.relative_path()) {
+    POSENC_RETURN_IF_ERROR(files.MakeDirectory(above / name));
+    // We may pass through a directory that we can neither open nor change.
+    const absl::Status flushed = files.SyncDirectory(above);
+    if (!absl::IsPermissionDenied(flushed)) POSENC_RETURN_IF_ERROR(flushed);
+    above /= name;
   }
-  POSENC_RETURN_IF_ERROR(made);
-  // A store may be lent from inside a directory that we cannot open.
-  const absl::Status synced = files.SyncDirectory(parent);
-  return absl::IsPermissionDenied(synced) ? absl::OkStatus() : synced;
+  return absl::OkStatus();
 }
 
 // Where a page starts: after this version.
