@@ -56,6 +56,8 @@ absl::StatusOr<int> Serve(const ServerOptions& options) {
 
 int Main(int argc, char** argv) {
   constexpr int kMaxThreads = 1024;
+  // A limit on file size then fails one publish, and not the whole server.
+  std::signal(SIGXFSZ, SIG_IGN);
   spdlog::set_default_logger(spdlog::stderr_color_mt("posenc"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
 

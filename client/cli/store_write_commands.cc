@@ -295,6 +295,15 @@ void AddStorePublishCommand(Command& store) {
       [publish](const std::string& text) { return publish->SetGrid(text); });
   command.AddFlag("--token-scale", "S", "What a token's row is multiplied by",
                   publish->Rule(&Rules::set_token_scale));
+  command.AddFlag(
+      "--token-types", "ROLE",
+      "The tensor that token types index: token-type, or token as in GPT-2",
+      OneOf<bool>({{"token-type", false}, {"token", true}},
+                  [publish](bool tokens) {
+                    publish->rule_changes.emplace_back([tokens](Rules& rules) {
+                      rules.set_types_index_tokens(tokens);
+                    });
+                  }));
   publish->connection.AddFlags(command);
   command.SetExamples(R"(
   posenc store publish trained.npy --name tiny
