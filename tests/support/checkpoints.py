@@ -1,4 +1,4 @@
-"""Writes checkpoints with NumPy alone."""
+"""Writes and reads checkpoints with NumPy alone."""
 
 import json
 import struct
@@ -6,6 +6,9 @@ import struct
 import numpy as np
 
 DTYPES = {"float16": "F16", "float32": "F32", "float64": "F64", "int64": "I64"}
+
+# NumPy has no bfloat16, so those values are read as their bits.
+READ_AS = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "BF16": "<u2"}
 
 
 def random_rows(*shape, seed=0, dtype=np.float32):
@@ -31,6 +34,22 @@ def save_safetensors(path, tensors, hole_bytes=0):
         for tensor in tensors.values():
             file.write(tensor.data)
     return path
+
+
+def read_safetensors(path):
+    """Returns the tensors by name, and the metadata."""
+    content = path.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:start])
+    metadata = header.pop("__metadata__", {})
+    tensors = {}
+    for name, entry in header.items():
+        begin, end = entry["data_offsets"]
+        values = np.frombuffer(
+            content[start + begin : start + end], READ_AS[entry["dtype"]]
+        )
+        tensors[name] = values.reshape(entry["shape"])
+    return tensors, metadata
 
 
 def save_model(folder, tensors, prefix="", **config):
