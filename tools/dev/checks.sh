@@ -1,0 +1,155 @@
+# shellcheck shell=bash
+# The commands of ./dev that check, beyond the quick tests.
+
+sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+# Every C++ file that the build compiles, less the generated messages. The tests
+# of a folder are one unit.
+translation_units() {
+  "$PYTHON" -c '
+import json, sys
+for entry in json.load(open(sys.argv[1])):
+    if "/generated/" not in entry["file"]:
+        print(entry["file"])' "$BUILD_DIR/compile_commands.json"
+}
+
+use_linters() {
+  need_packages clang-format clang-tidy git shellcheck
+  need_environment lint tools/environments/lint.yml
+  LINTERS=$DEV_CACHE/lint/bin
+}
+
+dev_lint() {
+  POSENC_DEPS=system use_build_dependencies
+  use_linters
+  build posenc_stubs
+  if (($# == 0)); then
+    say "buf, ruff, mypy, shellcheck and clang-format"
+    "$LINTERS/buf" lint
+    "$LINTERS/ruff" check --quiet
+    "$LINTERS/ruff" format --check --quiet
+    sources 'tools/*.py' | xargs "$LINTERS/mypy" --no-error-summary
+    sources dev .ci/run '*.sh' | xargs shellcheck --external-sources
+    sources '*.cc' '*.h' | xargs clang-format --dry-run --Werror
+  fi
+  say "clang-tidy"
+  if (($#)); then printf '%s\n' "$@"; else translation_units; fi |
+    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy -p "$BUILD_DIR" --quiet \
+      --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-error
+  say "the linters found nothing"
+}
+
+dev_format() {
+  use_linters
+  sources '*.cc' '*.h' | xargs clang-format -i
+  "$LINTERS/ruff" format --quiet
+}
+
+use_peers() {
+  need_environment peers tools/environments/peers.yml
+  PEERS=$DEV_CACHE/peers/bin
+}
+
+dev_bench() {
+  use_build_dependencies
+  use_peers
+  build posenc-kernel-timer
+  "$PEERS/python" tests/bench/kernel.py "$BUILD_DIR/tests/bin/posenc-kernel-timer" "$@"
+}
+
+dev_conformance() {
+  build_programs
+  use_peers
+  PATH=$PEERS:$PATH "$PEERS/python" -m pytest tests/conformance "$@"
+}
+
+dev_load() {
+  build_programs
+  "$PYTHON" -m pytest --capture=no tests/load "$@"
+}
+
+dev_exactness() {
+  use_build_dependencies
+  build posenc-sweep
+  "$BUILD_DIR/tests/bin/posenc-sweep" compare "$@"
+}
+
+dev_sanitize() {
+  local preset=${1:-}
+  [[ $preset == asan || $preset == tsan ]] || die "choose asan or tsan"
+  shift
+  POSENC_DEPS=system use_build_dependencies
+  PRESET=$preset BUILD_DIR=build-$preset
+  if [[ $preset == asan ]]; then
+    build
+    ctest --preset asan --parallel "$(nproc)" "$@"
+  else
+    # TSan cannot see into a prebuilt gRPC, so it runs on what does without.
+    build cache_test
+    "$BUILD_DIR/tests/bin/cache_test" "$@"
+  fi
+}
+
+# Unpacks Debian's arm64 libraries into a directory, and installs none of them.
+need_arm_sysroot() {
+  SYSROOT=$DEV_CACHE/arm64
+  [[ -f $SYSROOT/complete ]] && return
+  say "unpacking Debian's arm64 libraries into $SYSROOT"
+  mkdir -p "$SYSROOT"/apt/{lists,archives}/partial
+  touch "$SYSROOT/apt/status"
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1
+    -o Dir::State="$SYSROOT/apt" -o Dir::State::status="$SYSROOT/apt/status"
+    -o Dir::Cache="$SYSROOT/apt") package
+  "${apt[@]}" update || say "apt-get update failed; trying anyway"
+  "${apt[@]}" install --yes --download-only --no-install-recommends "${LIBRARY_PACKAGES[@]}"
+  for package in "$SYSROOT"/apt/archives/*.deb; do dpkg -x "$package" "$SYSROOT"; done
+  # An absolute link would lead out of the directory.
+  find "$SYSROOT" -type l -lname '/*' -printf "$SYSROOT%l\\0%p\\0" | xargs -0 -n 2 ln -sfn
+  touch "$SYSROOT/complete"
+}
+
+dev_arm() {
+  POSENC_DEPS=system use_build_dependencies
+  need_packages g++-aarch64-linux-gnu qemu-user
+  need_arm_sysroot
+  build posenc-sweep
+  cmake -S . -B build-arm -G Ninja --toolchain cmake/aarch64.cmake \
+    -DCMAKE_SYSROOT="$SYSROOT" -DCMAKE_CXX_FLAGS=-O2 >&2
+  ninja -C build-arm -j "$(nproc)" posenc-sweep >&2
+
+  local digest=(digest --values 1e7) digests
+  digests=$(
+    "$BUILD_DIR/tests/bin/posenc-sweep" "${digest[@]}" | sed "s/^/$(uname -m) /" &&
+      qemu-aarch64 -L "$SYSROOT" build-arm/tests/bin/posenc-sweep "${digest[@]}" |
+      sed 's/^/aarch64 /'
+  )
+  echo "$digests"
+  grep -q '^aarch64 NEON ' <<<"$digests" || die "the NEON kernel did not run"
+  [[ $(awk '{print $NF}' <<<"$digests" | sort -u | wc -l) == 1 ]] ||
+    die "the digests differ"
+  say "every target gives the same bits"
+}
+
+# Runs the README's two commands on the committed tree, in a system that has
+# nothing but Debian's base.
+dev_fresh() {
+  ((EUID == 0)) || die "this needs root, for debootstrap and chroot"
+  need_packages debootstrap git
+  FRESH_ROOT=$(mktemp -d)
+  trap 'rm -rf --one-file-system "$FRESH_ROOT"' EXIT
+  chmod 755 "$FRESH_ROOT"
+  debootstrap --variant=minbase bookworm "$FRESH_ROOT" >&2
+  git archive --prefix=posenc/ HEAD | tar -x -C "$FRESH_ROOT"
+  cp /etc/hosts "$FRESH_ROOT/etc/hosts"
+  # shellcheck disable=SC2016  # The inner shells expand these.
+  unshare --mount --pid --fork --mount-proc="$FRESH_ROOT/proc" sh -ec '
+    mount --rbind /dev "$0/dev"
+    exec env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$0" bash -ec "
+      cd posenc
+      ./dev test
+      ./dev run --listen 127.0.0.1:50951 &
+      sleep 2
+      build/bin/posenc table --dim 8 --length 2 --server 127.0.0.1:50951"' "$FRESH_ROOT"
+  say "both commands work in a new Debian 12"
+}

@@ -1,0 +1,125 @@
+# shellcheck shell=bash
+# How ./dev gets what it needs: Debian's packages where it can, and conda-forge's
+# where it cannot.
+
+# Environments are large and the same for every checkout, so they live outside.
+DEV_CACHE=${POSENC_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/posenc-dev}
+
+LIBRARY_PACKAGES=(
+  libabsl-dev libcli11-dev libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev
+  libmpfr-dev libprotobuf-dev librapidcheck-dev libspdlog-dev libssl-dev
+  libxxhash-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+)
+BUILD_PACKAGES=(
+  cmake g++ ninja-build pkg-config python3 python3-numpy python3-pytest
+  "${LIBRARY_PACKAGES[@]}"
+)
+
+say() { echo "dev: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 2
+}
+
+is_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release &&
+    grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+missing_packages() {
+  local package
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      echo "$package"
+    fi
+  done
+}
+
+# True if we are root, or sudo needs no password or can ask for one.
+can_be_root() {
+  ((EUID == 0)) || sudo -n true 2>/dev/null ||
+    { [[ -t 0 ]] && command -v sudo >/dev/null && id -nG | grep -qw sudo; }
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+need_packages() {
+  is_debian_12 || die "this needs Debian 12, with the packages $*"
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]})) || return 0
+  can_be_root || die "as root, run: apt-get install ${missing[*]}"
+  say "installing with apt-get: ${missing[*]}"
+  # One unreachable third-party source must not stop the others from serving.
+  as_root apt-get update -qq >&2 || say "apt-get update failed; trying anyway"
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+conda_tool() {
+  local tool
+  for tool in micromamba mamba conda; do
+    type -P "$tool" && return
+  done
+  return 1
+}
+
+# need_environment NAME FILE makes $DEV_CACHE/NAME match the environment FILE.
+need_environment() {
+  local prefix=$DEV_CACHE/$1 tool
+  cmp -s "$2" "$prefix/posenc-environment.yml" && return
+  tool=$(conda_tool) ||
+    die "this needs the conda-forge packages in $2;" \
+      "install micromamba, mamba or conda, and run it again"
+  say "installing the conda-forge packages of $2 into $prefix"
+  rm -rf "${prefix:?}"
+  if [[ $tool == */micromamba ]]; then
+    "$tool" create --yes --quiet --prefix "$prefix" --file "$2" >&2
+  else
+    "$tool" env create --quiet --prefix "$prefix" --file "$2" >&2
+  fi
+  cp "$2" "$prefix/posenc-environment.yml"
+}
+
+choose_dependencies() {
+  if is_debian_12 &&
+    { [[ -z $(missing_packages "${BUILD_PACKAGES[@]}") ]] || can_be_root; }; then
+    echo system
+  elif [[ $(uname) != Linux ]]; then
+    die "posenc builds on Linux; use a Debian 12 container or virtual machine"
+  elif [[ -d $DEV_CACHE/conda ]] || conda_tool >/dev/null; then
+    echo conda
+  else
+    die "cannot install the libraries. Do one of these, and run it again:
+  - install micromamba, mamba or conda, which need no root
+  - on Debian 12, as root: apt-get install ${BUILD_PACKAGES[*]}
+  - install your distribution's equivalents, and set POSENC_DEPS=system"
+  fi
+}
+
+# Sets PRESET, BUILD_DIR and PYTHON, and puts the compiler on the PATH.
+# shellcheck disable=SC2034  # They are for the callers.
+use_build_dependencies() {
+  local chosen=${POSENC_DEPS:-}
+  [[ -n $chosen ]] || chosen=$(choose_dependencies) || exit
+  case $chosen in
+    system)
+      PRESET=default BUILD_DIR=build PYTHON=$(type -P python3 || true)
+      if is_debian_12; then
+        need_packages "${BUILD_PACKAGES[@]}"
+        PYTHON=/usr/bin/python3
+      fi
+      ;;
+    conda)
+      need_environment conda deploy/environment.yml
+      export CONDA_PREFIX=$DEV_CACHE/conda
+      export PATH=$CONDA_PREFIX/bin:$PATH
+      export CC=$CONDA_PREFIX/bin/gcc CXX=$CONDA_PREFIX/bin/g++
+      PRESET=conda BUILD_DIR=build-conda PYTHON=$CONDA_PREFIX/bin/python
+      ;;
+    *) die "POSENC_DEPS is '$chosen'; use system or conda" ;;
+  esac
+}
