@@ -25,6 +25,7 @@
 #include "core/base/status.h"
 #include "core/tensor/stream.h"
 #include "core/tensor/tensor.h"
+#include "core/tensor/tensor_info.h"
 #include "grpcpp/channel.h"
 #include "posenc/v1/encoding_service.pb.h"
 
