@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/lists.h"
@@ -45,10 +48,17 @@ class ListSource : public TensorSource {
 absl::StatusOr<std::unique_ptr<TensorSource>> OpenListOrFile(
     const std::optional<std::string>& text) {
   if (!text.has_value()) return nullptr;
-  if (text->find_first_not_of("0123456789-, ") != std::string::npos) {
+  // Python prints a list in brackets.
+  absl::string_view list = *text;
+  if (absl::ConsumePrefix(&list, "[")) absl::ConsumeSuffix(&list, "]");
+  std::error_code ignored;
+  if (list.find_first_not_of("0123456789-") != absl::string_view::npos &&
+      (!absl::StrContains(list, ',') ||
+       std::filesystem::exists(*text, ignored))) {
     return OpenTensorFile(*text);
   }
-  POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> values, ReadIntegers(*text));
+  POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> values,
+                          ReadIntegers(std::string{list}));
   return std::make_unique<ListSource>(std::move(values));
 }
 
@@ -88,7 +98,7 @@ struct EmbedCommand {
         client.Embed(header, {ids.get(), mask.get(), types.get()}, output);
     POSENC_RETURN_IF_ERROR(output.Finish(result.status()));
     NoteDroppedRows(result->dropped_rows());
-    if (mask != nullptr && header.padding() == v1::PADDING_UNSPECIFIED &&
+    if (mask != nullptr && padding == v1::PADDING_UNSPECIFIED &&
         result->padding() == v1::PADDING_COUNTED &&
         IsPaddedOnTheLeft(*mask).value_or(false)) {
       std::cerr << "posenc: note: this model counts padding, so padding on the "
@@ -125,8 +135,10 @@ struct EmbedCommand {
     }
     if (!spec.any_given() && version.capacity() == 0) {
       return InvalidArgument(
-          Label(version), " holds no position table; name one with --learned, "
-          "or add --dim ", tokens->info().shape(1), " for sinusoids");
+          Label(version),
+          " holds no position table; name one with --learned, "
+          "or add --dim ",
+          tokens->info().shape(1), " for sinusoids");
     }
     const int width = static_cast<int>(tokens->info().shape(1));
     header.mutable_vocabulary()->set_name(version.name());
@@ -145,11 +157,20 @@ struct EmbedCommand {
              .seq_len = std::clamp<int64_t>(start, 0, kMaxPosition) + length,
              .default_table = {version.name(), version.version()}}));
     *header.mutable_spec() = chosen.spec;
-    if (!header.has_scale() && chosen.model &&
-        chosen.model->has_embedding_scale()) {
-      header.set_scale(chosen.model->embedding_scale());
-    }
+    header.set_padding(padding);
+    if (chosen.model.has_value()) FollowModel(*chosen.model);
     return absl::OkStatus();
+  }
+
+  // Takes from the model what no flag gives.
+  void FollowModel(const v1::ResolveModelResponse& model) {
+    if (!header.has_scale() && model.has_embedding_scale()) {
+      header.set_scale(model.embedding_scale());
+    }
+    if (padding == v1::PADDING_UNSPECIFIED &&
+        !model.spec().sinusoidal().has_padding_row()) {
+      header.set_padding(v1::PADDING_COUNTED);
+    }
   }
 
   absl::Status SetScale(const std::string& flag) {
@@ -171,6 +192,7 @@ struct EmbedCommand {
   std::optional<std::string> words_path;
   std::vector<int64_t> starts;
   v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;
+  v1::Padding padding = v1::PADDING_UNSPECIFIED;
   bool scale_is_sqrt = false;
   v1::EmbedHeader header;
 };
@@ -189,7 +211,8 @@ void AddEmbedCommand(Command& program) {
                   Into(ParseDtype, &embed->dtype));
   command.AddFlag(
       "--scale", "S",
-      "Multiplies the tokens' rows (the model's own); sqrt is that of the width",
+      "Multiplies the tokens' rows (the model's own); sqrt is that of the "
+      "width",
       [embed](const std::string& flag) { return embed->SetScale(flag); });
   command.StartGroup("The tokens");
   command.AddFlag("--tokens", "IDS",
@@ -204,10 +227,11 @@ void AddEmbedCommand(Command& program) {
                   &embed->types_text);
   command.AddFlag(
       "--padding", "RULE",
-      "counted or skipped: whether it takes up positions (the model's own rule)",
+      "counted or skipped: whether it takes up positions (the model's own "
+      "rule)",
       OneOf<v1::Padding>(
           {{"counted", v1::PADDING_COUNTED}, {"skipped", v1::PADDING_SKIPPED}},
-          [embed](v1::Padding rule) { embed->header.set_padding(rule); }));
+          [embed](v1::Padding rule) { embed->padding = rule; }));
   command.AddFlag("--starts", "LIST", "The first position of each sequence (0)",
                   Into(ReadIntegers, &embed->starts));
   embed->spec.AddTo(command);

@@ -29,13 +29,21 @@ void ForEachLine(absl::string_view lines, const Visit& visit) {
 }
 
 absl::Status Missing(absl::string_view word, absl::string_view lines) {
-  std::string mend = "--text is only split on spaces, so add the word, or give "
-                     "a tokenizer's ids with --tokens";
+  if (lines.empty() || lines.front() == '{') {
+    return InvalidArgument(lines.empty() ? "it is empty" : "it looks like JSON",
+                           ", and no line is ", Quote(word),
+                           "; write one word a line, in the order of the ids");
+  }
+  std::string mend =
+      "--text is only split on spaces, so add the word, or give "
+      "a tokenizer's ids with --tokens";
   ForEachLine(lines, [&](int64_t id, absl::string_view line) {
     if (!absl::EqualsIgnoreCase(line, word)) return;
-    mend = absl::StrCat("case matters, and line ", id + 1, " has ", Quote(line));
+    mend =
+        absl::StrCat("case matters, and line ", id + 1, " has ", Quote(line));
   });
-  const bool is_ascii = std::all_of(word.begin(), word.end(), absl::ascii_isascii);
+  const bool is_ascii =
+      std::all_of(word.begin(), word.end(), absl::ascii_isascii);
   return InvalidArgument("no line is ", Quote(word), "; ", mend,
                          is_ascii ? "" : ". The file must be UTF-8 or UTF-16");
 }

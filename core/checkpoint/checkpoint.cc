@@ -9,10 +9,9 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/tensor_file.h"
-#include "core/json/json_text.h"
+#include "core/json/parse.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
-#include "nlohmann/json.hpp"
 
 namespace posenc {
 namespace {
@@ -24,17 +23,25 @@ constexpr int64_t kMaxIndexBytes = 64 * kMiB;
 
 // What the weights in a folder may be called, the most wanted first. A pickle
 // is chosen only to be refused for what it is.
-constexpr std::array kWeightsEndings = {
-    "/model.safetensors", "/model.safetensors.index.json",
-    ".safetensors.index.json", ".safetensors", ".bin.index.json",
-    "/pytorch_model.bin", ".pth", ".pt", ".ckpt", ".bin", ".npy"};
+constexpr std::array kWeightsEndings = {"/model.safetensors",
+                                        "/model.safetensors.index.json",
+                                        ".safetensors.index.json",
+                                        ".safetensors",
+                                        ".bin.index.json",
+                                        "/pytorch_model.bin",
+                                        ".pth",
+                                        ".pt",
+                                        ".ckpt",
+                                        ".bin",
+                                        ".npy"};
 
 absl::StatusOr<fs::path> FindWeights(const fs::path& folder) {
   std::error_code error;
   std::vector<std::string> files;
   for (fs::directory_iterator entry(folder, error);
        !error && entry != fs::directory_iterator(); entry.increment(error)) {
-    // macOS leaves a "._NAME" beside each file that it copies to a foreign disk.
+    // macOS leaves a "._NAME" beside each file that it copies to a foreign
+    // disk.
     const std::string name = entry->path().filename();
     if (!absl::StartsWith(name, ".")) files.push_back(name);
   }
@@ -121,21 +128,16 @@ absl::Status Checkpoint::ReadIndex() {
   POSENC_ASSIGN_OR_RETURN(const std::string bytes,
                           ReadWholeFile(path_, kMaxIndexBytes));
   const std::string blame = Quote(path_.string()) + ": ";
-  const absl::StatusOr<std::string> text = DecodeJsonText(bytes);
-  POSENC_RETURN_IF_ERROR(WithPrefix(blame, text.status()));
-  const auto index =
-      nlohmann::json::parse(*text, nullptr, /*allow_exceptions=*/false);
-  const auto map = index.find("weight_map");
-  if (map == index.end() || !map->is_object()) {
+  const absl::StatusOr<nlohmann::json> index = ParseJson(bytes, kMaxIndexBytes);
+  POSENC_RETURN_IF_ERROR(WithPrefix(blame, index.status()));
+  const auto map = index->find("weight_map");
+  if (map == index->end() || !map->is_object()) {
     return InvalidArgument(blame,
-                           index.is_discarded() ? "it is not valid JSON"
-                                                : "it has no \"weight_map\"",
-                           "; give a model's folder, its weights, or a whole "
-                           "model.safetensors.index.json");
+                           "it has no \"weight_map\"; give a model's folder, "
+                           "its weights, or its model.safetensors.index.json");
   }
   for (const auto& [name, file] : map->items()) {
-    if (!file.is_string() ||
-        absl::StrContains(file.get<std::string>(), '/')) {
+    if (!file.is_string() || absl::StrContains(file.get<std::string>(), '/')) {
       return InvalidArgument(blame, "the shard of ", Quote(name),
                              " is not the name of a file beside the index; "
                              "save the checkpoint again");

@@ -77,7 +77,7 @@ class Planner {
     return InvalidArgument(
         Quote(checkpoint_.path().string()), ": ", why...,
         "; name a table with --tensor, and add --as token for a vocabulary. "
-        "The candidates are:",
+        "The candidates are ",
         ListCandidates(checkpoint_));
   }
 

@@ -28,7 +28,9 @@ std::vector<FoundLayout> Find(const CheckpointLayout& layout,
 }
 
 bool IsNamedFor(const std::string& prefix, const CheckpointLayout& layout) {
-  return absl::EndsWith("." + prefix, "." + layout.model_types.front() + ".");
+  return absl::c_any_of(layout.model_types, [&](const std::string& type) {
+    return absl::EndsWith("." + prefix, "." + type + ".");
+  });
 }
 
 // Whether the tensors, with no config.json, are those of this layout.
@@ -37,8 +39,7 @@ absl::StatusOr<bool> LooksLike(Checkpoint& checkpoint,
   const auto& [layout, prefix] = found;
   if (IsNamedFor(prefix, *layout)) return true;
   // Any other prefix is the name of some other model.
-  if (!prefix.empty() && prefix != "model." && prefix != "transformer." &&
-      prefix != "dinov2.") {
+  if (!prefix.empty() && prefix != "model." && prefix != "transformer.") {
     return false;
   }
   if ((!layout->mark.empty() && !checkpoint.Has(prefix + layout->mark)) ||
@@ -75,8 +76,8 @@ absl::StatusOr<std::vector<FoundLayout>> Recognize(
     if (model_type.empty()) {
       POSENC_ASSIGN_OR_RETURN(fits, LooksLike(checkpoint, found.front()));
     }
-    if (fits &&
-        (stacks.empty() || stacks[0].layout->model_types == layout.model_types)) {
+    if (fits && (stacks.empty() ||
+                 stacks[0].layout->model_types == layout.model_types)) {
       stacks.push_back(found.front());
     }
   }
@@ -98,11 +99,11 @@ std::string ListCandidates(Checkpoint& checkpoint) {
         (shape->size() != 3 || shape->front() != 1)) {
       continue;
     }
-    if (++count > kMaxListed) return list + "\n  and more";
-    absl::StrAppend(&list, "\n  ", Quote(name),
+    if (++count > kMaxListed) return list + " and more";
+    absl::StrAppend(&list, count == 1 ? "" : ", ", Quote(name),
                     shape.ok() ? " " + FormatShape(*shape) : "");
   }
-  return count == 0 ? "\n  none has two axes" : list;
+  return count == 0 ? "none, since no tensor has two axes" : list;
 }
 
 }  // namespace posenc

@@ -25,7 +25,7 @@ struct FoundLayout {
 absl::StatusOr<std::vector<FoundLayout>> Recognize(
     Checkpoint& checkpoint, const std::string& model_type);
 
-// The tensors that look like tables, with their shapes, each on a new line.
+// The tensors that look like tables, with their shapes, for a message.
 std::string ListCandidates(Checkpoint& checkpoint);
 
 }  // namespace posenc

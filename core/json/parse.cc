@@ -180,11 +180,11 @@ class Builder : public nlohmann::json_sax<Json> {
 
 }  // namespace
 
-absl::StatusOr<Json> ParseJson(absl::string_view bytes) {
-  if (std::ssize(bytes) > kMaxJsonBytes) {
+absl::StatusOr<Json> ParseJson(absl::string_view bytes, int64_t max_bytes) {
+  if (std::ssize(bytes) > max_bytes) {
     return InvalidArgument("the JSON has ", bytes.size(),
                            " bytes, over the limit of ",
-                           FormatBytes(kMaxJsonBytes));
+                           FormatBytes(max_bytes));
   }
   POSENC_ASSIGN_OR_RETURN(std::string text, DecodeJsonText(bytes));
   if (absl::StripAsciiWhitespace(text).empty()) {

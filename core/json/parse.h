@@ -18,7 +18,8 @@ inline constexpr int kMaxJsonDepth = 64;
 // Parses `bytes` in any encoding that DecodeJsonText() knows. Beyond standard
 // JSON it takes NaN, Infinity and -Infinity, which Python writes. A syntax
 // error names its line and column.
-absl::StatusOr<nlohmann::json> ParseJson(absl::string_view bytes);
+absl::StatusOr<nlohmann::json> ParseJson(absl::string_view bytes,
+                                         int64_t max_bytes = kMaxJsonBytes);
 
 // Whether `value` stands for a key that its object gives several times, with
 // different values. That is an error only to someone who needs the key.

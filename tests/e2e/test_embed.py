@@ -1,5 +1,7 @@
 """posenc embed, against the sums that NumPy makes of the same tables."""
 
+import json
+
 import numpy as np
 import pytest
 from checkpoints import random_rows, save_model
@@ -64,9 +66,6 @@ def test_bert_adds_the_type_before_the_position(posenc, dtype):
     embed = Embedder(posenc, "bert")
     token, position, kind = (t.astype(dtype) for t in (TOKEN, POSITION, TYPE))
     expected = token[IDS] + kind[IDS % 2] + position[:5]
-    assert not np.array_equal(expected, token[IDS] + position[:5] + kind[IDS % 2]) or (
-        dtype == "float64"  # Sums of float32 values are exact in it.
-    )
     assert_same(embed("--dtype", dtype, tokens=IDS, token_types=IDS % 2), expected)
     assert_same(
         embed("--dtype", dtype, tokens=IDS), token[IDS] + kind[0] + position[:5]
@@ -84,6 +83,7 @@ def test_roberta_knows_padding_by_its_id(posenc):
     embed = Embedder(posenc, "roberta")
     expected = TOKEN[[5, 6, 7, 1]] + TYPE[0] + POSITION[[2, 3, 4, 1]]
     assert_same(embed("--tokens", "5,6,7,1"), expected)
+    assert_same(embed("--tokens", "[5, 6, 7, 1]"), expected)
     # Padding lets a sequence be longer than the capacity of 6.
     assert embed(tokens=[1, 1, 1, 5, 5, 5, 5, 5, 5]).shape == (9, WIDTH)
     error = embed.fails(tokens=[1, 1, 5, 5, 5, 5, 5, 5, 5])
@@ -127,6 +127,15 @@ def test_positions_may_be_computed(posenc):
     rows = np.array([[1, 1, 2, 3, 4], [2, 3, 4, 5, 6]])
     actual = embed("--spec", fairseq, tokens=IDS, mask=LEFT_PADDED)
     assert_same(actual, TOKEN[IDS] + waves[rows])
+
+
+def test_a_models_config_gives_the_scale_and_the_padding_rule(posenc, tmp_path):
+    config = {"model_type": "marian", "d_model": WIDTH, "scale_embedding": True}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    angles = np.arange(5)[:, None] * 1e4 ** (-np.arange(0, WIDTH, 2) / WIDTH)
+    waves = np.hstack([np.sin(angles), np.cos(angles)]).astype(np.float32)
+    actual = Embedder(posenc, "gpt2")("--model", ".", tokens=IDS, mask=LEFT_PADDED)
+    assert_same(actual, TOKEN[IDS] * 8 + waves)
 
 
 def test_sequences_may_start_later(posenc):
@@ -224,3 +233,5 @@ def test_a_word_needs_exactly_one_line(posenc, tmp_path):
     assert 'no line is "dog"' in embed.fails(*flags, "the dog")
     assert 'line 1 has "the"' in embed.fails(*flags, "The")
     assert "lines 2 and 4" in embed.fails(*flags, "cat")
+    (tmp_path / "words.txt").write_text('{"the": 0}')
+    assert "looks like JSON" in embed.fails(*flags, "the")

@@ -142,7 +142,7 @@ def test_an_unknown_model_lists_its_candidates_and_takes_a_choice(posenc, tmp_pa
     command = ["store", "import", "model", "--name", "m"]
     error = posenc.fails(*command)
     assert '"mpnet"' in error and "--tensor" in error
-    assert '"embeddings.word_embeddings.weight" [20, 4]' in error
+    assert '[10, 4], "embeddings.word_embeddings.weight" [20, 4]' in error
     assert "dense" not in error and "bias" not in error
     assert "no tensor" in posenc.fails(*command, "--tensor", "wpe")
     assert "[rows, width]" in posenc.fails(*command, "--tensor", "embeddings.bias")
@@ -181,7 +181,7 @@ def test_only_the_needed_shards_need_be_there(posenc, tmp_path, path):
     [
         ('{"weight_map": {"wpe.weight": "../a.safetensors"}}', "beside the index"),
         ('{"weight_map": {"wpe.weight": "a.safetensors"}}', "lacks it"),
-        ('{"weight_map": {"wpe', "not valid JSON"),
+        ('{"weight_map": {"wpe', "line 1"),
         ("[]", "weight_map"),
     ],
 )
