@@ -82,7 +82,7 @@ dev_sanitize() {
   PRESET=$preset BUILD_DIR=build-$preset
   if [[ $preset == asan ]]; then
     build
-    ctest --preset asan --parallel "$(nproc)" "$@"
+    ctest --preset "$PRESET" --parallel "$(nproc)" "$@"
   else
     # TSan cannot see into a prebuilt gRPC, so it runs on what does without.
     build cache_test
