@@ -3,16 +3,6 @@
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
-# Every C++ file that the build compiles, less the generated messages. The tests
-# of a folder are one unit.
-translation_units() {
-  "$PYTHON" -c '
-import json, sys
-for entry in json.load(open(sys.argv[1])):
-    if "/generated/" not in entry["file"]:
-        print(entry["file"])' "$BUILD_DIR/compile_commands.json"
-}
-
 use_linters() {
   need_packages clang-format clang-tidy git shellcheck
   need_environment lint tools/environments/lint.yml
@@ -33,9 +23,15 @@ dev_lint() {
     sources '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   fi
   say "clang-tidy"
-  if (($#)); then printf '%s\n' "$@"; else translation_units; fi |
-    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy -p "$BUILD_DIR" --quiet \
-      --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-error
+  local database=$BUILD_DIR units=("$@")
+  if (($# == 0)); then
+    database=$BUILD_DIR/lint
+    mapfile -t units < <("$PYTHON" tools/lint_units.py "$BUILD_DIR")
+    ((${#units[@]})) || die "found nothing for clang-tidy to check"
+  fi
+  printf '%s\0' "${units[@]}" |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$database" --config-file=.clang-tidy \
+      --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-error
   say "the linters found nothing"
 }
 
