@@ -6,5 +6,5 @@ posenc_program(posenc
     learned_flags.cc store_command.cc store_flags.cc store_write_commands.cc
     embed_command.cc import_command.cc word_list.cc
   LINK posenc::checkpoint posenc::client posenc::flags posenc::formats posenc::json
-       posenc::server
+       posenc::server posenc::store
        nlohmann_json::nlohmann_json spdlog::spdlog)

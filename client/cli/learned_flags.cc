@@ -11,7 +11,7 @@ namespace posenc::cli {
 
 absl::StatusOr<VersionName> VersionName::Parse(const std::string& text) {
   const size_t at = text.find('@');
-  VersionName parsed = {.name = text.substr(0, at)};
+  VersionName parsed = {.name = Printable(text.substr(0, at))};
   if (at == std::string::npos || text.substr(at) == "@latest" ||
       (absl::SimpleAtoi(text.substr(at + 1), &parsed.version) &&
        parsed.version > 0)) {

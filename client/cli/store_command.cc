@@ -13,6 +13,7 @@
 #include "client/cli/proto_json.h"
 #include "client/cli/store_flags.h"
 #include "core/base/text.h"
+#include "core/store/manifest.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/role.h"
 
@@ -23,7 +24,7 @@ struct ListCommand {
   absl::StatusOr<int> Run() {
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     POSENC_ASSIGN_OR_RETURN(const std::vector<v1::TableVersion> versions,
-                            StoreClient(client).List(name));
+                            StoreClient(client).List(Printable(name)));
     int width = 0;
     for (const v1::TableVersion& version : versions) {
       width = std::max<int>(width, Label(version).size());
@@ -103,9 +104,10 @@ struct ExportCommand : VersionCommand {
     }
     v1::EncodingSpec spec = Learned(version.name(), version.version());
     spec.mutable_learned()->set_raw_tensor(role);
-    POSENC_RETURN_IF_ERROR(
-        output.Open({.tensor_name = std::string(RoleName(role)),
-                     .metadata = {{"posenc.version", ToJson(version)}}}));
+    TensorFileOptions options = {.tensor_name = std::string(RoleName(role)),
+                                 .metadata = RuleEntries(version.rules())};
+    options.metadata["posenc.digest"] = version.digest();
+    POSENC_RETURN_IF_ERROR(output.Open(std::move(options)));
     POSENC_RETURN_IF_ERROR(
         output.Finish(client.GetTable(spec, v1::Positions(), dtype, output)));
     return kExitOk;

@@ -31,12 +31,13 @@ void TargetFlags::AddStandaloneFlag(Command& command) {
 absl::StatusOr<v1::NewVersion> TargetFlags::Get(const std::string& source,
                                                 const std::string& name) const {
   v1::NewVersion target;
-  target.set_name(name_.empty() ? name : name_);
+  // Text in a message must be UTF-8, which an argument need not be.
+  target.set_name(Printable(name_.empty() ? name : name_));
   if (target.name().empty()) {
     return InvalidArgument("no table is named; add --name NAME");
   }
-  target.set_request_id(request_id_);
-  target.set_source(source_.empty() ? source : source_);
+  target.set_request_id(Printable(request_id_));
+  target.set_source(source_.empty() ? source : Printable(source_));
   target.set_standalone(standalone_);
   if (if_latest_.has_value()) target.set_if_latest(*if_latest_);
   return target;

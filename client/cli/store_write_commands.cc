@@ -15,6 +15,7 @@
 #include "core/base/text.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_file.h"
+#include "core/store/manifest.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/role.h"
 #include "core/tensor/tensor_info.h"
@@ -143,8 +144,10 @@ struct PublishCommand {
     if (!path.empty()) POSENC_RETURN_IF_ERROR(OpenTensors());
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     const StoreClient store(client);
-    if (!rule_changes.empty()) {
-      POSENC_ASSIGN_OR_RETURN(v1::RowRules rules, CarriedRules(store, version));
+    if (file_rules.has_value() || !rule_changes.empty()) {
+      POSENC_ASSIGN_OR_RETURN(
+          v1::RowRules rules,
+          file_rules ? *file_rules : CarriedRules(store, version));
       for (const auto& change : rule_changes) change(rules);
       *version.mutable_rules() = std::move(rules);
     }
@@ -154,20 +157,29 @@ struct PublishCommand {
   // Unless the flags pick one, the tensors that are named for their roles, or
   // else the only one.
   absl::Status OpenTensors() {
-    const bool picked =
-        role != v1::TENSOR_ROLE_UNSPECIFIED || !tensor_name.empty();
-    if (!picked && path.ends_with(".safetensors")) {
-      POSENC_ASSIGN_OR_RETURN(const SafetensorsFile file,
-                              SafetensorsFile::Open(path));
-      for (const v1::TensorRole named : kTensorRoles) {
-        if (file.Find(RoleName(named)) == nullptr) continue;
-        POSENC_RETURN_IF_ERROR(Add(named, file.OpenTensor(RoleName(named))));
-      }
+    POSENC_ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(path));
+    if (role == v1::TENSOR_ROLE_UNSPECIFIED && tensor_name.empty() &&
+        input.format == FileFormat::kSafetensors) {
+      POSENC_RETURN_IF_ERROR(OpenByRole(input));
       if (!tensors.empty()) return absl::OkStatus();
     }
-    return Add(
-        role == v1::TENSOR_ROLE_UNSPECIFIED ? v1::TENSOR_ROLE_POSITION : role,
-        OpenTensorFile(path, tensor_name));
+    if (role == v1::TENSOR_ROLE_UNSPECIFIED) role = v1::TENSOR_ROLE_POSITION;
+    return Add(role, OpenTensorFile(input, tensor_name));
+  }
+
+  // Raw rows that came out of a store would be misread without their rules.
+  absl::Status OpenByRole(const InputFile& input) {
+    POSENC_ASSIGN_OR_RETURN(const SafetensorsFile file,
+                            SafetensorsFile::Open(input));
+    for (const v1::TensorRole named : kTensorRoles) {
+      if (file.Find(RoleName(named)) == nullptr) continue;
+      POSENC_RETURN_IF_ERROR(Add(named, file.OpenTensor(RoleName(named))));
+    }
+    if (file.Find(RoleName(v1::TENSOR_ROLE_POSITION)) != nullptr &&
+        file.metadata().contains("posenc.digest")) {
+      file_rules = ReadRules(file.metadata());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Add(v1::TensorRole as,
@@ -201,6 +213,7 @@ struct PublishCommand {
   std::string path;
   std::string tensor_name;
   v1::TensorRole role = v1::TENSOR_ROLE_UNSPECIFIED;
+  std::optional<v1::RowRules> file_rules;
   std::vector<std::function<void(v1::RowRules&)>> rule_changes;
   std::vector<std::unique_ptr<TensorSource>> sources;
   std::vector<TensorToPublish> tensors;

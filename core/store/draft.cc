@@ -99,6 +99,13 @@ absl::Status Draft::Seal() {
       return absl::InternalError(
           absl::StrCat("the ", RoleName(role), " tensor is not complete"));
     }
+    const std::string& known = manifest_.tensors[role].sha256;
+    if (known.find_first_not_of('0') != std::string::npos &&
+        known != digester.tensor().sha256) {
+      return Damaged("the latest version",
+                     absl::StrCat("its ", RoleName(role),
+                                  " tensor does not match its SHA-256"));
+    }
     manifest_.tensors[role] = digester.tensor();
   }
   manifest_.create_time = TimeNow();

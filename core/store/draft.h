@@ -44,7 +44,8 @@ class TensorDigester {
 // A version's file in the staging directory.
 class Draft {
  public:
-  // `manifest` needs neither digests nor checksums.
+  // `manifest` needs neither digests nor checksums. A tensor that has a digest,
+  // as one that is carried over does, must turn out to match it.
   static absl::StatusOr<std::unique_ptr<Draft>> Create(const Staging& staging,
                                                        Manifest manifest);
 

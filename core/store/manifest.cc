@@ -46,47 +46,6 @@ std::string Lookup(const Metadata& metadata, const std::string& key) {
   return found == metadata.end() ? "" : found->second;
 }
 
-// Only the rules that are set, so that a new rule changes no old digest.
-Metadata RuleEntries(const v1::RowRules& rules) {
-  Metadata entries;
-  const auto put = [&](absl::string_view rule, bool is_set, const auto& value) {
-    if (is_set) entries[RuleKey(rule)] = absl::StrCat(value);
-  };
-  put("offset", rules.offset() != 0, rules.offset());
-  put("padding_row", rules.has_padding_row(), rules.padding_row());
-  put("padding_token_id", rules.has_padding_token_id(),
-      rules.padding_token_id());
-  put("class_rows", rules.class_rows() != 0, rules.class_rows());
-  put("grid", !rules.grid().empty(), absl::StrJoin(rules.grid(), "x"));
-  put("token_scale", rules.has_token_scale(),
-      absl::StrFormat("%.17g", rules.token_scale()));
-  put("types_index_tokens", rules.types_index_tokens(), "true");
-  return entries;
-}
-
-// Skips what it cannot read, which the digest then shows.
-v1::RowRules ReadRules(const Metadata& metadata) {
-  const auto text = [&](absl::string_view rule) {
-    return Lookup(metadata, RuleKey(rule));
-  };
-  v1::RowRules rules;
-  int64_t n = 0;
-  if (absl::SimpleAtoi(text("offset"), &n)) rules.set_offset(n);
-  if (absl::SimpleAtoi(text("padding_row"), &n)) rules.set_padding_row(n);
-  if (absl::SimpleAtoi(text("padding_token_id"), &n)) {
-    rules.set_padding_token_id(n);
-  }
-  if (absl::SimpleAtoi(text("class_rows"), &n)) rules.set_class_rows(n);
-  for (const absl::string_view length : absl::StrSplit(text("grid"), 'x')) {
-    if (absl::SimpleAtoi(length, &n)) rules.add_grid(n);
-  }
-  if (double scale = 0; absl::SimpleAtod(text("token_scale"), &scale)) {
-    rules.set_token_scale(scale);
-  }
-  rules.set_types_index_tokens(text("types_index_tokens") == "true");
-  return rules;
-}
-
 absl::Status AddTensor(const SafetensorsHeader& header,
                        const SafetensorsEntry& entry, Manifest& manifest) {
   const auto type = FindStoredType(&StoredType::safetensors_code, entry.dtype);
@@ -130,6 +89,45 @@ absl::StatusOr<Manifest> FromHeader(const SafetensorsHeader& header) {
 }
 
 }  // namespace
+
+Metadata RuleEntries(const v1::RowRules& rules) {
+  Metadata entries;
+  const auto put = [&](absl::string_view rule, bool is_set, const auto& value) {
+    if (is_set) entries[RuleKey(rule)] = absl::StrCat(value);
+  };
+  put("offset", rules.offset() != 0, rules.offset());
+  put("padding_row", rules.has_padding_row(), rules.padding_row());
+  put("padding_token_id", rules.has_padding_token_id(),
+      rules.padding_token_id());
+  put("class_rows", rules.class_rows() != 0, rules.class_rows());
+  put("grid", !rules.grid().empty(), absl::StrJoin(rules.grid(), "x"));
+  put("token_scale", rules.has_token_scale(),
+      absl::StrFormat("%.17g", rules.token_scale()));
+  put("types_index_tokens", rules.types_index_tokens(), "true");
+  return entries;
+}
+
+v1::RowRules ReadRules(const Metadata& metadata) {
+  const auto text = [&](absl::string_view rule) {
+    return Lookup(metadata, RuleKey(rule));
+  };
+  v1::RowRules rules;
+  int64_t n = 0;
+  if (absl::SimpleAtoi(text("offset"), &n)) rules.set_offset(n);
+  if (absl::SimpleAtoi(text("padding_row"), &n)) rules.set_padding_row(n);
+  if (absl::SimpleAtoi(text("padding_token_id"), &n)) {
+    rules.set_padding_token_id(n);
+  }
+  if (absl::SimpleAtoi(text("class_rows"), &n)) rules.set_class_rows(n);
+  for (const absl::string_view length : absl::StrSplit(text("grid"), 'x')) {
+    if (absl::SimpleAtoi(length, &n)) rules.add_grid(n);
+  }
+  if (double scale = 0; absl::SimpleAtod(text("token_scale"), &scale)) {
+    rules.set_token_scale(scale);
+  }
+  rules.set_types_index_tokens(text("types_index_tokens") == "true");
+  return rules;
+}
 
 int64_t Manifest::Tensor::bytes() const {
   return ElementCount(info.shape()) * DtypeSize(info.dtype());

@@ -54,6 +54,13 @@ struct Manifest {
   std::string request_id;
 };
 
+// Row rules as metadata. Only those that are set have an entry, so that a new
+// rule changes no old digest.
+std::map<std::string, std::string> RuleEntries(const v1::RowRules& rules);
+
+// The reverse. It skips what it cannot read.
+v1::RowRules ReadRules(const std::map<std::string, std::string>& metadata);
+
 // Checks the number by which a file gives its format. Errors call it `label`.
 absl::Status CheckStoreFormat(absl::string_view number,
                               const std::string& label);

@@ -77,6 +77,14 @@ def test_publish_takes_every_tensor_named_for_a_role(posenc, result, tmp_path):
     assert version["rules"] == {"offset": "1", "token_scale": 2}
 
 
+def test_rows_that_move_to_another_table_keep_their_rules(posenc, publish, result):
+    publish(counting(4, 2), "--offset", 2)
+    posenc("store", "export", "t", "-o", "exported.safetensors")
+    for path in ("exported.safetensors", "data/posenc/tables/t/1.safetensors"):
+        posenc("store", "publish", path, "--name", "copy", "--standalone")
+        assert_same(result("table", "--learned", "copy"), counting(4, 2)[2:])
+
+
 def split_mix(state, index):
     z = (state + (index + 1) * 0x9E3779B97F4A7C15) % 2**64
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
@@ -177,6 +185,7 @@ def test_delete_needs_a_version_or_all(posenc, publish):
     ("arguments", "message"),
     [
         ("store publish in.npy --name ../up", "lower-case letters"),
+        ("store publish in.npy --name caf\udce9", "lower-case letters"),
         ("store publish in.npy", "--name"),
         ("store publish in.npy --name t --if-latest 0", "the latest version is t@1"),
         ("store publish nan.npy --name t", "row 1, channel 0"),

@@ -169,6 +169,17 @@ TEST_F(StoreTest, DamageCostsOnlyItsBlockAndIsNotCarriedOver) {
   EXPECT_THAT(Publish(store_, "name: 't'", {{kToken, {1}}}), is_lost);
 }
 
+TEST_F(StoreTest, TensorThatBeliesItsDigestIsNotCarriedOver) {
+  Add("t", {1});
+  Manifest manifest = ValueOf(store_.Open("t"))->manifest();
+  manifest.tensors[kPosition].sha256.assign(64, 'f');
+  const std::string header = ValueOf(manifest.LayOut());
+  directory_.Write(kFirstFile,
+                   header + directory_.Read(kFirstFile).substr(header.size()));
+  EXPECT_THAT(Publish(store_, "name: 't'", {{kToken, {1}}}),
+              Fails(Code::kDataLoss, "SHA-256"));
+}
+
 TEST(NormalTensorTest, HasTheMomentsOfANormalDistribution) {
   constexpr int kCount = 200'000;
   const Tensor tensor = ValueOf(Tensor::ReadFrom(
