@@ -185,7 +185,7 @@ absl::StatusOr<std::string> Manifest::LayOut() {
   std::vector<NamedTensorInfo> named;
   named.reserve(order.size());
   for (const v1::TensorRole role : order) {
-    named.push_back({std::string(RoleName(role)), tensors[role].info});
+    named.push_back({absl::StrCat(RoleName(role)), tensors[role].info});
   }
   POSENC_ASSIGN_OR_RETURN(std::string header,
                           BuildSafetensorsHeader(named, metadata));

@@ -128,7 +128,7 @@ absl::StatusOr<v1::ListVersionsResponse> Store::List(
       } else {
         entry.set_name(name);
         entry.set_version(number);
-        entry.set_problem(std::string(version.status().message()));
+        entry.set_problem(absl::StrCat(version.status().message()));
       }
     }
   }

@@ -75,6 +75,13 @@ def test_format_1_gives_its_rows_and_rules(posenc, exported):
     assert "text@2 has been deleted" in posenc.fails("store", "show", "text@2")
 
 
+def test_fingerprint_is_the_documented_one(posenc, store):
+    digest = documented_digest(*read_safetensors(store / "tables/text/1.safetensors"))
+    text = "posenc.v1/1{6={3=" + digest.encode().hex() + ";};}"
+    encoding = json.loads(posenc("describe", "--learned", "text", "--json"))["encoding"]
+    assert encoding["fingerprint"] == hashlib.sha256(text.encode()).hexdigest()
+
+
 def test_new_versions_are_written_as_specified(posenc, store):
     assert posenc("store", "resize", "text", "--length", 9).startswith("text@3")
     posenc("store", "resize", "image", "--grid", "3x3")

@@ -68,19 +68,19 @@ class StoreFaultTest : public testing::TestWithParam<Fault> {
     EXPECT_EQ(*found, expected);
   }
 
-  const FloatsByRole first_ = {{kPosition, {1, 2}}, {kToken, {3, 4, 5}}};
+  const FloatsByRole first = {{kPosition, {1, 2}}, {kToken, {3, 4, 5}}};
 };
 
 TEST_P(StoreFaultTest, FirstPublishIsWholeOrAbsentAndARetryCompletesIt) {
   const auto publish = [&](Round& round) {
-    return Publish(round.store, "name: 't' request_id: 'r'", first_);
+    return Publish(round.store, "name: 't' request_id: 'r'", first);
   };
   AtEachCall([](Round&) {},
              [&](Round& round) { return publish(round).status(); },
              [&](Round& round, bool acknowledged) {
-               ExpectWhole(round.store, 1, acknowledged, first_);
+               ExpectWhole(round.store, 1, acknowledged, first);
                EXPECT_EQ(ValueOf(publish(round)), 1);
-               ExpectWhole(round.store, 1, true, first_);
+               ExpectWhole(round.store, 1, true, first);
                EXPECT_THAT(round.files.unflushed(), IsEmpty());
              });
 }
@@ -92,15 +92,15 @@ TEST_P(StoreFaultTest, LaterPublishLosesNothingAndItsDebrisIsCleared) {
                    {{kPosition, {6, 7}}});
   };
   AtEachCall(
-      [&](Round& round) { ValueOf(Publish(round.store, "name: 't'", first_)); },
+      [&](Round& round) { ValueOf(Publish(round.store, "name: 't'", first)); },
       [&](Round& round) { return publish(round).status(); },
       [&](Round& round, bool acknowledged) {
-        ExpectWhole(round.store, 1, true, first_);
+        ExpectWhole(round.store, 1, true, first);
         ExpectWhole(round.store, 2, acknowledged, second);
         EXPECT_EQ(ValueOf(publish(round)), 2);
         ExpectWhole(round.store, 2, true, second);
         EXPECT_THAT(round.files.unflushed(), IsEmpty());
-        EXPECT_EQ(ValueOf(Publish(round.store, "name: 't'", first_)), 3);
+        EXPECT_EQ(ValueOf(Publish(round.store, "name: 't'", first)), 3);
         ExpectNoDebris(round);
       });
 }
@@ -109,7 +109,7 @@ TEST_P(StoreFaultTest, PublishThatLosesARaceLosesNothing) {
   bool rival_won = false;
   AtEachCall(
       [&](Round& round) {
-        ValueOf(Publish(round.store, "name: 't'", first_));
+        ValueOf(Publish(round.store, "name: 't'", first));
         rival_won = false;
         round.files.before_link = [&] {
           Store rival(round.directory);
@@ -120,7 +120,7 @@ TEST_P(StoreFaultTest, PublishThatLosesARaceLosesNothing) {
         return Publish(round.store, "name: 't'", {{kPosition, {8}}}).status();
       },
       [&](Round& round, bool acknowledged) {
-        ExpectWhole(round.store, 1, true, first_);
+        ExpectWhole(round.store, 1, true, first);
         ExpectWhole(round.store, 2, rival_won,
                     {{kPosition, {1, 2}}, {kToken, {9}}});
         ExpectWhole(round.store, 3, acknowledged,
@@ -131,15 +131,15 @@ TEST_P(StoreFaultTest, PublishThatLosesARaceLosesNothing) {
 TEST_P(StoreFaultTest, DeleteIsAllOrNothingAndNeverFreesTheNumber) {
   AtEachCall(
       [&](Round& round) {
-        ValueOf(Publish(round.store, "name: 't'", first_));
-        ValueOf(Publish(round.store, "name: 't'", first_));
+        ValueOf(Publish(round.store, "name: 't'", first));
+        ValueOf(Publish(round.store, "name: 't'", first));
       },
       [](Round& round) { return round.store.Delete("t", 2); },
       [&](Round& round, bool acknowledged) {
-        ExpectWhole(round.store, 1, true, first_);
-        ExpectWhole(round.store, 2, false, first_);
+        ExpectWhole(round.store, 1, true, first);
+        ExpectWhole(round.store, 2, false, first);
         EXPECT_FALSE(acknowledged && round.store.Open("t", 2).ok());
-        EXPECT_EQ(ValueOf(Publish(round.store, "name: 't'", first_)), 3);
+        EXPECT_EQ(ValueOf(Publish(round.store, "name: 't'", first)), 3);
         ExpectNoDebris(round);
       });
 }
@@ -148,11 +148,11 @@ TEST_P(StoreFaultTest, ReadFailsAndNeverFallsBackToAnOlderVersion) {
   AtEachCall(
       [&](Round& round) {
         ValueOf(Publish(round.store, "name: 't'", {{kPosition, {0}}}));
-        ValueOf(Publish(round.store, "name: 't'", first_));
+        ValueOf(Publish(round.store, "name: 't'", first));
       },
       [&](Round& round) {
         const absl::StatusOr<FloatsByRole> found = Contents(round.store, "t");
-        EXPECT_EQ(found.value_or(first_), first_);
+        EXPECT_EQ(found.value_or(first), first);
         return found.status();
       },
       [](Round&, bool) {});

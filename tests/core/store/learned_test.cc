@@ -18,7 +18,7 @@ class LearnedTest : public testing::Test {
  protected:
   absl::StatusOr<CheckedSpec> Check(const std::string& learned) {
     return CheckedSpec::Create(
-        Proto<v1::EncodingSpec>("learned {" + learned + "}"), &store_);
+        Proto<v1::EncodingSpec>("learned {" + learned + "}"), &store);
   }
 
   static Floats Unpack(const SharedBytes& bytes) {
@@ -37,17 +37,17 @@ class LearnedTest : public testing::Test {
                                    spec.signature().domain));
     PositionList list;
     for (int64_t i = 0; i < positions.size(); ++i) positions.AppendTo(list, i);
-    const Table table = ValueOf(Table::Open(cache_, spec, v1::DTYPE_FLOAT32));
+    const Table table = ValueOf(Table::Open(cache, spec, v1::DTYPE_FLOAT32));
     return Unpack(ValueOf(table.Compute(list)));
   }
 
-  TempDir directory_;
-  Store store_{directory_.path()};
-  TableCache cache_{kGiB, &store_};
+  TempDir directory;
+  Store store{directory.path()};
+  TableCache cache{kGiB, &store};
 };
 
 TEST_F(LearnedTest, PositionReadsItsRowPlusTheOffset) {
-  ValueOf(Publish(store_, "name: 't' rules { offset: 2 }",
+  ValueOf(Publish(store, "name: 't' rules { offset: 2 }",
                   {{kPosition, Counting(4)}, {kToken, {9}}}));
   EXPECT_EQ(ValueOf(Rows("name: 't'")), (Floats{2, 3}));
   EXPECT_EQ(ValueOf(Rows("name: 't' raw_tensor: TENSOR_ROLE_POSITION")),
@@ -64,16 +64,15 @@ TEST_F(LearnedTest, PositionReadsItsRowPlusTheOffset) {
 
 TEST_F(LearnedTest, CapacityLeavesOutTheRowsUpToThePaddingId) {
   ValueOf(Publish(
-      store_,
-      "name: 't' rules { offset: 4 padding_row: 3 padding_token_id: 3 }",
+      store, "name: 't' rules { offset: 4 padding_row: 3 padding_token_id: 3 }",
       {{kPosition, Counting(514)}}));
-  EXPECT_EQ(ValueOf(store_.Open("t"))->info().capacity(), 510);
+  EXPECT_EQ(ValueOf(store.Open("t"))->info().capacity(), 510);
   EXPECT_THAT(Rows("name: 't'", "range { length: 512 }"),
               Fails(absl::StatusCode::kOutOfRange, "position 510", "510 rows"));
 }
 
 TEST_F(LearnedTest, PastTheEndIsRefusedUnlessARuleIsChosen) {
-  ValueOf(Publish(store_, "name: 't'", {{kPosition, Counting(512)}}));
+  ValueOf(Publish(store, "name: 't'", {{kPosition, Counting(512)}}));
   const auto is_refused = Fails(absl::StatusCode::kOutOfRange, "512 rows");
   EXPECT_THAT(Rows("name: 't'", "range { length: 1024 }"),
               testing::AllOf(is_refused, Fails(absl::StatusCode::kOutOfRange,
@@ -92,7 +91,7 @@ TEST_F(LearnedTest, PastTheEndIsRefusedUnlessARuleIsChosen) {
             (Floats{511, 510, 511}));
   EXPECT_THAT(Rows(clamped, "range { start: -1 length: 2 }"), is_refused);
   const Table table =
-      ValueOf(Table::Open(cache_, ValueOf(Check(clamped)), v1::DTYPE_FLOAT32));
+      ValueOf(Table::Open(cache, ValueOf(Check(clamped)), v1::DTYPE_FLOAT32));
   EXPECT_EQ(Unpack(ValueOf(table.ReadRange(510, 3, Access::kUsual)).bytes),
             (Floats{510, 511, 511}));
   EXPECT_EQ(
@@ -101,7 +100,7 @@ TEST_F(LearnedTest, PastTheEndIsRefusedUnlessARuleIsChosen) {
 }
 
 TEST_F(LearnedTest, InterpolationFollowsTheChosenCornerConvention) {
-  ValueOf(Publish(store_, "name: 't' rules { offset: 1 }",
+  ValueOf(Publish(store, "name: 't' rules { offset: 1 }",
                   {{kPosition, {7, 0, 1}}}));
   const auto stretched = [&](const std::string& resampling) {
     return Rows("name: 't' past_end: PAST_END_INTERPOLATE " + resampling);
@@ -124,10 +123,10 @@ TEST_F(LearnedTest, FingerprintFollowsTheContentAndNotTheName) {
   const auto fingerprint = [&](const std::string& learned) {
     return ValueOf(Check(learned)).fingerprint();
   };
-  ValueOf(Publish(store_, "name: 'a'", {{kPosition, {1, 2}}}));
-  ValueOf(Publish(store_, "name: 'b'", {{kPosition, {1, 3}}}));
-  ValueOf(Publish(store_, "name: 'b' source: 'x'", {{kPosition, {1, 2}}}));
-  ValueOf(Publish(store_, "name: 'b' rules { offset: 1 }", {}));
+  ValueOf(Publish(store, "name: 'a'", {{kPosition, {1, 2}}}));
+  ValueOf(Publish(store, "name: 'b'", {{kPosition, {1, 3}}}));
+  ValueOf(Publish(store, "name: 'b' source: 'x'", {{kPosition, {1, 2}}}));
+  ValueOf(Publish(store, "name: 'b' rules { offset: 1 }", {}));
   const std::string a = fingerprint("name: 'a'");
   EXPECT_EQ(fingerprint("name: 'b' version: 2 past_end: PAST_END_REFUSE"), a);
   EXPECT_NE(fingerprint("name: 'b' version: 1"), a);
@@ -143,12 +142,12 @@ TEST_F(LearnedTest, FingerprintFollowsTheContentAndNotTheName) {
 TEST_F(LearnedTest, ScatteredRowsAreRightWhateverTheCacheHolds) {
   constexpr int kDim = 1000;
   constexpr int kRows = 1500;
-  ValueOf(Publish(store_, "name: 't' rules { offset: 1 }",
+  ValueOf(Publish(store, "name: 't' rules { offset: 1 }",
                   {{kPosition, Counting((kRows + 1) * kDim, -kDim)}}, kDim));
   PositionList list;
   for (int i = 0; i < 40; ++i) list.coordinates.push_back(i * 617 % kRows);
   for (const int64_t budget : {kMiB, kGiB}) {
-    TableCache cache(budget, &store_);
+    TableCache cache(budget, &store);
     const Table table = ValueOf(
         Table::Open(cache, ValueOf(Check("name: 't'")), v1::DTYPE_FLOAT64));
     const GatheredRows gathered = ValueOf(table.Gather(list, Access::kUsual));

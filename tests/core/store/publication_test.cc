@@ -18,34 +18,33 @@ namespace {
 class PublicationTest : public testing::Test {
  protected:
   std::vector<std::filesystem::path> Staged() const {
-    return {std::filesystem::directory_iterator(directory_.Path("staging")),
-            {}};
+    return {std::filesystem::directory_iterator(directory.Path("staging")), {}};
   }
 
   absl::StatusOr<Publication> Declare(const std::string& tensor) {
-    return Publication::Begin(store_, Proto<v1::NewVersion>("name: 't'"),
+    return Publication::Begin(store, Proto<v1::NewVersion>("name: 't'"),
                               {Proto<v1::RoleTensor>(tensor)});
   }
 
-  TempDir directory_;
-  Store store_{directory_.path()};
+  TempDir directory;
+  Store store{directory.path()};
 };
 
 TEST_F(PublicationTest, OneTensorCarriesTheOthersAndTheRulesOver) {
-  ValueOf(Publish(store_, "name: 't' rules { offset: 1 }",
+  ValueOf(Publish(store, "name: 't' rules { offset: 1 }",
                   {{kPosition, {1, 2}}, {kToken, {3}}}));
-  EXPECT_EQ(ValueOf(Publish(store_, "name: 't'", {{kPosition, {4, 5, 6}}})), 2);
-  EXPECT_EQ(ValueOf(Contents(store_, "t")),
+  EXPECT_EQ(ValueOf(Publish(store, "name: 't'", {{kPosition, {4, 5, 6}}})), 2);
+  EXPECT_EQ(ValueOf(Contents(store, "t")),
             (FloatsByRole{{kPosition, {4, 5, 6}}, {kToken, {3}}}));
-  EXPECT_EQ(ValueOf(store_.Open("t"))->info().capacity(), 2);
-  EXPECT_EQ(ValueOf(Contents(store_, "t", 1)).at(kPosition), (Floats{1, 2}));
+  EXPECT_EQ(ValueOf(store.Open("t"))->info().capacity(), 2);
+  EXPECT_EQ(ValueOf(Contents(store, "t", 1)).at(kPosition), (Floats{1, 2}));
 }
 
 TEST_F(PublicationTest, StandaloneVersionCarriesNothing) {
-  ValueOf(Publish(store_, "name: 't' rules { offset: 1 }", {{kToken, {3}}}));
-  ValueOf(Publish(store_, "name: 't' standalone: true", {{kPosition, {4}}}));
-  EXPECT_EQ(ValueOf(Contents(store_, "t")), (FloatsByRole{{kPosition, {4}}}));
-  EXPECT_EQ(ValueOf(store_.Open("t"))->rules().offset(), 0);
+  ValueOf(Publish(store, "name: 't' rules { offset: 1 }", {{kToken, {3}}}));
+  ValueOf(Publish(store, "name: 't' standalone: true", {{kPosition, {4}}}));
+  EXPECT_EQ(ValueOf(Contents(store, "t")), (FloatsByRole{{kPosition, {4}}}));
+  EXPECT_EQ(ValueOf(store.Open("t"))->rules().offset(), 0);
 }
 
 TEST_F(PublicationTest, EveryRuleIsStoredAndChangesTheDigest) {
@@ -59,11 +58,11 @@ TEST_F(PublicationTest, EveryRuleIsStoredAndChangesTheDigest) {
       "token_scale: 27.712812921102035",
       "types_index_tokens: true"};
   ASSERT_EQ(v1::RowRules::descriptor()->field_count(), all_rules.size() - 1);
-  ValueOf(Publish(store_, "name: 't'", {{kPosition, {1, 2}}}));
+  ValueOf(Publish(store, "name: 't'", {{kPosition, {1, 2}}}));
   std::set<std::string> digests;
   for (const std::string& rules : all_rules) {
-    ASSERT_OK(Publish(store_, "name: 't' rules {" + rules + "}", {}));
-    const auto version = ValueOf(store_.Open("t"));
+    ASSERT_OK(Publish(store, "name: 't' rules {" + rules + "}", {}));
+    const auto version = ValueOf(store.Open("t"));
     EXPECT_EQ(version->rules().SerializeAsString(),
               Proto<v1::RowRules>(rules).SerializeAsString());
     digests.insert(version->info().digest());
@@ -84,15 +83,15 @@ TEST_F(PublicationTest, RulesMustFitTheTensors) {
            {"grid: [4294967296, 4294967296]", "use [height, width]"},
            {"grid: [2, 2] class_rows: 1", "the table has 4 positions"},
            {"token_scale: nan", "rules.token_scale is nan"}}) {
-    EXPECT_THAT(Publish(store_, "name: 't' rules {" + rules + "}",
+    EXPECT_THAT(Publish(store, "name: 't' rules {" + rules + "}",
                         {{kPosition, Counting(4)}, {kToken, Counting(2)}}),
                 IsInvalid(message));
   }
-  EXPECT_THAT(directory_.List(), testing::IsEmpty());
+  EXPECT_THAT(directory.List(), testing::IsEmpty());
 
-  ValueOf(Publish(store_, "name: 't' rules { grid: [2, 2] }",
+  ValueOf(Publish(store, "name: 't' rules { grid: [2, 2] }",
                   {{kPosition, Counting(4)}}));
-  EXPECT_THAT(Publish(store_, "name: 't'", {{kPosition, Counting(9)}}),
+  EXPECT_THAT(Publish(store, "name: 't'", {{kPosition, Counting(9)}}),
               IsInvalid("t@1 carries over", "rules.grid is [2, 2]"));
 }
 
@@ -109,8 +108,8 @@ TEST_F(PublicationTest, BadTensorsAreRefusedBeforeAnyWork) {
   }
   EXPECT_THAT(Declare("info { dtype: DTYPE_FLOAT32 shape: [1, 1] }"),
               IsInvalid("role"));
-  EXPECT_THAT(Publish(store_, "name: 't'", {}), IsInvalid("no tensor"));
-  EXPECT_THAT(directory_.List(), testing::IsEmpty());
+  EXPECT_THAT(Publish(store, "name: 't'", {}), IsInvalid("no tensor"));
+  EXPECT_THAT(directory.List(), testing::IsEmpty());
 }
 
 TEST_F(PublicationTest, NonFiniteValueIsRefusedByRowAndChannel) {
@@ -133,44 +132,44 @@ TEST_F(PublicationTest, NonFiniteValueIsRefusedByRowAndChannel) {
 }
 
 TEST_F(PublicationTest, ConditionIsCheckedAtTheStartAndAtTheEnd) {
-  EXPECT_OK(Publish(store_, "name: 't' if_latest: 0", {{kToken, {1}}}));
-  EXPECT_THAT(Upload(store_, "name: 't' if_latest: 0", {{kToken, {2}}}),
+  EXPECT_OK(Publish(store, "name: 't' if_latest: 0", {{kToken, {1}}}));
+  EXPECT_THAT(Upload(store, "name: 't' if_latest: 0", {{kToken, {2}}}),
               Fails(absl::StatusCode::kAborted, "t@1"));
   Publication slow =
-      ValueOf(Upload(store_, "name: 't' if_latest: 1", {{kToken, {3}}}));
-  EXPECT_OK(Publish(store_, "name: 't' if_latest: 1", {{kToken, {4}}}));
+      ValueOf(Upload(store, "name: 't' if_latest: 1", {{kToken, {3}}}));
+  EXPECT_OK(Publish(store, "name: 't' if_latest: 1", {{kToken, {4}}}));
   EXPECT_THAT(Finish(slow), Fails(absl::StatusCode::kAborted, "t@2"));
 }
 
 TEST_F(PublicationTest, RepeatedRequestGetsItsFirstVersion) {
   const std::string target = "name: 't' request_id: 'r'";
-  Publication overtaken = ValueOf(Upload(store_, target, {{kToken, {1}}}));
-  EXPECT_EQ(ValueOf(Publish(store_, target, {{kToken, {1}}})), 1);
-  EXPECT_EQ(ValueOf(Publish(store_, "name: 't'", {{kToken, {2}}})), 2);
-  EXPECT_EQ(ValueOf(Publish(store_, target, {{kToken, {1}}})), 1);
+  Publication overtaken = ValueOf(Upload(store, target, {{kToken, {1}}}));
+  EXPECT_EQ(ValueOf(Publish(store, target, {{kToken, {1}}})), 1);
+  EXPECT_EQ(ValueOf(Publish(store, "name: 't'", {{kToken, {2}}})), 2);
+  EXPECT_EQ(ValueOf(Publish(store, target, {{kToken, {1}}})), 1);
   EXPECT_EQ(ValueOf(Finish(overtaken)), 1);
-  EXPECT_EQ(ValueOf(store_.Open("t"))->info().version(), 2);
+  EXPECT_EQ(ValueOf(store.Open("t"))->info().version(), 2);
 }
 
 TEST_F(PublicationTest, RequestIdCannotSwallowOtherValuesOrUndoADelete) {
   const std::string target = "name: 't' request_id: 'r'";
   const auto is_taken = Fails(absl::StatusCode::kAlreadyExists, "t@1");
-  Publication overtaken = ValueOf(Upload(store_, target, {{kToken, {3}}}));
-  ValueOf(Publish(store_, target, {{kToken, {1}}}));
+  Publication overtaken = ValueOf(Upload(store, target, {{kToken, {3}}}));
+  ValueOf(Publish(store, target, {{kToken, {1}}}));
   EXPECT_THAT(Finish(overtaken), is_taken);
-  EXPECT_THAT(Publish(store_, target, {{kToken, {2}}}), is_taken);
-  EXPECT_THAT(Publish(store_, target, {{kPosition, {1}}}), is_taken);
-  ASSERT_OK(store_.Delete("t", 1));
-  EXPECT_THAT(Publish(store_, target, {{kToken, {1}}}), is_taken);
+  EXPECT_THAT(Publish(store, target, {{kToken, {2}}}), is_taken);
+  EXPECT_THAT(Publish(store, target, {{kPosition, {1}}}), is_taken);
+  ASSERT_OK(store.Delete("t", 1));
+  EXPECT_THAT(Publish(store, target, {{kToken, {1}}}), is_taken);
 }
 
 TEST_F(PublicationTest, SlowPublisherCannotTakeADeletedNumber) {
   FaultyFileSystem files;
-  Store slow(directory_.path(), files);
-  ValueOf(Publish(store_, "name: 't'", {{kToken, {1}}}));
+  Store slow(directory.path(), files);
+  ValueOf(Publish(store, "name: 't'", {{kToken, {1}}}));
   files.before_link = [&] {
-    ValueOf(Publish(store_, "name: 't'", {{kToken, {2}}}));
-    ASSERT_OK(store_.Delete("t", 2));
+    ValueOf(Publish(store, "name: 't'", {{kToken, {2}}}));
+    ASSERT_OK(store.Delete("t", 2));
   };
   EXPECT_EQ(ValueOf(Publish(slow, "name: 't'", {{kToken, {3}}})), 3);
 }
@@ -180,7 +179,7 @@ TEST_F(PublicationTest, RacingPublishersGetDistinctVersionsAndLoseNoTensor) {
   std::map<v1::TensorRole, std::vector<int64_t>> numbers = {{kPosition, {}},
                                                             {kToken, {}}};
   const auto publish = [&](v1::TensorRole role) {
-    Store replica(directory_.path());
+    Store replica(directory.path());
     for (float i = 0; i < kEach; ++i) {
       numbers.at(role).push_back(
           ValueOf(Publish(replica, "name: 't'", {{role, {i}}})));
@@ -199,15 +198,15 @@ TEST_F(PublicationTest, RacingPublishersGetDistinctVersionsAndLoseNoTensor) {
   FloatsByRole expected;
   for (const auto& [number, change] : changes) {
     expected[change.first] = {change.second};
-    EXPECT_EQ(ValueOf(Contents(store_, "t", number)), expected);
+    EXPECT_EQ(ValueOf(Contents(store, "t", number)), expected);
   }
 }
 
 TEST_F(PublicationTest, DebrisGoesButAPublishInProgressStays) {
-  Publication live = ValueOf(Upload(store_, "name: 't'", {{kToken, {1}}}));
+  Publication live = ValueOf(Upload(store, "name: 't'", {{kToken, {1}}}));
   const std::filesystem::path live_file = Staged().at(0);
   const auto leave = [&](const std::string& name, int hours_ago) {
-    const std::filesystem::path path = directory_.Write("staging/" + name, "x");
+    std::filesystem::path path = directory.Write("staging/" + name, "x");
     last_write_time(path,
                     last_write_time(path) - std::chrono::hours(hours_ago));
     return path;
@@ -218,7 +217,7 @@ TEST_F(PublicationTest, DebrisGoesButAPublishInProgressStays) {
   const auto users = leave("notes.txt", 2);
   last_write_time(live_file, last_write_time(users));
 
-  Store replica(directory_.path());
+  Store replica(directory.path());
   ValueOf(Publish(replica, "name: 'u'", {{kToken, {2}}}));
   EXPECT_THAT(Staged(),
               testing::UnorderedElementsAre(live_file, maybe_live, users));

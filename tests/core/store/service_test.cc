@@ -66,21 +66,21 @@ class StoreServiceTest : public testing::Test {
 
   int64_t Add(const Floats& values, int64_t dim) {
     BufferSource source = Source(values, {std::ssize(values) / dim, dim});
-    return ValueOf(writer_.Publish(Target(), {{kPosition, &source}})).version();
+    return ValueOf(writer.Publish(Target(), {{kPosition, &source}})).version();
   }
 
   void Restart() {
-    const std::string address = server_->address();
-    server_.reset();
-    server_.emplace(
-        ServerOptions{.listen = address, .store_directory = directory_.path()});
+    const std::string address = server->address();
+    server.reset();
+    server.emplace(
+        ServerOptions{.listen = address, .store_directory = directory.path()});
   }
 
   // Publishes as a stock client would, from requests as text.
   absl::Status PublishByHand(const std::vector<std::string>& requests) {
     grpc::ClientContext context;
     v1::PublishTableResponse response;
-    const auto stub = v1::StoreService::NewStub(server_->NewChannel());
+    const auto stub = v1::StoreService::NewStub(server->NewChannel());
     const auto stream = stub->PublishTable(&context, &response);
     for (const std::string& request : requests) {
       stream->Write(Proto<v1::PublishTableRequest>(request));
@@ -89,12 +89,12 @@ class StoreServiceTest : public testing::Test {
     return FromGrpc(stream->Finish());
   }
 
-  TempDir directory_;
-  std::optional<TestServer> server_{
-      ServerOptions{.store_directory = directory_.path()}};
-  TestServer replica_{{.store_directory = directory_.path()}};
-  Client client_ = server_->NewClient();
-  StoreClient writer_{replica_.NewClient()};
+  TempDir directory;
+  std::optional<TestServer> server{
+      ServerOptions{.store_directory = directory.path()}};
+  TestServer replica{{.store_directory = directory.path()}};
+  Client client = server->NewClient();
+  StoreClient writer{replica.NewClient()};
 };
 
 TEST_F(StoreServiceTest,
@@ -103,13 +103,13 @@ TEST_F(StoreServiceTest,
   Add(old, kDim);
   InterruptedTensor rows([&] {
     Add({-1}, 1);
-    ASSERT_OK(writer_.Delete("t", 1));
-    ASSERT_LT(ValueOf(client_.Describe()).server().cache().blocks_built(), 46);
+    ASSERT_OK(writer.Delete("t", 1));
+    ASSERT_LT(ValueOf(client.Describe()).server().cache().blocks_built(), 46);
   });
-  ASSERT_OK(client_.GetTable(Learned("t"), {}, v1::DTYPE_FLOAT32, rows));
+  ASSERT_OK(client.GetTable(Learned("t"), {}, v1::DTYPE_FLOAT32, rows));
   EXPECT_TRUE(FloatsOf(rows) == old);
-  EXPECT_EQ(FloatsOf(ValueOf(client_.GetRows(Learned("t"), {}))), Floats{-1});
-  EXPECT_THAT(client_.GetRows(Learned("t", 1), Range(1)),
+  EXPECT_EQ(FloatsOf(ValueOf(client.GetRows(Learned("t"), {}))), Floats{-1});
+  EXPECT_THAT(client.GetRows(Learned("t", 1), Range(1)),
               Fails(Code::kNotFound, "deleted"));
 }
 
@@ -120,9 +120,9 @@ TEST_F(StoreServiceTest, BrokenStreamResumesOnItsOwnVersion) {
     Add({-1}, 1);
     Restart();
   });
-  ASSERT_OK(client_.GetTable(Learned("t"), {}, v1::DTYPE_FLOAT32, rows));
+  ASSERT_OK(client.GetTable(Learned("t"), {}, v1::DTYPE_FLOAT32, rows));
   EXPECT_TRUE(FloatsOf(rows) == old);
-  EXPECT_GT(ValueOf(client_.Describe()).server().cache().blocks_built(), 0);
+  EXPECT_GT(ValueOf(client.Describe()).server().cache().blocks_built(), 0);
 }
 
 TEST_F(StoreServiceTest, PublishSurvivesARestartAsOneVersion) {
@@ -133,9 +133,9 @@ TEST_F(StoreServiceTest, PublishSurvivesARestartAsOneVersion) {
     if (!std::exchange(restarted, true)) Restart();
     return absl::OkStatus();
   });
-  ASSERT_OK(StoreClient(client_).Publish(Target(), {{kPosition, &source}}));
-  EXPECT_EQ(ValueOf(writer_.List()).size(), 1);
-  EXPECT_TRUE(FloatsOf(ValueOf(client_.GetTable(Learned("t"), {}))) == values);
+  ASSERT_OK(StoreClient(client).Publish(Target(), {{kPosition, &source}}));
+  EXPECT_EQ(ValueOf(writer.List()).size(), 1);
+  EXPECT_TRUE(FloatsOf(ValueOf(client.GetTable(Learned("t"), {}))) == values);
 }
 
 TEST_F(StoreServiceTest, ClientThatVanishesLeavesNothing) {
@@ -144,11 +144,11 @@ TEST_F(StoreServiceTest, ClientThatVanishesLeavesNothing) {
   BufferSource whole = Source(values, {1024, kDim});
   InterruptedSource source(whole,
                            [] { return absl::UnknownError("unplugged"); });
-  EXPECT_THAT(StoreClient(client_).Publish(Target(), {{kPosition, &source}}),
+  EXPECT_THAT(StoreClient(client).Publish(Target(), {{kPosition, &source}}),
               Fails(Code::kUnknown, "unplugged"));
-  server_.reset();
-  EXPECT_EQ(ValueOf(writer_.List()).size(), 1);
-  EXPECT_TRUE(std::filesystem::is_empty(directory_.Path("staging")));
+  server.reset();
+  EXPECT_EQ(ValueOf(writer.List()).size(), 1);
+  EXPECT_TRUE(std::filesystem::is_empty(directory.Path("staging")));
 }
 
 TEST_F(StoreServiceTest, MalformedStreamPublishesNothing) {
@@ -170,7 +170,7 @@ TEST_F(StoreServiceTest, MalformedStreamPublishesNothing) {
   }
   EXPECT_THAT(PublishByHand({header, chunk("checksum: 1 data: 'aabb'")}),
               Fails(Code::kDataLoss, "checksum"));
-  EXPECT_THAT(ValueOf(writer_.List()), testing::IsEmpty());
+  EXPECT_THAT(ValueOf(writer.List()), testing::IsEmpty());
   EXPECT_OK(PublishByHand({header, all}));
 }
 
@@ -180,8 +180,8 @@ TEST_F(StoreServiceTest, RepeatedCreateAndResizeAddOneVersionEach) {
   const auto resize = Proto<v1::ResizeTableRequest>(
       "target { name: 't' request_id: 'r' } resampling { shape: 5 }");
   for (int i = 0; i < 2; ++i) {
-    EXPECT_EQ(ValueOf(writer_.Create(create)).version(), 1);
-    EXPECT_EQ(ValueOf(writer_.Resize(resize)).version(), 2);
+    EXPECT_EQ(ValueOf(writer.Create(create)).version(), 1);
+    EXPECT_EQ(ValueOf(writer.Resize(resize)).version(), 2);
   }
 }
 
@@ -194,7 +194,7 @@ TEST_F(StoreServiceTest, CreateRefusesWhatCannotBeStored) {
             "finite"},
            {"rows: 1 spec { t5_buckets { stack: T5_STACK_ENCODER } }",
             "integers"}}) {
-    EXPECT_THAT(writer_.Create(Proto<v1::CreateTableRequest>(
+    EXPECT_THAT(writer.Create(Proto<v1::CreateTableRequest>(
                     "target { name: 't' } " + fields)),
                 IsInvalid(message));
   }
@@ -204,10 +204,10 @@ TEST_F(StoreServiceTest, ListFollowsEveryPage) {
   Add({1}, 1);
   for (int number = 2; number <= 205; ++number) {
     std::filesystem::copy_file(
-        directory_.Path("tables/t/1.safetensors"),
-        directory_.Path(absl::StrCat("tables/t/", number, ".safetensors")));
+        directory.Path("tables/t/1.safetensors"),
+        directory.Path(absl::StrCat("tables/t/", number, ".safetensors")));
   }
-  const std::vector<v1::TableVersion> versions = ValueOf(writer_.List("t"));
+  const std::vector<v1::TableVersion> versions = ValueOf(writer.List("t"));
   ASSERT_EQ(versions.size(), 205);
   EXPECT_EQ(versions.back().version(), 205);
 }
@@ -227,7 +227,7 @@ TEST_F(StoreServiceTest, TruncatedEncodeResumesAtTheRightRowOfItsInput) {
   BufferSource source = Source(input, {kBatch, kSeq, kDim});
   InterruptedTensor result([&] { Restart(); });
   const v1::ResultHeader header =
-      ValueOf(client_.Encode(source, spec, {}, result));
+      ValueOf(client.Encode(source, spec, {}, result));
   EXPECT_EQ(header.dropped_rows(), kBatch * (kSeq - kKept));
   EXPECT_THAT(result.info().shape(), testing::ElementsAre(kBatch, kKept, kDim));
   EXPECT_TRUE(FloatsOf(result) == expected);

@@ -20,23 +20,23 @@ class StoreTest : public testing::Test {
 
   int64_t Add(const std::string& name, const Floats& position = {1}) {
     return ValueOf(
-        Publish(store_, "name: '" + name + "'", {{kPosition, position}}));
+        Publish(store, "name: '" + name + "'", {{kPosition, position}}));
   }
 
   v1::ListVersionsResponse List(const std::string& request) {
-    return ValueOf(store_.List(Proto<v1::ListVersionsRequest>(request)));
+    return ValueOf(store.List(Proto<v1::ListVersionsRequest>(request)));
   }
 
-  TempDir directory_;
-  Store store_{directory_.path()};
+  TempDir directory;
+  Store store{directory.path()};
 };
 
 TEST_F(StoreTest, MissingDirectoryReadsAsEmptyAndIsNotMade) {
-  Store store(directory_.Path("absent"));
+  Store store(directory.Path("absent"));
   EXPECT_THAT(ValueOf(store.List({})).versions(), testing::IsEmpty());
   EXPECT_THAT(store.Open("t"), Fails(Code::kNotFound, "no table \"t\""));
   EXPECT_THAT(store.Delete("t", 1), Fails(Code::kNotFound, "t@1"));
-  EXPECT_THAT(directory_.List(), testing::IsEmpty());
+  EXPECT_THAT(directory.List(), testing::IsEmpty());
   EXPECT_THAT(Store("").Open("t"), Fails(Code::kFailedPrecondition, "--store"));
 }
 
@@ -50,13 +50,13 @@ TEST_F(StoreTest, UnsafeNamesAreRefusedByEveryCall) {
     const auto is_refused = IsInvalid("name is", "lower-case");
     v1::NewVersion target;
     target.set_name(name);
-    EXPECT_THAT(Publication::Begin(store_, target, {}), is_refused);
-    EXPECT_THAT(store_.Open(name), is_refused);
-    EXPECT_THAT(store_.Delete(name, 1), is_refused);
+    EXPECT_THAT(Publication::Begin(store, target, {}), is_refused);
+    EXPECT_THAT(store.Open(name), is_refused);
+    EXPECT_THAT(store.Delete(name, 1), is_refused);
     v1::ListVersionsRequest request;
     request.set_name(name);
     if (name.empty()) continue;
-    EXPECT_THAT(store_.List(request), is_refused);
+    EXPECT_THAT(store.List(request), is_refused);
   }
   EXPECT_EQ(Add("bert-base_v1.5"), 1);
   EXPECT_EQ(Add(std::string(128, 'a')), 1);
@@ -65,16 +65,16 @@ TEST_F(StoreTest, UnsafeNamesAreRefusedByEveryCall) {
 TEST_F(StoreTest, DeletedNumberIsNeverUsedAgain) {
   Add("t", {1});
   Add("t", {2});
-  const auto pinned = ValueOf(store_.Open("t"));
-  EXPECT_OK(store_.Delete("t", 2));
-  EXPECT_OK(store_.Delete("t", 2));
-  EXPECT_THAT(store_.Open("t", 2),
+  const auto pinned = ValueOf(store.Open("t"));
+  EXPECT_OK(store.Delete("t", 2));
+  EXPECT_OK(store.Delete("t", 2));
+  EXPECT_THAT(store.Open("t", 2),
               Fails(Code::kNotFound, "t@2 has been deleted"));
-  EXPECT_EQ(ValueOf(store_.Open("t"))->label(), "t@1");
+  EXPECT_EQ(ValueOf(store.Open("t"))->label(), "t@1");
   EXPECT_EQ(FloatsOf(ValueOf(Tensor::ReadFrom(*pinned->Read(kPosition)))),
             Floats{2});
-  EXPECT_OK(store_.Delete("t", 1));
-  EXPECT_THAT(store_.Open("t"), Fails(Code::kNotFound, "not deleted"));
+  EXPECT_OK(store.Delete("t", 1));
+  EXPECT_THAT(store.Open("t"), Fails(Code::kNotFound, "not deleted"));
   EXPECT_EQ(Add("t"), 3);
 }
 
@@ -82,9 +82,9 @@ TEST_F(StoreTest, PagesListEachVersionOnceInOrder) {
   Add("b");
   for (int i = 0; i < 10; ++i) Add("a");
   Add("a-1");
-  for (int i = 2; i < 9; ++i) ASSERT_OK(store_.Delete("a", i));
-  directory_.Write("tables/.DS_Store", "");
-  directory_.Write("tables/a/01.safetensors", "");
+  for (int i = 2; i < 9; ++i) ASSERT_OK(store.Delete("a", i));
+  directory.Write("tables/.DS_Store", "");
+  directory.Write("tables/a/01.safetensors", "");
 
   const v1::ListVersionsResponse first = List("page_size: 2");
   EXPECT_THAT(Labels(first), ElementsAre("a@1", "a@9"));
@@ -93,7 +93,7 @@ TEST_F(StoreTest, PagesListEachVersionOnceInOrder) {
   EXPECT_THAT(Labels(rest), ElementsAre("a@10", "a-1@1", "b@1"));
   EXPECT_EQ(rest.next_page_token(), "");
   EXPECT_THAT(Labels(List("name: 'b'")), ElementsAre("b@1"));
-  EXPECT_THAT(store_.List(Proto<v1::ListVersionsRequest>("page_token: 'x'")),
+  EXPECT_THAT(store.List(Proto<v1::ListVersionsRequest>("page_token: 'x'")),
               IsInvalid("page_token"));
 }
 
@@ -101,35 +101,35 @@ TEST_F(StoreTest, NewerFormatIsNeitherReadNorChanged) {
   Add("t");
   const auto is_newer = Fails(Code::kFailedPrecondition, "format 2", "upgrade");
   const auto expect_refusals = [&] {
-    EXPECT_THAT(store_.Open("t"), is_newer);
-    EXPECT_THAT(store_.Delete("t", 1), is_newer);
-    EXPECT_THAT(Publish(store_, "name: 't'", {{kToken, {1}}}), is_newer);
+    EXPECT_THAT(store.Open("t"), is_newer);
+    EXPECT_THAT(store.Delete("t", 1), is_newer);
+    EXPECT_THAT(Publish(store, "name: 't'", {{kToken, {1}}}), is_newer);
   };
-  directory_.Write("posenc-store-format", "2\nand more");
+  directory.Write("posenc-store-format", "2\nand more");
   expect_refusals();
-  EXPECT_THAT(store_.List({}), is_newer);
+  EXPECT_THAT(store.List({}), is_newer);
 
-  directory_.Write("posenc-store-format", "1\r\n");
-  EXPECT_OK(store_.Open("t"));
-  directory_.Write(kFirstFile,
-                   absl::StrReplaceAll(directory_.Read(kFirstFile),
-                                       {{R"(format":"1")", R"(format":"2")"}}));
+  directory.Write("posenc-store-format", "1\r\n");
+  EXPECT_OK(store.Open("t"));
+  directory.Write(kFirstFile,
+                  absl::StrReplaceAll(directory.Read(kFirstFile),
+                                      {{R"(format":"1")", R"(format":"2")"}}));
   expect_refusals();
 }
 
 TEST_F(StoreTest, NoChangedBitGivesWrongRowsOrRules) {
   const FloatsByRole contents = {{kPosition, Counting(6)}, {kToken, {7, 8}}};
-  ValueOf(Publish(store_, "name: 't' rules { offset: 1 grid: [1, 2] }",
-                  contents, 2));
-  const std::string digest = ValueOf(store_.Open("t"))->info().digest();
-  const std::string whole = directory_.Read(kFirstFile);
+  ValueOf(Publish(store, "name: 't' rules { offset: 1 grid: [1, 2] }", contents,
+                  2));
+  const std::string digest = ValueOf(store.Open("t"))->info().digest();
+  const std::string whole = directory.Read(kFirstFile);
   for (size_t i = 0; i < whole.size(); ++i) {
     std::string changed = whole;
     changed[i] ^= 1 << (i % 3);
-    directory_.Write(kFirstFile, changed);
-    if (const auto found = Contents(store_, "t"); found.ok()) {
+    directory.Write(kFirstFile, changed);
+    if (const auto found = Contents(store, "t"); found.ok()) {
       EXPECT_EQ(*found, contents) << i;
-      EXPECT_EQ(ValueOf(store_.Open("t"))->info().digest(), digest) << i;
+      EXPECT_EQ(ValueOf(store.Open("t"))->info().digest(), digest) << i;
     } else if (!absl::IsFailedPrecondition(found.status())) {
       EXPECT_THAT(found, Fails(Code::kDataLoss, "t@1", "backup")) << i;
     }
@@ -138,45 +138,45 @@ TEST_F(StoreTest, NoChangedBitGivesWrongRowsOrRules) {
 
 TEST_F(StoreTest, CutFileIsListedAsDamagedAndCanBeDeleted) {
   Add("t", Counting(4));
-  const std::string whole = directory_.Read(kFirstFile);
+  const std::string whole = directory.Read(kFirstFile);
   for (const size_t size :
        {size_t{0}, size_t{5}, size_t{50}, whole.size() - 1}) {
-    directory_.Write(kFirstFile, whole.substr(0, size));
-    EXPECT_THAT(store_.Open("t"), Fails(Code::kDataLoss, "t@1 is damaged"));
+    directory.Write(kFirstFile, whole.substr(0, size));
+    EXPECT_THAT(store.Open("t"), Fails(Code::kDataLoss, "t@1 is damaged"));
   }
   EXPECT_THAT(List("").versions(0).problem(), testing::HasSubstr("damaged"));
-  EXPECT_THAT(Publish(store_, "name: 't'", {{kToken, {1}}}),
+  EXPECT_THAT(Publish(store, "name: 't'", {{kToken, {1}}}),
               Fails(Code::kDataLoss, "t@1"));
-  EXPECT_OK(Publish(store_, "name: 't' standalone: true", {{kToken, {1}}}));
-  EXPECT_OK(store_.Delete("t", 1));
+  EXPECT_OK(Publish(store, "name: 't' standalone: true", {{kToken, {1}}}));
+  EXPECT_OK(store.Delete("t", 1));
   EXPECT_THAT(Labels(List("")), ElementsAre("t@2"));
 }
 
 TEST_F(StoreTest, DamageCostsOnlyItsBlockAndIsNotCarriedOver) {
   constexpr int64_t kBlockValues = kStoredBlockBytes / sizeof(float);
   Add("t", Counting(2 * kBlockValues + 3));
-  std::string file = directory_.Read(kFirstFile);
+  std::string file = directory.Read(kFirstFile);
   file.back() ^= 1;
-  directory_.Write(kFirstFile, file);
+  directory.Write(kFirstFile, file);
 
-  const auto source = ValueOf(store_.Open("t"))->Read(kPosition);
+  const auto source = ValueOf(store.Open("t"))->Read(kPosition);
   Floats across(2);
   ASSERT_OK(source->Read(kStoredBlockBytes - 4, AsMutableBytes(across)));
   EXPECT_EQ(across, Counting(2, kBlockValues - 1));
   const auto is_lost = Fails(Code::kDataLoss, "rows 131072 to 131074");
   EXPECT_THAT(source->Read(2 * kStoredBlockBytes, AsMutableBytes(across)),
               is_lost);
-  EXPECT_THAT(Publish(store_, "name: 't'", {{kToken, {1}}}), is_lost);
+  EXPECT_THAT(Publish(store, "name: 't'", {{kToken, {1}}}), is_lost);
 }
 
 TEST_F(StoreTest, TensorThatBeliesItsDigestIsNotCarriedOver) {
   Add("t", {1});
-  Manifest manifest = ValueOf(store_.Open("t"))->manifest();
+  Manifest manifest = ValueOf(store.Open("t"))->manifest();
   manifest.tensors[kPosition].sha256.assign(64, 'f');
   const std::string header = ValueOf(manifest.LayOut());
-  directory_.Write(kFirstFile,
-                   header + directory_.Read(kFirstFile).substr(header.size()));
-  EXPECT_THAT(Publish(store_, "name: 't'", {{kToken, {1}}}),
+  directory.Write(kFirstFile,
+                  header + directory.Read(kFirstFile).substr(header.size()));
+  EXPECT_THAT(Publish(store, "name: 't'", {{kToken, {1}}}),
               Fails(Code::kDataLoss, "SHA-256"));
 }
 
