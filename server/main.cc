@@ -42,7 +42,7 @@ absl::StatusOr<int> Serve(const ServerOptions& options) {
   POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                           Server::Start(options));
   spdlog::info("posenc {} with {} kernels, {} threads and a {} cache",
-               std::string(Version()), ActiveSimdTarget(), server->threads(),
+               absl::StrCat(Version()), ActiveSimdTarget(), server->threads(),
                FormatBytes(options.cache_bytes));
   spdlog::info("learned tables are in {}", Quote(options.store_directory));
   spdlog::info("listening on {}", Printable(server->address()));

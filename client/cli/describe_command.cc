@@ -68,8 +68,9 @@ void PrintEncoding(const v1::EncodingDescription& encoding, bool all) {
     PrintFact("layout", LayoutName(waves.layout()));
     PrintFact("amplitude", FormatReal(waves.amplitude()));
   }
-  if (!encoding.fingerprint().empty())
+  if (!encoding.fingerprint().empty()) {
     PrintFact("fingerprint", encoding.fingerprint());
+  }
   PrintFact("spec", ToJson(encoding.spec()));
 
   if (encoding.has_waves()) {
@@ -106,12 +107,15 @@ void PrintModel(const v1::ResolveModelResponse& model) {
   }
   print_values("keys read", model.keys_read());
   print_values("defaults applied", model.defaults_applied());
-  if (model.has_max_length())
+  if (model.has_max_length()) {
     PrintFact("declared length", absl::StrCat(model.max_length()));
-  if (model.has_embedding_scale())
+  }
+  if (model.has_embedding_scale()) {
     PrintFact("embedding scale", FormatReal(model.embedding_scale()));
-  if (model.has_softmax_scale())
+  }
+  if (model.has_softmax_scale()) {
     PrintFact("softmax scale", FormatReal(model.softmax_scale()));
+  }
   for (const std::string& note : model.notes()) PrintFact("note", note);
   std::cout << "\n";
 }
@@ -131,8 +135,9 @@ void MarkAssumption(const ChosenSpec& chosen,
                     v1::EncodingDescription& encoding) {
   v1::EncodingSpec& spec = *encoding.mutable_spec();
   if (chosen.assumed_grid) {
-    for (v1::GridAxis& axis : *spec.mutable_grid()->mutable_axes())
+    for (v1::GridAxis& axis : *spec.mutable_grid()->mutable_axes()) {
       axis.clear_length();
+    }
     encoding.clear_length();
     *encoding.mutable_summary() +=
         " That shape is assumed: give --grid for another.";
@@ -161,16 +166,19 @@ struct DescribeCommand {
     }
     POSENC_ASSIGN_OR_RETURN(v1::DescribeResponse described,
                             client.Describe(asked, dtype));
-    if (asked.has_value())
+    if (asked.has_value()) {
       MarkAssumption(chosen, *described.mutable_encoding());
+    }
 
     if (json) {
       std::vector<std::pair<std::string, const google::protobuf::Message*>>
           members;
-      if (asked.has_value())
+      if (asked.has_value()) {
         members.emplace_back("encoding", &described.encoding());
-      if (chosen.model.has_value())
+      }
+      if (chosen.model.has_value()) {
         members.emplace_back("model", &*chosen.model);
+      }
       members.emplace_back("server", &described.server());
       std::cout << ToJsonObject(members) << "\n";
       return kExitOk;

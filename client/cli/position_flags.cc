@@ -63,8 +63,9 @@ absl::Status PositionFlags::CheckNoConflict(
   const bool cells = !grid_.empty() && !encoding.spec().has_grid() &&
                      !encoding.spec().has_learned();
   const bool range = length_ || start_ || real_start_;
-  if (range + cells + list_.has_value() + starts_.has_value() <= 1)
+  if (range + cells + list_.has_value() + starts_.has_value() <= 1) {
     return absl::OkStatus();
+  }
   return InvalidArgument(
       "the positions are given in two ways; keep one of --length with --start, "
       "--positions, --starts and --grid");
@@ -78,8 +79,9 @@ absl::StatusOr<v1::Positions> PositionFlags::FromStart(int64_t length) const {
                            kMaxListLength);
   }
   v1::Positions positions = Reals({});
-  for (int64_t i = 0; i < length; ++i)
+  for (int64_t i = 0; i < length; ++i) {
     positions.mutable_reals()->add_values(*real_start_ + i);
+  }
   return positions;
 }
 
@@ -124,8 +126,9 @@ absl::StatusOr<v1::Positions> PositionFlags::ForTable(
   POSENC_RETURN_IF_ERROR(CheckNoConflict(encoding));
   if (list_.has_value()) {
     const int64_t count = list_->shape.empty() ? 1 : list_->shape[0];
-    if (auto positions = ListShaped({count}, encoding.axes()))
+    if (auto positions = ListShaped({count}, encoding.axes())) {
       return *std::move(positions);
+    }
     return InvalidArgument(
         "--positions has the shape ", FormatShape(list_->shape),
         "; for this spec use [n] or [n, ", encoding.axes(), "]");

@@ -118,8 +118,9 @@ void PrintExtras(const v1::PositionIdsHeader& result) {
   if (!result.boundaries().empty()) {
     std::cout << "boundaries " << FormatShape(result.boundaries()) << "\n";
   }
-  if (result.has_next_position())
+  if (result.has_next_position()) {
     std::cout << "next position " << result.next_position() << "\n";
+  }
 }
 
 struct PositionsCommand {
@@ -146,13 +147,15 @@ struct PositionsCommand {
 
   v1::BuildPositionsHeader Header() const {
     v1::BuildPositionsHeader header;
-    if (segments)
+    if (segments) {
       header.mutable_segments()->mutable_lengths()->Add(segments->begin(),
                                                         segments->end());
+    }
     if (spans) *header.mutable_spans() = *spans;
     if (advance) header.mutable_spans()->set_advance(*advance);
-    if (positions_per_second)
+    if (positions_per_second) {
       header.mutable_spans()->set_positions_per_second(*positions_per_second);
+    }
     header.mutable_offsets()->Add(offsets.begin(), offsets.end());
     if (shard.has_value()) {
       *header.mutable_shard() = *shard;
@@ -182,8 +185,9 @@ struct PositionsCommand {
         client.BuildPositions(Header(), mask.get(), output);
     absl::Status status = result.status();
     // All are written before any appears.
-    if (status.ok() && boundaries)
+    if (status.ok() && boundaries) {
       status = WriteBoundaries(result->boundaries(), *boundaries);
+    }
     if (status.ok() && indices) status = WriteTokenIndices(*result, *indices);
     POSENC_RETURN_IF_ERROR(output.Finish(status));
     if (boundaries) POSENC_RETURN_IF_ERROR(boundaries->Commit());

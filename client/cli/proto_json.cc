@@ -39,7 +39,7 @@ absl::Status FromJson(absl::string_view bytes,
   const auto status =
       google::protobuf::util::JsonStringToMessage(text, &message);
   if (status.ok()) return absl::OkStatus();
-  const std::string problem = std::string(status.message()).substr(0, 400);
+  const std::string problem(status.message().substr(0, 400));
   return InvalidArgument(
       "not a ", message.GetTypeName(), " (",
       absl::StrJoin(

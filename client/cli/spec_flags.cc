@@ -75,8 +75,9 @@ template <typename Scaling>
 void SetSeqLen(std::optional<int64_t> flag, int64_t fallback, Scaling& scaling,
                ChosenSpec& chosen) {
   chosen.took_seq_len = !flag.has_value() && !scaling.has_seq_len();
-  if (flag.has_value() || chosen.took_seq_len)
+  if (flag.has_value() || chosen.took_seq_len) {
     scaling.set_seq_len(flag.value_or(fallback));
+  }
 }
 
 absl::Status SetGridShape(const SpecContext& context, ChosenSpec& chosen) {
@@ -270,8 +271,9 @@ absl::StatusOr<v1::GridSpec> SpecFlags::EvenGrid(int dim, int axes) const {
     v1::GridAxis& axis = *grid.add_axes();
     axis.set_dim(dim / axes);
     axis.set_position_offset(sinusoidal_.position_offset());
-    if (sinusoidal_.has_position_scale())
+    if (sinusoidal_.has_position_scale()) {
       axis.set_position_scale(sinusoidal_.position_scale());
+    }
   }
   if (sinusoidal_.has_base()) grid.set_base(sinusoidal_.base());
   if (sinusoidal_.has_amplitude()) grid.set_amplitude(sinusoidal_.amplitude());
@@ -299,8 +301,9 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
     v1::RotarySpec& rotary = *spec.mutable_rotary() = rotary_spec_;
     rotary.set_head_dim(*dim);
     if (sinusoidal_.has_base()) rotary.set_base(sinusoidal_.base());
-    if (sinusoidal_.has_amplitude())
+    if (sinusoidal_.has_amplitude()) {
       rotary.set_amplitude(sinusoidal_.amplitude());
+    }
   } else if (source == kAlibi) {
     if (!heads_.has_value()) return InvalidArgument("--alibi needs --heads N");
     spec.mutable_alibi()->set_heads(*heads_);
@@ -348,8 +351,9 @@ absl::StatusOr<ChosenSpec> SpecFlags::Choose(const Client& client,
   POSENC_ASSIGN_OR_RETURN(const Source source, FindSource(context));
   POSENC_ASSIGN_OR_RETURN(ChosenSpec chosen, Read(source, client, context));
   POSENC_RETURN_IF_ERROR(Adjust(chosen.spec));
-  if (chosen.spec.has_grid())
+  if (chosen.spec.has_grid()) {
     POSENC_RETURN_IF_ERROR(SetGridShape(context, chosen));
+  }
   if (!chosen.spec.has_rotary()) return chosen;
 
   v1::RotarySpec& rotary = *chosen.spec.mutable_rotary();

@@ -31,8 +31,9 @@ struct TableCommand {
         .metadata = {{"posenc.spec", ToJson(encoding.spec())},
                      {"posenc.fingerprint", encoding.fingerprint()}},
         .csv_line_axes = encoding.row().shape_size()};
-    if (rows.has_range())
+    if (rows.has_range()) {
       options.metadata["posenc.start"] = absl::StrCat(rows.range().start());
+    }
     POSENC_RETURN_IF_ERROR(output.Open(std::move(options)));
     POSENC_RETURN_IF_ERROR(
         output.Finish(client.GetTable(encoding.spec(), rows, dtype, output)));

@@ -126,8 +126,9 @@ absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
   if (options.seq_axis.has_value()) header.set_seq_axis(*options.seq_axis);
   POSENC_ASSIGN_OR_RETURN(std::optional<RowPositions> positions,
                           Place(options, layout, header));
-  if (positions.has_value())
+  if (positions.has_value()) {
     *header.mutable_token_positions() = positions->info();
+  }
 
   const int64_t row_bytes =
       layout.width() * DtypeSize(embeddings.info().dtype());

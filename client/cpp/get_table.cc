@@ -54,8 +54,9 @@ absl::Status Fetch(const Endpoint& endpoint, absl::Time deadline,
   return client_internal::WithRetries(
       endpoint, deadline, [&](grpc::ClientContext& context) {
         const int64_t first_row = receiver.next_row();
-        if (header.has_value())
+        if (header.has_value()) {
           client_internal::ResumeAt(first_row, *header, request);
+        }
         const auto stream = stub.GetTable(&context, request);
         const client_internal::Attempt received =
             receiver.Receive<v1::GetTableResponse>(context, *stream, first_row,

@@ -33,8 +33,9 @@ absl::Status WithRetries(
     }
     const Attempt result = attempt(context);
     if (absl::IsDeadlineExceeded(result.status) &&
-        deadline != absl::InfiniteFuture())
+        deadline != absl::InfiniteFuture()) {
       break;
+    }
     if (!result.retryable) return result.status;
     if (result.made_progress) {
       reached = true;

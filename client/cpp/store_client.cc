@@ -16,7 +16,7 @@ namespace {
 
 using client_internal::Attempt;
 using client_internal::CallUnary;
-using Stub = v1::StoreService::Stub;
+using StoreStub = v1::StoreService::Stub;
 
 void EnsureRequestId(v1::NewVersion& target) {
   if (!target.request_id().empty()) return;
@@ -79,7 +79,7 @@ absl::StatusOr<v1::TableVersion> StoreClient::Publish(
 
   // Each attempt starts from the first row, so only a few count as progress.
   int renewals_left = 3;
-  Stub stub(endpoint_.channel);
+  StoreStub stub(endpoint_.channel);
   v1::PublishTableResponse response;
   const auto attempt = [&](grpc::ClientContext& context) {
     const auto stream = stub.PublishTable(&context, &response);
@@ -105,13 +105,13 @@ absl::StatusOr<v1::TableVersion> StoreClient::Publish(
 absl::StatusOr<v1::TableVersion> StoreClient::Create(
     v1::CreateTableRequest request) const {
   EnsureRequestId(*request.mutable_target());
-  return VersionOf(CallUnary(endpoint_, &Stub::CreateTable, request));
+  return VersionOf(CallUnary(endpoint_, &StoreStub::CreateTable, request));
 }
 
 absl::StatusOr<v1::TableVersion> StoreClient::Resize(
     v1::ResizeTableRequest request) const {
   EnsureRequestId(*request.mutable_target());
-  return VersionOf(CallUnary(endpoint_, &Stub::ResizeTable, request));
+  return VersionOf(CallUnary(endpoint_, &StoreStub::ResizeTable, request));
 }
 
 absl::StatusOr<v1::TableVersion> StoreClient::Get(const std::string& name,
@@ -119,7 +119,7 @@ absl::StatusOr<v1::TableVersion> StoreClient::Get(const std::string& name,
   v1::GetVersionRequest request;
   request.set_name(name);
   request.set_version(version);
-  return VersionOf(CallUnary(endpoint_, &Stub::GetVersion, request));
+  return VersionOf(CallUnary(endpoint_, &StoreStub::GetVersion, request));
 }
 
 absl::StatusOr<std::vector<v1::TableVersion>> StoreClient::List(
@@ -128,8 +128,9 @@ absl::StatusOr<std::vector<v1::TableVersion>> StoreClient::List(
   request.set_name(name);
   std::vector<v1::TableVersion> versions;
   do {
-    POSENC_ASSIGN_OR_RETURN(const v1::ListVersionsResponse page,
-                            CallUnary(endpoint_, &Stub::ListVersions, request));
+    POSENC_ASSIGN_OR_RETURN(
+        const v1::ListVersionsResponse page,
+        CallUnary(endpoint_, &StoreStub::ListVersions, request));
     versions.insert(versions.end(), page.versions().begin(),
                     page.versions().end());
     request.set_page_token(page.next_page_token());
@@ -142,7 +143,7 @@ absl::Status StoreClient::Delete(const std::string& name,
   v1::DeleteVersionRequest request;
   request.set_name(name);
   request.set_version(version);
-  return CallUnary(endpoint_, &Stub::DeleteVersion, request).status();
+  return CallUnary(endpoint_, &StoreStub::DeleteVersion, request).status();
 }
 
 }  // namespace posenc

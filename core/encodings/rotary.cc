@@ -233,10 +233,12 @@ std::string ScalingInWords(const v1::RotarySpec& spec) {
 std::string AxesInWords(const v1::RotaryAxes& axes) {
   absl::string_view how = "in consecutive runs";
   if (axes.split() == v1::AXIS_SPLIT_INTERLEAVED) how = "taking turns";
-  if (axes.split() == v1::AXIS_SPLIT_RESTARTED)
+  if (axes.split() == v1::AXIS_SPLIT_RESTARTED) {
     how = "each from frequency 1 down";
-  if (axes.split() == v1::AXIS_SPLIT_DEALT)
+  }
+  if (axes.split() == v1::AXIS_SPLIT_DEALT) {
     how = "with frequencies dealt in turn";
+  }
   return absl::StrCat(" A position has ", axes.pairs_size(),
                       " coordinates, which drive ",
                       absl::StrJoin(axes.pairs(), " + "), " pairs, ", how, ".");
@@ -265,8 +267,9 @@ absl::StatusOr<Signature> Pin(v1::RotarySpec& spec) {
   POSENC_RETURN_IF_ERROR(CheckAmplitude("amplitude", spec.amplitude()));
   POSENC_RETURN_IF_ERROR(CheckScaling(spec));
   POSENC_RETURN_IF_ERROR(CheckCompatibility(spec));
-  if (spec.has_axes())
+  if (spec.has_axes()) {
     POSENC_RETURN_IF_ERROR(WithPrefix("axes.", CheckAxes(spec)));
+  }
   return Signature{
       .domain = {.axes = std::max(1, spec.axes().pairs_size()),
                  .takes_single_numbers = HasUsualFrequencies(spec)},

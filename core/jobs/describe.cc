@@ -1,7 +1,6 @@
 #include "core/jobs/describe.h"
 
 #include <memory>
-#include <string>
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
@@ -36,7 +35,7 @@ absl::StatusOr<v1::EncodingDescription> DescribeEncoding(
 
 v1::ServerInfo DescribeServer(const TableCache& cache) {
   v1::ServerInfo server;
-  server.set_version(std::string(Version()));
+  server.set_version(absl::StrCat(Version()));
   server.set_simd_target(ActiveSimdTarget());
   v1::Limits& limits = *server.mutable_limits();
   limits.set_max_width(kMaxWidth);

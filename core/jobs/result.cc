@@ -19,8 +19,9 @@ absl::Status CheckResultSize(const v1::TensorInfo& result) {
 }
 
 absl::Status CheckScale(double scale) {
-  if (std::abs(scale) <= std::numeric_limits<float>::max())
+  if (std::abs(scale) <= std::numeric_limits<float>::max()) {
     return absl::OkStatus();
+  }
   return InvalidArgument("scale is ", FormatReal(scale),
                          "; use a finite number within float32's range");
 }

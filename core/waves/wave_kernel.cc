@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
+#include <optional>
 
 #include "core/simd/targets.h"
 #include "core/tensor/dtype.h"
@@ -165,6 +165,7 @@ class Kernel {
     // The floors, under 2^-66 together, fit in the slack of kSteppedError.
     const Doubles minus_cosine_error =
         Splat(0 - std::abs(constants_.amplitude) * kSteppedError);
+    std::optional<Position> position;  // Made only if a value is in doubt.
     for (int i = 0; i < count; i += kLanes) {
       const Doubles sin_a = hn::Load(d, &anchors.sines[i]);
       const Doubles cos_a = hn::Load(d, &anchors.cosines[i]);
@@ -188,7 +189,8 @@ class Kernel {
         StorePairs(Format::Narrow(FloatTag(), sine),
                    Format::Narrow(FloatTag(), cosine), band, begin + i, row);
       } else {
-        RetryDirectly(anchor + step, band, begin + i, row);
+        if (!position.has_value()) position.emplace(waves_, anchor + step);
+        RetryDirectly(*position, band, begin + i, row);
       }
     }
   }
@@ -216,9 +218,10 @@ class Kernel {
     }
   }
 
-  HWY_NOINLINE void RetryDirectly(int64_t position, WaveBand band, int i,
-                                  Bits* row) const {
-    FillDirect(Position(waves_, position), band, i, row);
+  // Kept out of line, so that the inner loop keeps its registers.
+  HWY_NOINLINE void RetryDirectly(const Position& position, WaveBand band,
+                                  int i, Bits* row) const {
+    FillDirect(position, band, i, row);
   }
 
   // What the frequencies of the pairs from `pair` on are multiplied by.
