@@ -104,7 +104,7 @@ struct ExportCommand : VersionCommand {
     }
     v1::EncodingSpec spec = Learned(version.name(), version.version());
     spec.mutable_learned()->set_raw_tensor(role);
-    TensorFileOptions options = {.tensor_name = std::string(RoleName(role)),
+    TensorFileOptions options = {.tensor_name = absl::StrCat(RoleName(role)),
                                  .metadata = RuleEntries(version.rules())};
     options.metadata["posenc.digest"] = version.digest();
     POSENC_RETURN_IF_ERROR(output.Open(std::move(options)));
