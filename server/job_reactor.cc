@@ -16,7 +16,7 @@ namespace {
 
 // The payload goes by reference: its slice keeps it alive until it is sent.
 grpc::ByteBuffer ToByteBuffer(Frame frame) {
-  std::array<grpc::Slice, 2> slices = {frame.head};
+  std::array<grpc::Slice, 2> slices = {grpc::Slice(frame.head)};
   if (frame.payload.size() == 0) return {slices.data(), 1};
   auto* payload = new SharedBytes(std::move(frame.payload));
   slices[1] = grpc::Slice(
@@ -27,7 +27,7 @@ grpc::ByteBuffer ToByteBuffer(Frame frame) {
 
 grpc::Status ToGrpcStatus(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()),
-          std::string(status.message())};
+          absl::StrCat(status.message())};
 }
 
 // Every event, from gRPC or from a worker, updates the state and calls Pump().

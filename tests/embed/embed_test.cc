@@ -11,6 +11,7 @@
 #include "client/cpp/store_client.h"
 #include "core/tensor/tensor_info.h"
 #include "posenc/v1/encoding_service.grpc.pb.h"
+#include "tests/support/interrupted_tensor.h"
 #include "tests/support/temp_dir.h"
 #include "tests/support/test_server.h"
 
@@ -151,21 +152,6 @@ TEST_F(EmbedTest, RefusesAWrongHeaderBeforeAnyToken) {
       IsInvalid("64 GiB"));
 }
 
-// Collects a tensor, and calls a function once its first rows have come.
-class InterruptingSink : public Tensor {
- public:
-  explicit InterruptingSink(std::function<void()> interrupt)
-      : interrupt_(std::move(interrupt)) {}
-
-  absl::Status Append(ByteSpan bytes) override {
-    if (interrupt_) std::exchange(interrupt_, nullptr)();
-    return Tensor::Append(bytes);
-  }
-
- private:
-  std::function<void()> interrupt_;
-};
-
 TEST_F(EmbedTest, TheClientResumesATruncatedStreamOnItsOwnVersion) {
   // Far more than gRPC buffers, and chunks end inside sequences.
   constexpr int64_t kWidth = 4096;
@@ -181,7 +167,7 @@ TEST_F(EmbedTest, TheClientResumesATruncatedStreamOnItsOwnVersion) {
   const auto info = MakeTensorInfo(v1::DTYPE_INT32, {kBatch, kLength});
   BufferSource id_source = ValueOf(BufferSource::Create(info, AsBytes(ids)));
   BufferSource mask_source = ValueOf(BufferSource::Create(info, AsBytes(mask)));
-  InterruptingSink sink([&] {
+  InterruptedTensor sink([&] {
     Publish(kWidth, /*unit=*/200);
     Restart();
   });

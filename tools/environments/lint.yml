@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - buf=1.66
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=1.20
   - python=3.12
   - numpy

@@ -8,6 +8,7 @@
 #include "posenc/v1/encoding_service.grpc.pb.h"
 #include "posenc/v1/store_service.grpc.pb.h"
 #include "tests/core/store/publishing.h"
+#include "tests/support/interrupted_tensor.h"
 #include "tests/support/temp_dir.h"
 #include "tests/support/test_server.h"
 
@@ -15,21 +16,6 @@ namespace posenc {
 namespace {
 
 using Code = absl::StatusCode;
-
-// Runs a function once, when the first rows have come.
-class InterruptedTensor : public Tensor {
- public:
-  explicit InterruptedTensor(std::function<void()> interrupt)
-      : interrupt_(std::move(interrupt)) {}
-
-  absl::Status Append(ByteSpan bytes) override {
-    if (interrupt_) std::exchange(interrupt_, nullptr)();
-    return Tensor::Append(bytes);
-  }
-
- private:
-  std::function<void()> interrupt_;
-};
 
 // Runs a function before each read but the first.
 class InterruptedSource : public TensorSource {
