@@ -114,7 +114,7 @@ void Command::AddFlag(const std::string& names, const std::string& placeholder,
   const std::string name = names.substr(names.rfind(',') + 1);
   const auto on_value = [name, set = std::move(set)](const std::string& text) {
     if (const absl::Status status = set(text); !status.ok()) {
-      throw CLI::ValidationError(name, std::string(status.message()));
+      throw CLI::ValidationError(name, absl::StrCat(status.message()));
     }
   };
   app_->add_option_function<std::string>(names, on_value, help)

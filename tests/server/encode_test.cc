@@ -28,7 +28,7 @@ v1::EncodeRequest ZerosAt(int first_row, int rows,
   v1::EncodeRequest request = Zeros(first_row, rows);
   request.mutable_positions()->set_first_row(first_row);
   request.mutable_positions()->set_data(
-      std::string(AsText(AsBytes(positions))));
+      absl::StrCat(AsText(AsBytes(positions))));
   return request;
 }
 

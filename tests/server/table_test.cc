@@ -126,7 +126,7 @@ TEST(FrameTest, AChunkIsNotCopiedAndParsesAsUsual) {
 
   v1::GetTableResponse response;
   ASSERT_TRUE(
-      response.ParseFromString(frame.head + std::string(AsText(rows.span()))));
+      response.ParseFromString(absl::StrCat(frame.head, AsText(rows.span()))));
   EXPECT_EQ(response.chunk().first_row(), 5);
   EXPECT_EQ(response.chunk().checksum(), 9U);
   EXPECT_EQ(response.chunk().data(), std::string(300, 'x'));

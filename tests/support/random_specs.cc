@@ -32,17 +32,21 @@ v1::EncodingSpec RandomSpecs::Sinusoidal(int max_dim) {
   v1::EncodingSpec any;
   v1::SinusoidalSpec& spec = *any.mutable_sinusoidal();
   spec.set_dim(Integer(1, max_dim));
-  if (OneIn(2))
+  if (OneIn(2)) {
     spec.set_base(OneIn(4) ? Magnitude(-4, 100) : Integer(2, 1000000));
+  }
   spec.set_layout(static_cast<v1::Layout>(Integer(0, 3)));
   spec.set_odd_rule(static_cast<v1::OddRule>(Integer(0, 2)));
-  if (spec.dim() >= 6 && OneIn(3))
+  if (spec.dim() >= 6 && OneIn(3)) {
     spec.set_frequency_shift(OneIn(2) ? 1 : Signed(-3, 0));
+  }
   if (OneIn(3)) spec.set_position_scale(Signed(-30, 20));
-  if (OneIn(3))
+  if (OneIn(3)) {
     spec.set_position_offset(OneIn(2) ? Integer(-3, 3) : RealPosition());
-  if (OneIn(3))
+  }
+  if (OneIn(3)) {
     spec.set_amplitude(OneIn(2) ? Signed(-3, 3) : Signed(-160, 160));
+  }
   if (OneIn(4)) spec.set_padding_row(Integer(0, 3));
   return any;
 }
@@ -130,11 +134,13 @@ v1::EncodingSpec RandomSpecs::Rotary() {
   if (split != v1::AXIS_SPLIT_UNSPECIFIED) {
     const int moved = split == v1::AXIS_SPLIT_DEALT ? 0 : Integer(0, pairs / 3);
     spec.mutable_axes()->set_split(split);
-    for (const int change : {moved, -moved, 0})
+    for (const int change : {moved, -moved, 0}) {
       spec.mutable_axes()->add_pairs(pairs / 3 + change);
+    }
   }
-  if (split != v1::AXIS_SPLIT_RESTARTED && split != v1::AXIS_SPLIT_DEALT)
+  if (split != v1::AXIS_SPLIT_RESTARTED && split != v1::AXIS_SPLIT_DEALT) {
     AddScaling(pairs, spec);
+  }
   return any;
 }
 
@@ -144,8 +150,9 @@ v1::EncodingSpec RandomSpecs::Alibi() {
   spec.set_heads(Integer(1, 128));
   if (OneIn(3)) spec.set_max_bias(OneIn(2) ? Integer(1, 64) : Magnitude(-3, 6));
   if (OneIn(2)) spec.set_first_head(Integer(0, spec.heads() - 1));
-  if (OneIn(2))
+  if (OneIn(2)) {
     spec.set_head_count(Integer(1, spec.heads() - spec.first_head()));
+  }
   if (OneIn(4)) spec.set_compatibility(v1::COMPATIBILITY_FALCON_BFLOAT16);
   return any;
 }

@@ -126,8 +126,9 @@ Big Float32Frequency(const v1::RotarySpec& spec, int r, int i,
   const Big power = F32(Pow(base, F32(exponent)));
   const Big f = F32(1 / power);
   if (spec.has_linear()) return F32(f / F32(spec.linear().factor()));
-  if (spec.has_longrope())
+  if (spec.has_longrope()) {
     return F32(1 / F32(F32(LongropeFactor(spec.longrope(), i)) * power));
+  }
   if (spec.has_proportional()) {
     const v1::ProportionalScaling& scaling = spec.proportional();
     return i < scaling.turning_pairs()
@@ -165,10 +166,12 @@ Big RotaryAmplitude(const v1::RotarySpec& spec) {
   }
   const v1::LongropeScaling& longrope = spec.longrope();
   const bool is_long = longrope.seq_len() > longrope.original_length();
-  if (is_long && longrope.has_long_amplitude())
+  if (is_long && longrope.has_long_amplitude()) {
     return longrope.long_amplitude();
-  if (!is_long && longrope.has_short_amplitude())
+  }
+  if (!is_long && longrope.has_short_amplitude()) {
     return longrope.short_amplitude();
+  }
   if (longrope.factor() <= 1) return 1;
   return Call<mpfr_sqrt>(1 + Ln(longrope.factor()) /
                                  Ln(longrope.original_length()));
@@ -210,8 +213,9 @@ double Decode(v1::Dtype dtype, const void* elements, int64_t index) {
   const uint64_t one = uint64_t{1} << format.fraction_bits;
   const int exponent = (bits / one) & (2 * format.bias() + 1);
   const double sign = bits >> (8 * format.bytes - 1) != 0 ? -1 : 1;
-  if (exponent == 2 * format.bias() + 1)
+  if (exponent == 2 * format.bias() + 1) {
     return bits % one == 0 ? sign * INFINITY : NAN;
+  }
   return sign * std::ldexp(bits % one + (exponent > 0 ? one : 0),
                            std::max(exponent, 1) - format.bias() -
                                format.fraction_bits);
@@ -232,10 +236,12 @@ void Evaluator::AddBlock(int channels, v1::Layout layout, const Big& scale,
   for (int i = 0; i < sines; ++i) {
     int sine = 2 * i;
     int cosine = 2 * i + 1;
-    if (layout == v1::LAYOUT_SIN_COS)
+    if (layout == v1::LAYOUT_SIN_COS) {
       std::tie(sine, cosine) = std::pair(i, sines + i);
-    if (layout == v1::LAYOUT_COS_SIN)
+    }
+    if (layout == v1::LAYOUT_COS_SIN) {
       std::tie(sine, cosine) = std::pair(cosines + i, i);
+    }
     pairs_.push_back({scale * Pow(base, -i / steps), width_ + sine,
                       i < cosines ? width_ + cosine : -1, axis, offset});
   }
@@ -261,12 +267,13 @@ void Evaluator::AddGrid(const v1::GridSpec& spec) {
     const v1::GridAxis& axis = spec.axes(index);
     Big scale = axis.has_position_scale() ? axis.position_scale() : 1;
     if (axis.has_position_divisor()) scale = scale / axis.position_divisor();
-    if (axis.normalize())
+    if (axis.normalize()) {
       scale = scale / (Big(axis.length()) + axis.normalize_epsilon());
+    }
     AddBlock(axis.dim(),
              spec.layout() == v1::LAYOUT_UNSPECIFIED ? v1::LAYOUT_SIN_COS
                                                      : spec.layout(),
-             scale, BaseOf(spec), axis.dim() / 2, index,
+             scale, BaseOf(spec), axis.dim() / 2.0, index,
              axis.position_offset());
   }
   if (spec.has_amplitude()) amplitude_ = spec.amplitude();
@@ -284,10 +291,12 @@ void Evaluator::AddRotary(const v1::RotarySpec& spec) {
       axis = i < axes_ * runs[i % axes_] ? i % axes_ : 0;
     } else if (axes_ > 1) {
       for (; j == runs[axis]; ++axis) j = 0;
-      if (spec.axes().split() == v1::AXIS_SPLIT_RESTARTED)
+      if (spec.axes().split() == v1::AXIS_SPLIT_RESTARTED) {
         exponent = Big(j) / runs[axis];
-      if (spec.axes().split() == v1::AXIS_SPLIT_DEALT)
+      }
+      if (spec.axes().split() == v1::AXIS_SPLIT_DEALT) {
         exponent = Big(2 * (j * axes_ + axis)) / r;
+      }
     }
     pairs_.push_back(
         {spec.compatibility() == v1::COMPATIBILITY_TRANSFORMERS_FLOAT32
@@ -355,8 +364,10 @@ int T5Bucket(bool encoder, int buckets, int64_t max_distance,
 
   SetPrecision(64 * buckets + 64);  // So that each product below is exact.
   int k = wide - 1;
-  while (Pow(n, wide) * Pow(exact, k) < Pow(max_distance, k) * Pow(exact, wide))
+  while (Pow(n, wide) * Pow(exact, k) <
+         Pow(max_distance, k) * Pow(exact, wide)) {
     --k;
+  }
   return later + exact + k;
 }
 
