@@ -85,8 +85,11 @@ absl::StatusOr<NumberArray> ReadList(const std::string& text) {
 absl::StatusOr<NumberArray> ReadNumbers(const std::string& text) {
   absl::StatusOr<NumberArray> written = ParseNumbers(text);
   std::error_code ignored;
-  if (written.ok() || (absl::StrContains(text, ',') &&
-                       !std::filesystem::exists(text, ignored))) {
+  const bool meant_as_list =
+      absl::StrContains(text, ',') ||
+      text.find_first_not_of("0123456789+-.:") == std::string::npos;
+  if (written.ok() ||
+      (meant_as_list && !std::filesystem::exists(text, ignored))) {
     return written;
   }
   return ReadNumberFile(text);

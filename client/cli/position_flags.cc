@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc::cli {
@@ -80,7 +81,14 @@ absl::StatusOr<v1::Positions> PositionFlags::FromStart(int64_t length) const {
   }
   v1::Positions positions = Reals({});
   for (int64_t i = 0; i < length; ++i) {
-    positions.mutable_reals()->add_values(*real_start_ + i);
+    const double position = *real_start_ + i;
+    if (std::isfinite(position) &&
+        (position - i != *real_start_ || position - *real_start_ != i)) {
+      return InvalidArgument(
+          "--start is ", FormatReal(*real_start_), ", and adding ", i,
+          " to it would round; use --position-offset, which is exact");
+    }
+    positions.mutable_reals()->add_values(position);
   }
   return positions;
 }
@@ -156,6 +164,14 @@ absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
   } else if (list_.has_value()) {
     std::vector<int64_t> tokens = {layout.batch_size(), seq};
     if (!layout.batch_first()) std::swap(tokens[0], tokens[1]);
+    if (encoding.axes() > 1 && list_->shape == tokens &&
+        ListShaped({seq}, encoding.axes())) {
+      return InvalidArgument(
+          "--positions has the shape ", FormatShape(tokens),
+          ", which could be one number for each token, or ", encoding.axes(),
+          " coordinates that all sequences share; give each token all its "
+          "coordinates, on a third axis");
+    }
     if (auto shared = ListShaped({seq}, encoding.axes())) {
       options.placement = *std::move(shared);
     } else if (auto each = ListShaped(tokens, encoding.axes())) {

@@ -1,5 +1,6 @@
 // posenc positions.
 
+#include <algorithm>
 #include <iostream>
 #include <memory>
 #include <numeric>
@@ -138,6 +139,14 @@ struct PositionsCommand {
                         "--boundaries needs --segments"));
     status.Update(needs(positions_per_second || advance, spans.has_value(),
                         "--positions-per-second and --advance need --spans"));
+    const auto is_timed = [](const v1::MediaSpan& span) {
+      return span.visual().has_seconds_per_frame();
+    };
+    status.Update(needs(
+        positions_per_second && spans,
+        spans &&
+            std::any_of(spans->spans().begin(), spans->spans().end(), is_timed),
+        "--positions-per-second needs a span like video:TxHxW@SECONDS"));
     status.Update(needs(!tensor_name.empty(), !mask_path.empty(),
                         "--tensor needs --mask"));
     status.Update(needs(seed.has_value(), max_offset != 0 || jitter != 0,

@@ -340,6 +340,9 @@ absl::Status SpecFlags::Adjust(v1::EncodingSpec& spec) const {
              v1::COMPATIBILITY_EXACT) {
     return InvalidArgument("--compatibility applies only to rotary and ALiBi");
   }
+  if (frequencies_ && sinusoidal_.has_base()) {
+    return InvalidArgument("--frequencies replaces --base; keep one");
+  }
   if (frequencies_ && !spec.has_rotary()) {
     return InvalidArgument("--frequencies applies only to rotary");
   }

@@ -24,7 +24,7 @@ absl::Status WithRetries(
   constexpr absl::Duration kFirstPause = absl::Milliseconds(20);
   constexpr absl::Duration kLongestPause = absl::Seconds(1);
   absl::Duration pause = kFirstPause;
-  absl::Time give_up = absl::Now() + endpoint.options.connect_timeout;
+  absl::Time give_up = absl::InfiniteFuture();  // Until the first failure.
   bool reached = false;
   while (true) {
     grpc::ClientContext context;
@@ -41,6 +41,8 @@ absl::Status WithRetries(
       reached = true;
       pause = kFirstPause;
       give_up = absl::Now() + endpoint.options.resume_timeout;
+    } else if (give_up == absl::InfiniteFuture()) {
+      give_up = absl::Now() + endpoint.options.connect_timeout;
     }
 
     const absl::Time stop = std::min(give_up, deadline);

@@ -55,9 +55,13 @@ class SharedCache::State {
     if (missed) slot = std::make_shared<Entry>(Entry{.key = key});
     std::shared_ptr<Entry> entry = slot;
 
-    if (entry->users++ == 0 && !missed) Dequeue(*entry);
-    if (access == Access::kUsual) {
-      entry->tier = entry->tier == kScanned ? kReadOnce : kReadAgain;
+    const bool was_idle = entry->users++ == 0 && !missed;
+    if (was_idle) Dequeue(*entry);
+    if (access == Access::kUsual && entry->tier == kScanned) {
+      entry->tier = kReadOnce;
+    } else if (access == Access::kUsual && was_idle) {
+      // Reads that overlap count as one, or a stream would promote its own.
+      entry->tier = kReadAgain;
     }
     if (!missed) {
       built_.wait(lock, [&] { return entry->result.has_value(); });

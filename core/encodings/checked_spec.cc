@@ -39,6 +39,11 @@ auto WithFamily(v1::EncodingSpec& spec, const Function& function) {
   std::abort();
 }
 
+v1::EncodingSpec Canonical(v1::EncodingSpec spec) {
+  if (spec.has_rotary()) MergeEquivalentLengths(*spec.mutable_rotary());
+  return spec;
+}
+
 std::string FamilyField(const v1::EncodingSpec& spec) {
   return absl::StrCat("spec.", v1::EncodingSpec::descriptor()
                                    ->FindFieldByNumber(spec.family_case())
@@ -98,7 +103,7 @@ CheckedSpec::CheckedSpec(v1::EncodingSpec pinned, Signature signature,
     : pinned_(std::move(pinned)),
       signature_(std::move(signature)),
       stored_(std::move(stored)),
-      fingerprint_(Fingerprint(pinned_, signature_.revision)) {}
+      fingerprint_(Fingerprint(Canonical(pinned_), signature_.revision)) {}
 
 absl::StatusOr<v1::Dtype> CheckedSpec::ChooseDtype(v1::Dtype requested) const {
   const bool integers = signature_.integer_valued;

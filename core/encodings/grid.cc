@@ -110,7 +110,11 @@ absl::Status PinChannelOrder(v1::GridSpec& spec) {
 }
 
 absl::StatusOr<PositionDomain> Domain(const v1::GridSpec& spec) {
-  if (SingleNumbersAreCoordinates(spec)) return PositionDomain();
+  if (SingleNumbersAreCoordinates(spec)) {
+    if (spec.class_rows() == 0) return PositionDomain();
+    return InvalidArgument("class_rows is ", spec.class_rows(),
+                           "; give the axis a length too");
+  }
   PositionDomain domain = {.axes = spec.axes_size(),
                            .takes_single_numbers = !Shape(spec).empty(),
                            .integers_only = true};

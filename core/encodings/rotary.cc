@@ -296,6 +296,17 @@ absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::RotarySpec& spec) {
   });
 }
 
+void MergeEquivalentLengths(v1::RotarySpec& spec) {
+  if (spec.has_dynamic()) {
+    v1::DynamicScaling& dynamic = *spec.mutable_dynamic();
+    dynamic.set_seq_len(std::max(dynamic.seq_len(), dynamic.max_length()));
+  } else if (spec.has_longrope()) {
+    v1::LongropeScaling& longrope = *spec.mutable_longrope();
+    longrope.set_seq_len(longrope.original_length() +
+                         (UsesLongFactors(longrope) ? 1 : 0));
+  }
+}
+
 std::string Summarize(const v1::RotarySpec& spec) {
   std::string text = absl::StrCat(
       "Rotary position embedding with ",

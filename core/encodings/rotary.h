@@ -16,6 +16,10 @@ absl::StatusOr<Signature> Pin(v1::RotarySpec& spec);
 absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::RotarySpec& spec);
 std::string Summarize(const v1::RotarySpec& spec);
 
+// Gives all lengths that make the same table one `seq_len`, so that they share
+// a fingerprint and the cache.
+void MergeEquivalentLengths(v1::RotarySpec& spec);
+
 }  // namespace posenc
 
 #endif  // POSENC_CORE_ENCODINGS_ROTARY_H_

@@ -65,7 +65,14 @@ absl::Status ParseFlag(const std::string& text, int32_t& value) {
 }
 
 absl::Status ParseFlag(const std::string& text, double& value) {
-  if (ParseNumber(WithoutUnderscores(text), value)) return absl::OkStatus();
+  const std::string digits = WithoutUnderscores(text);
+  if (int64_t whole = 0;
+      absl::SimpleAtoi(digits, &whole) &&
+      static_cast<long double>(static_cast<double>(whole)) != whole) {
+    return InvalidArgument(Quote(text),
+                           " would be rounded; keep it within 2^53");
+  }
+  if (ParseNumber(digits, value)) return absl::OkStatus();
   return InvalidArgument(Quote(text),
                          " is not a number; write one like 0.5 or 1e6");
 }

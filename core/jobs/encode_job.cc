@@ -187,15 +187,14 @@ class Encoder {
     const int64_t first_row =
         std::exchange(next_row_, truncation_.NextKept(next_row_ + count));
     POSENC_ASSIGN_OR_RETURN(
-        const GatheredRows table_rows,
-        table_.Gather(placement_.Of(first_row, count), access_));
+        table_rows_, table_.Gather(placement_.Of(first_row, count), access_));
     const std::byte* embeddings =
         AsBytes(chunk_.data()).data() +
         (first_row - chunk_.first_row()) * operation_.input_row_bytes();
     return ChunkFrame(
         v1::EncodeResponse::kChunkFieldNumber,
         truncation_.ResultRowOf(first_row),
-        CheckedBytes::Of(operation_.Apply(embeddings, table_rows.rows)));
+        CheckedBytes::Of(operation_.Apply(embeddings, table_rows_.rows)));
   }
 
  private:
@@ -218,6 +217,10 @@ class Encoder {
   ChunkChecker checker_;
   v1::Chunk chunk_;   // The last to arrive.
   int64_t next_row_;  // The first that is kept and not yet answered.
+
+  // Held until the next piece has its own, so that the cache sees a block which
+  // two pieces share as read once.
+  GatheredRows table_rows_;
 };
 
 }  // namespace

@@ -140,7 +140,7 @@ def test_heads_share_their_tokens_positions_and_the_inverse_undoes(run, seq_axis
     np.testing.assert_allclose(restored.swapaxes(1, seq_axis), x, rtol=0, atol=1e-6)
 
 
-def test_span_ids_drive_a_multi_axis_rotation(run):
+def test_span_ids_drive_a_multi_axis_rotation(run, posenc, tmp_path):
     ids = run("positions", "--spans", "text:1,image:1x2,text:1")
     assert ids.tolist() == [[0, 0, 0], [1, 1, 1], [1, 1, 2], [3, 3, 3]]
     spec = """{"rotary": {"head_dim": 6, "base": 1, "pairing": "PAIRING_HALF",
@@ -148,6 +148,13 @@ def test_span_ids_drive_a_multi_axis_rotation(run):
     x = np.tile(np.float32([1, 1, 1, 0, 0, 0]), (4, 1))
     result = run("encode", x, "--spec", spec, "--positions", ids)
     assert_same(result, np.hstack([np.cos(ids), np.sin(ids)]).astype(np.float32))
+
+    np.save(tmp_path / "x.npy", normal(3, 3, 6))
+    np.save(tmp_path / "ids.npy", ids[:3])
+    ambiguous = ["encode", "x.npy", "--spec", spec, "--positions", "ids.npy"]
+    assert "could be one number for each token" in posenc.fails(*ambiguous)
+    untimed = "positions --spans video:3x1x1 --positions-per-second 4"
+    assert "@SECONDS" in posenc.fails(*untimed.split())
 
 
 def test_bad_embeddings_are_refused_by_name(posenc, tmp_path):

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <thread>
 
+#include "absl/time/clock.h"
+#include "client/cpp/retry.h"
 #include "grpcpp/server_builder.h"
 #include "posenc/v1/encoding_service.grpc.pb.h"
 #include "tests/support/test_server.h"
@@ -261,6 +263,30 @@ TEST_F(ClientTest, ListsLongerThanAMessageAreSplit) {
       ValueOf(EncodeOnes(client, {600'000, 1, 2}, {.placement = starts}))
           .values<float>(),
       600'000, 2, [](int64_t row) { return 0x1p52 + row; }, 1);
+}
+
+TEST_F(ClientTest, AFirstFailureIsRetriedHoweverLateItComes) {
+  const Endpoint endpoint = {
+      server.NewChannel(), "server", {.connect_timeout = absl::Seconds(1)}};
+  int attempts = 0;
+  EXPECT_OK(client_internal::WithRetries(
+      endpoint, absl::InfiniteFuture(), [&](grpc::ClientContext& /*context*/) {
+        if (++attempts > 1) return client_internal::Attempt();
+        absl::SleepFor(absl::Milliseconds(1100));
+        return client_internal::Attempt::From({grpc::UNAVAILABLE, "gone"});
+      }));
+  EXPECT_EQ(attempts, 2);
+}
+
+TEST_F(ClientTest, OneUnalignedEncodeLeavesAHotTableCached) {
+  const TestServer small({.cache_bytes = 16 * kMiB});
+  const Client client = small.NewClient();
+  // Twice would do, but for the moment that gRPC takes to let go of a block.
+  for (int i = 0; i < 4; ++i)
+    ASSERT_OK(client.GetTable(Sinusoidal(1024), Range(1024)));
+  ASSERT_OK(EncodeOnes(client, {7680, 512}, {.placement = Range(7680, 1)}));
+  ASSERT_OK(client.GetTable(Sinusoidal(1024), Range(1024)));
+  EXPECT_EQ(ValueOf(client.Describe()).server().cache().blocks_built(), 4 + 16);
 }
 
 TEST_F(ClientTest, TimeoutsNameTheServer) {

@@ -81,7 +81,10 @@ TEST(SharedCacheTest, ScansDoNotFlushOtherValues) {
 TEST(SharedCacheTest, ValuesReadOnceDoNotFlushThoseReadAgain) {
   CountingCache cache(4);
   for (const int key : {1, 1}) cache.Get(key);
-  for (int key = 100; key < 200; ++key) cache.Get(key);
+  for (int key = 100; key < 200; ++key) {
+    const Handle held = cache.Get(key);
+    cache.Get(key);  // Overlapping reads count as one.
+  }
   EXPECT_TRUE(cache.Hits(1));
 }
 

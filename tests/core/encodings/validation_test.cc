@@ -75,6 +75,7 @@ TEST(ValidationTest, Grid) {
        {"axes { dim: 2 position_divisor: 0 }",
         ".axes[0].position_divisor is 0"},
        {"axes { dim: 2 } class_rows: -1", ".class_rows is -1"},
+       {"axes { dim: 2 } class_rows: 1", ".class_rows is 1"},
        {"axes { dim: 65536 } axes { dim: 2 }",
         ".axes: the sum of their dims is 65538"},
        {"axes { dim: 2 } axes { dim: 2 } channel_order: [0, 0]",

@@ -49,6 +49,23 @@ TEST(FingerprintTest, IgnoresHowADefaultIsSpelled) {
                     "position_offset: -0.0 amplitude: 1 }"));
 }
 
+TEST(FingerprintTest, IsSharedByLengthsThatGiveTheSameTable) {
+  const auto at = [](const std::string& scaling, int seq_len) {
+    return FingerprintOf(
+        "rotary { head_dim: 4 pairing: PAIRING_HALF " + scaling +
+        " factor: 2 seq_len: " + std::to_string(seq_len) + " } }");
+  };
+  const std::string dynamic = "dynamic { max_length: 8";
+  EXPECT_EQ(at(dynamic, 1), at(dynamic, 8));
+  EXPECT_NE(at(dynamic, 9), at(dynamic, 10));
+  const std::string longrope =
+      "longrope { original_length: 8 short_factors: [1, 1] long_factors: [2, "
+      "2]";
+  EXPECT_EQ(at(longrope, 1), at(longrope, 8));
+  EXPECT_NE(at(longrope, 8), at(longrope, 9));
+  EXPECT_EQ(at(longrope, 9), at(longrope, 99));
+}
+
 TEST(FingerprintTest, TellsZeroFromUnset) {
   for (const std::string field :
        {"padding_row", "amplitude", "position_scale"}) {
