@@ -17,8 +17,9 @@ namespace {
 
 bool MeetsContract(v1::Dtype dtype, double actual, double expected,
                    double scale) {
-  if (dtype == v1::DTYPE_FLOAT64)
+  if (dtype == v1::DTYPE_FLOAT64) {
     return std::abs(actual - expected) <= 1e-14 * std::abs(scale);
+  }
   return std::bit_cast<uint64_t>(actual) == std::bit_cast<uint64_t>(expected);
 }
 
@@ -41,8 +42,9 @@ Sample Sample::Random(const v1::EncodingSpec& spec, int rows,
 
 Sample Sample::Range(const v1::EncodingSpec& spec, int64_t first, int rows) {
   Sample sample = {.spec = spec, .is_range = true};
-  for (int i = 0; i < rows; ++i)
+  for (int i = 0; i < rows; ++i) {
     sample.positions.coordinates.push_back(first + i);
+  }
   return sample;
 }
 
@@ -87,8 +89,9 @@ absl::StatusOr<int64_t> CompareWithReference(const Sample& sample,
                                 v1::DTYPE_BFLOAT16, v1::DTYPE_FLOAT64}) {
     std::vector<double> expected;
     for (const auto& row : rows) {
-      for (const reference::Big& value : row)
+      for (const reference::Big& value : row) {
         expected.push_back(reference::Round(value, dtype));
+      }
     }
     std::string verified;
     for (const std::string& target : AvailableSimdTargets()) {
