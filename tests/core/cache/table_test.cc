@@ -72,8 +72,9 @@ TEST_F(TableTest, GatherBuildsBlocksOnlyForNearbyIntegers) {
     const GatheredRows gathered =
         ValueOf(Open().Gather({positions}, Access::kUsual));
     ASSERT_EQ(gathered.rows.size(), positions.size());
-    for (size_t i = 0; i < positions.size(); ++i)
+    for (size_t i = 0; i < positions.size(); ++i) {
       ExpectRowOf(positions[i], gathered.rows[i]);
+    }
   };
   gather({0, 100, 200, 300, 400});
   gather({1, 2.5});

@@ -179,8 +179,9 @@ TEST(ExactnessTest, T5BucketsEqualIntegerArithmetic) {
         i < 8 ? 128 : random.Integer(36, int64_t{1} << (2 * i - 6));
     Sample sample = Sample::Range({}, -130, 261);
     sample.is_range = false;
-    for (int j = 0; j < 60; ++j)
+    for (int j = 0; j < 60; ++j) {
       sample.positions.coordinates.push_back(random.IntegerPosition());
+    }
     v1::T5BucketsSpec& spec = *sample.spec.mutable_t5_buckets();
     spec.set_stack(encoder ? v1::T5_STACK_ENCODER : v1::T5_STACK_DECODER);
     spec.set_buckets(buckets);

@@ -106,8 +106,9 @@ TEST(SinusoidalTest, ShiftingByKIsOneFixedRotation) {
 TEST(SinusoidalTest, DotProductDependsOnlyOnDistance) {
   for (const double distance : {0, 1, 10, 1000}) {
     double expected = 0;
-    for (int i = 0; i < 256; ++i)
+    for (int i = 0; i < 256; ++i) {
       expected += std::cos(distance / std::pow(10000, i / 256.0));
+    }
     for (const double p : {-17.0, 0.0, 49.0, 131071.0, 0x1p52}) {
       const std::vector<double> rows =
           At("sinusoidal { dim: 512 }", {p, p + distance});
@@ -126,8 +127,9 @@ TEST(RotaryTest, OnlyTheOutputIsRounded) {
 
   const std::vector<double> table = From(spec, 0, 8192, v1::DTYPE_BFLOAT16);
   std::set<std::vector<double>> distinct;
-  for (auto row = table.begin(); row != table.end(); row += 128)
+  for (auto row = table.begin(); row != table.end(); row += 128) {
     distinct.emplace(row, row + 128);
+  }
   EXPECT_EQ(distinct.size(), 8192U);
 }
 

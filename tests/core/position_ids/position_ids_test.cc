@@ -30,8 +30,9 @@ std::vector<double> Ids(const std::string& header,
   };
   for (const int32_t element : mask) {
     if (ValueOf(builder.FromMask(AsBytes(std::array{element}), row.data())) ==
-        1)
+        1) {
       keep_row();
+    }
   }
   for (int64_t i = 0; mask.empty() && i < builder.rows(); ++i) {
     builder.Generate(1, row.data());

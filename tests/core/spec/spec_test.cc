@@ -94,8 +94,9 @@ void ExpectHashableFields(const google::protobuf::Descriptor& type) {
 
 TEST(FingerprintTest, CoversTheTypeOfEveryField) {
   const auto& spec = *v1::EncodingSpec::descriptor();
-  for (const int family : {1, 2, 3, 4, 5})
+  for (const int family : {1, 2, 3, 4, 5}) {
     ExpectHashableFields(*spec.FindFieldByNumber(family)->message_type());
+  }
 }
 
 TEST(DefaultsTest, PinningFillsEveryDefaultAndKeepsTheRest) {
