@@ -1,5 +1,7 @@
 // posenc-server.
 
+#include <malloc.h>
+
 #include <csignal>
 #include <memory>
 #include <string>
@@ -29,6 +31,13 @@ absl::Status SetLogLevel(const std::string& name) {
 }
 
 absl::StatusOr<int> Serve(const ServerOptions& options) {
+#ifdef M_ARENA_MAX
+  // One thread builds a block and another frees it. With a heap for each
+  // thread, the freed blocks pile up where no one reuses them, far past the
+  // budget.
+  mallopt(M_ARENA_MAX, 1);
+#endif
+
   // Blocked before any thread starts, so that only sigwait() sees them.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);

@@ -89,8 +89,9 @@ TEST_F(ReactorTest, ASenderThatDoesNotReadIsStopped) {
         "DTYPE_FLOAT32 shape: [65536, 64, 4096] } }"));
     v1::EncodeRequest request;
     request.mutable_chunk()->set_data(std::string(kMiB, '\0'));
-    while (stream->Write(request))
+    while (stream->Write(request)) {
       request.mutable_chunk()->set_first_row(64 * ++sent);
+    }
   });
   while (sent == 0) std::this_thread::yield();
   EXPECT_LT(Settled([&] { return sent.load(); }), kFarAhead);
@@ -106,8 +107,9 @@ TEST_F(ReactorTest, CallsCancelledAtAnyMomentLeaveNothingHeld) {
     grpc::ClientContext context;
     const auto stream = stub.GetTable(&context, request);
     v1::GetTableResponse response;
-    for (int read = 0; read < i % 6; ++read)
+    for (int read = 0; read < i % 6; ++read) {
       ASSERT_TRUE(stream->Read(&response));
+    }
     context.TryCancel();
     while (stream->Read(&response)) continue;
     ASSERT_FALSE(stream->Finish().ok());

@@ -25,8 +25,9 @@ TEST_F(TableCallTest, StreamsInChunksThatStockClientsTake) {
   ASSERT_EQ(table.data.size(), 8U << 20);
   EXPECT_LE(table.largest_chunk, 1U << 20);
   const auto* values = reinterpret_cast<const float*>(table.data.data());
-  for (int p = 0; p < 512; ++p)
+  for (int p = 0; p < 512; ++p) {
     ASSERT_NEAR(values[p * 4096], std::sin(p), 1e-7) << p;
+  }
 }
 
 TEST_F(TableCallTest, ZeroRowsGiveAnEmptyTensor) {

@@ -257,8 +257,9 @@ TEST_F(ClientTest, ListsLongerThanAMessageAreSplit) {
       600'000, 2, half, 1);
 
   v1::SequenceStarts starts;
-  for (int64_t i = 0; i < 600'000; ++i)
+  for (int64_t i = 0; i < 600'000; ++i) {
     starts.add_starts((int64_t{1} << 52) + i);
+  }
   ExpectSines(
       ValueOf(EncodeOnes(client, {600'000, 1, 2}, {.placement = starts}))
           .values<float>(),
@@ -282,8 +283,9 @@ TEST_F(ClientTest, OneUnalignedEncodeLeavesAHotTableCached) {
   const TestServer small({.cache_bytes = 16 * kMiB});
   const Client client = small.NewClient();
   // Twice would do, but for the moment that gRPC takes to let go of a block.
-  for (int i = 0; i < 4; ++i)
+  for (int i = 0; i < 4; ++i) {
     ASSERT_OK(client.GetTable(Sinusoidal(1024), Range(1024)));
+  }
   ASSERT_OK(EncodeOnes(client, {7680, 512}, {.placement = Range(7680, 1)}));
   ASSERT_OK(client.GetTable(Sinusoidal(1024), Range(1024)));
   EXPECT_EQ(ValueOf(client.Describe()).server().cache().blocks_built(), 4 + 16);
