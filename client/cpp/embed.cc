@@ -41,8 +41,8 @@ int64_t CountTokens(const TokenInput& input) {
   return ElementCount(shape);
 }
 
-// Makes `header` continue `result` at the sequence that holds `row`. Returns the
-// number of that sequence's first token.
+// Makes `header` continue `result` at the sequence that holds `row`. Returns
+// the number of that sequence's first token.
 int64_t ResumeSequence(int64_t row, const v1::EmbeddingsHeader& result,
                        v1::EmbedHeader& header) {
   const auto& shape = result.tensor().shape();

@@ -189,7 +189,8 @@ absl::Status TokenReader::AppendIndex(const Column& column, int64_t count,
   if (column.dtype == v1::DTYPE_INT64) {
     std::memcpy(&index, column.At(next_), sizeof(index));
   } else {
-    index = static_cast<int64_t>(ElementAsDouble(column.dtype, column.At(next_)));
+    index =
+        static_cast<int64_t>(ElementAsDouble(column.dtype, column.At(next_)));
   }
   if (index < 0 || index >= count) {
     return InvalidArgument(

@@ -43,7 +43,9 @@ class TokenReader {
   // That of the tokens, less any that truncation drops from each sequence.
   std::vector<int64_t> result_shape() const;
   int64_t result_rows() const { return batch_size_ * kept_length_; }
-  int64_t dropped_rows() const { return batch_size_ * (length_ - kept_length_); }
+  int64_t dropped_rows() const {
+    return batch_size_ * (length_ - kept_length_);
+  }
 
   // Makes it expect the chunks from this one of the result_rows() on.
   absl::Status StartAt(int64_t result_row);
