@@ -29,6 +29,20 @@ bool ParseNumber(absl::string_view text, double& value) {
   return true;
 }
 
+// Prints the footer as it is. Newer CLI11s reflow it, which breaks the
+// examples.
+class VerbatimFooter : public CLI::Formatter {
+ public:
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    const std::string footer = app->get_footer();
+    return Formatter::make_help(app, std::move(name), mode) +
+           (footer.empty() ? "" : footer + "\n");
+  }
+
+  std::string make_footer(const CLI::App* /*app*/) const override { return ""; }
+};
+
 std::string WithoutUnderscores(const std::string& text) {
   return absl::StrReplaceAll(text, {{"_", ""}});
 }
@@ -100,6 +114,7 @@ absl::StatusOr<size_t> FindWord(const std::vector<std::string>& words,
 Command::Command(const std::string& name, const std::string& description)
     : root_(std::make_unique<CLI::App>(description, name)), app_(root_.get()) {
   app_->set_version_flag("--version", absl::StrCat(name, " ", Version()));
+  app_->formatter(std::make_shared<VerbatimFooter>());
   app_->get_formatter()->column_width(28);
 }
 

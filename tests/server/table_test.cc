@@ -71,8 +71,7 @@ TEST_F(TableCallTest, RefusalsComeBeforeAnyWorkAndTheServerGoesOn) {
               IsInvalid("spec.sinusoidal has field number 77"));
 
   request = Proto<v1::GetTableRequest>(kWideTable);
-  request.mutable_positions()->mutable_reals()->mutable_values()->Resize(
-      600'000, 0.5);
+  *request.mutable_positions() = Reals(std::vector<double>(600'000, 0.5));
   EXPECT_THAT(GetTable(request).status,
               Fails(absl::StatusCode::kResourceExhausted));
 
