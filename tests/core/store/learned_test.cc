@@ -1,7 +1,7 @@
 // The learned family, read through the cache.
 
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 
 #include "core/cache/table.h"
@@ -23,7 +23,7 @@ class LearnedTest : public testing::Test {
 
   static Floats Unpack(const SharedBytes& bytes) {
     Floats values(bytes.size() / sizeof(float));
-    std::memcpy(values.data(), bytes.data(), bytes.size());
+    std::copy_n(bytes.data(), bytes.size(), AsMutableBytes(values).data());
     return values;
   }
 
