@@ -4,6 +4,7 @@ project(posenc VERSION 0.1.0 LANGUAGES C CXX
 
 option(POSENC_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(POSENC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(POSENC_UNITY_BUILD "Compile each folder as one unit: quicker from scratch" OFF)
 set(POSENC_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -6,6 +6,19 @@ if(POSENC_SANITIZE)
   add_link_options(-fsanitize=${POSENC_SANITIZE})
 endif()
 
+# Most of a build goes into reading the headers of gRPC and Protocol Buffers.
+function(posenc_build_as_one_unit target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    # A Highway kernel includes itself once for each target, so it stands alone.
+    file(STRINGS "${source}" includes_itself REGEX HWY_TARGET_INCLUDE)
+    if(includes_itself)
+      set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+endfunction()
+
 function(posenc_set_flags target)
   # A fused multiply-add that the source does not ask for would change bits.
   target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra
@@ -15,6 +28,9 @@ function(posenc_set_flags target)
   endif()
   target_include_directories(${target} PUBLIC
                              "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
+  if(POSENC_UNITY_BUILD)
+    posenc_build_as_one_unit(${target})
+  endif()
 endfunction()
 
 # posenc_library(NAME SOURCES ... PUBLIC ... PRIVATE ...) declares posenc::NAME.

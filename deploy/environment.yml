@@ -18,9 +18,16 @@ dependencies:
   - spdlog
   - nlohmann_json
   - cli11
+  - cpp-httplib
+  - prometheus-cpp
+  - libpng
+  - libzip
   - gtest
   - gmock
   - rapidcheck
   - python=3.12
   - numpy
   - pytest
+  - grpcio
+  - protobuf
+  - python-xxhash

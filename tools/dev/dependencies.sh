@@ -6,12 +6,14 @@
 DEV_CACHE=${POSENC_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/posenc-dev}
 
 LIBRARY_PACKAGES=(
-  libabsl-dev libcli11-dev libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev
-  libmpfr-dev libprotobuf-dev librapidcheck-dev libspdlog-dev libssl-dev
-  libxxhash-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+  libabsl-dev libcli11-dev libcpp-httplib-dev libgmock-dev libgrpc++-dev
+  libgtest-dev libhwy-dev libmpfr-dev libpng-dev libprotobuf-dev
+  librapidcheck-dev libspdlog-dev libssl-dev libxxhash-dev libzip-dev
+  nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
 )
 BUILD_PACKAGES=(
-  cmake g++ ninja-build pkg-config python3 python3-numpy python3-pytest
+  cmake g++ ninja-build openssl pkg-config python3 python3-grpcio python3-numpy
+  python3-protobuf python3-pytest python3-xxhash
   "${LIBRARY_PACKAGES[@]}"
 )
 

@@ -12,4 +12,7 @@ dependencies:
   - safetensors
   - mpmath
   - pytest
+  - grpcio
+  - protobuf
+  - python-xxhash
   - grpcurl
