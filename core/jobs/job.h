@@ -3,6 +3,7 @@
 #ifndef POSENC_CORE_JOBS_JOB_H_
 #define POSENC_CORE_JOBS_JOB_H_
 
+#include <cstdint>
 #include <functional>
 #include <utility>
 
@@ -44,6 +45,10 @@ class Job {
 
   // A step that neither takes a request nor makes a response.
   virtual absl::Status Work() { return absl::OkStatus(); }
+
+  // The memory that its next steps will hold, beyond a few chunks. A driver
+  // reads it after each step, and may wait until it has that much, or give up.
+  virtual int64_t memory_bytes() const { return 0; }
 };
 
 // Parses `bytes`, and refuses a field or enum value that we do not know.
