@@ -1,7 +1,8 @@
 # Messages and gRPC stubs are separate targets, so that core never sees gRPC.
 
-set(messages embed encoding_service model position_ids positions spec store_service tensor)
-set(services encoding_service store_service)
+set(messages diagnosis embed encoding_service inspect_service model position_ids positions
+             spec store_service tensor)
+set(services encoding_service inspect_service store_service)
 
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
