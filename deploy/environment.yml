@@ -25,7 +25,7 @@ dependencies:
   - gtest
   - gmock
   - rapidcheck
-  - python=3.12
+  - python=3.11
   - numpy
   - pytest
   - grpcio

@@ -12,7 +12,11 @@ dependencies:
   - safetensors
   - mpmath
   - pytest
-  - grpcio
-  - protobuf
-  - python-xxhash
   - grpcurl
+  # The Python client's own needs, as its users get them. conda-forge's grpcio
+  # would hold PyTorch back.
+  - pip
+  - pip:
+      - grpcio
+      - protobuf
+      - xxhash
