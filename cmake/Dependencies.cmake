@@ -12,6 +12,18 @@ if(NOT Protobuf_FOUND)
 endif()
 
 find_package(gRPC CONFIG REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# Only some builds of xxHash choose their instruction set at run time.
+include(CheckLibraryExists)
+check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_dispatch ""
+                     POSENC_HAVE_XXH3_DISPATCH)
+
+# The client needs only the above, which posencConfig.cmake finds again.
+if(NOT POSENC_BUILD_PROGRAMS)
+  return()
+endif()
+
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
@@ -20,12 +32,6 @@ pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(png REQUIRED IMPORTED_TARGET libpng)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-
-# Only some builds of xxHash choose their instruction set at run time.
-include(CheckLibraryExists)
-check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_dispatch ""
-                     POSENC_HAVE_XXH3_DISPATCH)
 
 if(POSENC_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)

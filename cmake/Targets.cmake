@@ -39,6 +39,7 @@ function(posenc_library name)
   add_library(posenc_${name} STATIC ${arg_SOURCES})
   add_library(posenc::${name} ALIAS posenc_${name})
   posenc_set_flags(posenc_${name})
+  target_compile_features(posenc_${name} PUBLIC cxx_std_20)
   target_link_libraries(posenc_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 

@@ -1,0 +1,47 @@
+# What `cmake --install` copies. The components are programs, client, schemas and
+# licence.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+if(POSENC_BUILD_PROGRAMS)
+  # The loader does not know of libraries that are not the system's, such as
+  # conda-forge's. They may also be copied beside the programs, into ../lib.
+  if(NOT gRPC_DIR MATCHES "^(/usr)?/lib")
+    set_target_properties(posenc posenc-server PROPERTIES
+      INSTALL_RPATH "$ORIGIN/../lib;$<TARGET_FILE_DIR:gRPC::grpc++>"
+      BUILD_WITH_INSTALL_RPATH ON)
+  endif()
+  install(TARGETS posenc posenc-server COMPONENT programs)
+endif()
+
+# Headers keep their paths, so that `#include "client/cpp/client.h"` works whether
+# posenc is installed or a subdirectory.
+set(header_dir "${CMAKE_INSTALL_INCLUDEDIR}/posenc")
+foreach(folder IN ITEMS client/cpp core/base core/tensor)
+  install(DIRECTORY "${folder}/" DESTINATION "${header_dir}/${folder}"
+          COMPONENT client FILES_MATCHING PATTERN "*.h")
+endforeach()
+install(DIRECTORY "${PROJECT_BINARY_DIR}/generated/" DESTINATION "${header_dir}"
+        COMPONENT client FILES_MATCHING PATTERN "*.h")
+
+foreach(name IN ITEMS base client messages stubs tensor)
+  set_target_properties(posenc_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS posenc_${name} EXPORT posencTargets COMPONENT client
+          INCLUDES DESTINATION "${header_dir}")
+endforeach()
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/posenc")
+install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${package_dir}"
+        COMPONENT client)
+# A program written against a release works with every later one.
+write_basic_package_version_file("${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/posencConfig.cmake "${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"
+        DESTINATION "${package_dir}" COMPONENT client)
+
+install(DIRECTORY proto DESTINATION "${CMAKE_INSTALL_DATADIR}/posenc"
+        COMPONENT schemas FILES_MATCHING PATTERN "*.proto")
+
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/posenc"
+        RENAME copyright COMPONENT licence)
