@@ -9,3 +9,6 @@ dependencies:
   - mypy=1.20
   - python=3.12
   - numpy
+  - python-xxhash
+  - types-grpcio
+  - types-protobuf

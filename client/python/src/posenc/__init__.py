@@ -1,0 +1,122 @@
+"""Exact Transformer positional encodings, from the posenc service.
+
+with posenc.Client("localhost:50051") as client:
+    table = client.table(posenc.Sinusoidal(dim=512), range(4096))
+"""
+
+from posenc._client import Client
+from posenc._descriptions import (
+    CacheInfo,
+    ConfigValue,
+    Description,
+    Limits,
+    ModelDescription,
+    ServerInfo,
+    TensorInfo,
+    Waves,
+)
+from posenc._errors import (
+    CacheWarning,
+    ConflictError,
+    DataLossError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    ForkError,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from posenc._files import FileInfo, file_info, load
+from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
+from posenc._settings import TLS
+from posenc._specs import (
+    Alibi,
+    DynamicScaling,
+    ExplicitFrequencies,
+    Grid,
+    GridAxis,
+    Learned,
+    LinearScaling,
+    Llama3Scaling,
+    LongropeScaling,
+    ProportionalScaling,
+    Resampling,
+    Rotary,
+    RotaryAxes,
+    Sinusoidal,
+    Spec,
+    T5Buckets,
+    YarnScaling,
+)
+from posenc._store import RoleTensor, RowRules, Store, TableVersion
+from posenc._stream import Stream
+from posenc._version import __version__
+
+__all__ = [
+    "Alibi",
+    "CacheInfo",
+    "CacheWarning",
+    "Client",
+    "ConfigValue",
+    "ConflictError",
+    "DataLossError",
+    "DeadlineExceededError",
+    "Description",
+    "DynamicScaling",
+    "Error",
+    "ExplicitFrequencies",
+    "FailedPreconditionError",
+    "FileInfo",
+    "ForkError",
+    "Grid",
+    "GridAxis",
+    "InternalError",
+    "InvalidArgumentError",
+    "Learned",
+    "Limits",
+    "LinearScaling",
+    "Llama3Scaling",
+    "LongropeScaling",
+    "ModelDescription",
+    "NotFoundError",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "PositionIds",
+    "PositionNoise",
+    "ProportionalScaling",
+    "Resampling",
+    "ResourceExhaustedError",
+    "RoleTensor",
+    "Rotary",
+    "RotaryAxes",
+    "RowRules",
+    "ServerInfo",
+    "Shard",
+    "Sinusoidal",
+    "Spec",
+    "Store",
+    "Stream",
+    "T5Buckets",
+    "TLS",
+    "TableVersion",
+    "TensorInfo",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "VisualSpan",
+    "Waves",
+    "YarnScaling",
+    "__version__",
+    "file_info",
+    "load",
+]
+
+# Tracebacks and pickles then name the classes as callers do.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,445 @@
+"""The client."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
+
+from numpy.typing import NDArray
+
+from posenc import _embed, _encode, _position_ids, _settings, _tables
+from posenc._arrays import Array, DtypeLike, Framework, Input, Output, dtype_name
+from posenc._cache import DiskCache, warn
+from posenc._connection import Connection
+from posenc._descriptions import Description, ModelDescription, ServerInfo
+from posenc._errors import (
+    DeadlineExceededError,
+    ForkError,
+    InvalidArgumentError,
+    UnavailableError,
+)
+from posenc._models import Model, read_config
+from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
+from posenc._positions import Positions, fit_to_positions, to_positions
+from posenc._records import from_message, make
+from posenc._retry import Retry, call_unary, parse_response
+from posenc._schemas import Message
+from posenc._settings import TLS, PathLike, Settings
+from posenc._specs import Learned, Spec, spec_message, with_seq_len
+from posenc._store import Store
+from posenc._stream import Progress, Stream, receive
+
+if TYPE_CHECKING:
+    import torch
+
+_SameKind = TypeVar("_SameKind")
+
+# How long the server gets to say which version a name means, if the cache can too.
+_PIN_SECONDS = 3.0
+
+
+class Client:
+    """Calls a posenc service. It is thread-safe, and connects on its first call.
+
+    Args:
+        address: `HOST:PORT` or `unix:PATH`. Calls go round all of a name's addresses.
+            By default `POSENC_SERVER`, or else a private `posenc-server` from the
+            PATH, which stops with this client.
+        cache_dir: The disk cache: by default `POSENC_CACHE_DIR`, or else
+            `$XDG_CACHE_HOME/posenc`. False means none.
+        cache_size: Its bound in bytes.
+        timeout: Seconds for a whole call, retries included. None means no limit.
+        connect_timeout: Seconds for reaching a server at the start of a call.
+        resume_timeout: Seconds for reaching one again after a stream has broken.
+        token: By default `POSENC_TOKEN`. It is left out of a pickled client.
+        token_file: A file that holds the token, read for each call.
+        tls: True, False or a `TLS`. By default the `POSENC_TLS` variables decide.
+        store_dir: Where a private server keeps learned tables.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        cache_dir: PathLike | bool | None = None,
+        cache_size: int = 4 << 30,
+        timeout: float | None = 600,
+        connect_timeout: float | None = 10,
+        resume_timeout: float | None = 30,
+        token: str | None = None,
+        token_file: PathLike | None = None,
+        tls: TLS | bool | None = None,
+        store_dir: PathLike | None = None,
+    ) -> None:
+        address = _settings.choose_address(address)
+        if address is not None and store_dir is not None:
+            raise InvalidArgumentError(
+                f"store_dir is for a private server, but the address is {address!r}"
+            )
+        if token and token_file is not None:
+            raise InvalidArgumentError("token and token_file are both given; give one")
+        if not isinstance(cache_size, int) or cache_size <= 0:
+            raise InvalidArgumentError(
+                f"cache_size is {cache_size!r}; use a positive number of bytes"
+            )
+        settings = Settings(
+            address=address,
+            tls=None if address is None else _settings.choose_tls(tls),
+            token_file=None if token_file is None else _settings.absolute(token_file),
+            store_dir=None if store_dir is None else _settings.absolute(store_dir),
+            timeout=_settings.seconds("timeout", timeout),
+            connect_timeout=_settings.seconds("connect_timeout", connect_timeout),
+            resume_timeout=_settings.seconds("resume_timeout", resume_timeout),
+        )
+        directory = _settings.choose_cache_dir(cache_dir)
+        cache = None if directory is None else DiskCache(directory, cache_size)
+        self.__setstate__((settings, cache))
+        if token:
+            self._connection.token = _settings.check_token(token, "token")
+
+    def __getstate__(self) -> tuple[Settings, DiskCache | None]:
+        return self._connection.settings, self._cache
+
+    def __setstate__(self, state: tuple[Settings, DiskCache | None]) -> None:
+        self._connection = Connection(state[0])
+        self._cache = state[1]
+        self.store = Store(self._connection)
+
+    def __deepcopy__(self, _memo: object) -> "Client":
+        """A copy of a model shares its client, and so keeps the token."""
+        return self
+
+    def __repr__(self) -> str:
+        return f"posenc.Client({self.address!r})"
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Cancels the calls in progress, and stops a private server."""
+        self._connection.close()
+
+    @property
+    def address(self) -> str | None:
+        """None for a private server."""
+        return self._connection.settings.address
+
+    @property
+    def cache_dir(self) -> Path | None:
+        return None if self._cache is None else self._cache.directory
+
+    @overload
+    def table(
+        self,
+        spec: Spec,
+        positions: Array | None = ...,
+        dtype: DtypeLike = ...,
+        *,
+        framework: Literal["numpy", "raw"] = ...,
+        cache: bool = ...,
+        progress: Progress | None = ...,
+    ) -> NDArray[Any]: ...
+
+    @overload
+    def table(
+        self,
+        spec: Spec,
+        positions: Array | None = ...,
+        dtype: DtypeLike = ...,
+        *,
+        framework: Literal["torch"],
+        cache: bool = ...,
+        progress: Progress | None = ...,
+    ) -> "torch.Tensor": ...
+
+    def table(
+        self,
+        spec: Spec,
+        positions: Array | None = None,
+        dtype: DtypeLike = None,
+        *,
+        framework: Framework = "numpy",
+        cache: bool = True,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Returns a row for each position, from the disk cache if it is there.
+
+        Args:
+            positions: A range, or a list or array of the shape `[n]` or `[n, axes]`.
+                None means every row of a finite table.
+            dtype: By default float32, or int32 for T5's buckets.
+            cache: False leaves the disk cache alone, as for positions that never recur.
+            progress: Called with the bytes received and the bytes in all.
+        """
+        output = Output(framework)
+        spec, rows, name = _table_query(spec, positions, dtype, output)
+        retry = Retry(self._connection)
+        if self._cache is None or not cache:
+            answer = _tables.get_table(retry, spec, rows, name)
+            return output.wrap(answer.read(progress), answer.info)
+        pinned = self._pin(spec)
+        data, info = self._cache.table(
+            _tables.table_key(pinned, rows, name),
+            retry,
+            lambda: _tables.get_table(retry, pinned, rows, name),
+            progress,
+        )
+        return output.wrap(data, info)
+
+    def iter_table(
+        self,
+        spec: Spec,
+        positions: Array | None = None,
+        dtype: DtypeLike = None,
+        *,
+        framework: Framework = "numpy",
+    ) -> Stream:
+        """`table` in pieces, past the disk cache."""
+        output, retry = Output(framework), Retry(self._connection)
+        query = _table_query(spec, positions, dtype, output)
+        return Stream(_tables.get_table(retry, *query), retry, output)
+
+    def rows(
+        self,
+        spec: Spec,
+        positions: Array | None = None,
+        dtype: DtypeLike = None,
+        *,
+        framework: Framework = "numpy",
+    ) -> Array:
+        """A `table` of up to 262,144 values in one message, past the disk cache."""
+        output = Output(framework)
+        query = _table_query(spec, positions, dtype, output)
+        return output.wrap(*_tables.get_rows(Retry(self._connection), *query))
+
+    def encode(
+        self,
+        x: _SameKind,
+        spec: Spec,
+        positions: Array | None = None,
+        *,
+        starts: Array | None = None,
+        mode: _encode.Mode | None = None,
+        scale: float = 1.0,
+        seq_axis: int | None = None,
+        inverse: bool = False,
+        progress: Progress | None = None,
+    ) -> _SameKind:
+        """Applies an encoding on the server. No gradient flows through it.
+
+        Args:
+            x: Floats with two to four axes. The result is of the same kind and dtype.
+            positions: `[seq]` for every sequence or `[batch, seq]` for each token, with
+                a last axis for a spec with several. By default 0, 1, 2, ...
+            starts: Instead, the first position of each sequence, or one for all.
+            mode: By default "rotate" for a rotary spec, and "add" for any other.
+            scale: Multiplies `x` first.
+            seq_axis: By default -2. Rotating four axes needs it spelled out.
+            inverse: Rotate the other way.
+        """
+        source = Input.of("x", x)
+        exchange = _encode.encode(
+            source, spec, positions, starts, mode, scale, seq_axis, inverse
+        )
+        answer = receive(Retry(self._connection), exchange)
+        return cast(_SameKind, source.output.wrap(answer.read(progress), answer.info))
+
+    def iter_encode(
+        self,
+        x: Array,
+        spec: Spec,
+        positions: Array | None = None,
+        *,
+        starts: Array | None = None,
+        mode: _encode.Mode | None = None,
+        scale: float = 1.0,
+        seq_axis: int | None = None,
+        inverse: bool = False,
+    ) -> Stream:
+        """`encode` in pieces of the shape `[vectors, width]`. `x` may be a memmap."""
+        source, retry = Input.of("x", x), Retry(self._connection)
+        exchange = _encode.encode(
+            source, spec, positions, starts, mode, scale, seq_axis, inverse
+        )
+        return Stream(receive(retry, exchange), retry, source.output)
+
+    def embed(
+        self,
+        tokens: Array,
+        vocabulary: _embed.Vocabulary,
+        spec: Spec | None = None,
+        *,
+        mask: Array | None = None,
+        token_types: Array | None = None,
+        starts: Array | None = None,
+        dtype: DtypeLike = None,
+        scale: float | None = None,
+        padding: _embed.Padding | None = None,
+        framework: Framework | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Turns token ids, `[seq]` or `[batch, seq]`, into a model's input vectors.
+
+        Args:
+            vocabulary: The stored table that has the token rows.
+            spec: The position rows. By default the vocabulary's own.
+            mask: 1 for a real token and 0 for padding. It affects positions only.
+            starts: The first position of each sequence, or one for all.
+            dtype, scale, padding: By default the stored table's.
+            framework: By default that of `tokens`.
+        """
+        source = Input.of("tokens", tokens)
+        output = source.output_as(framework, dtype_name(dtype))
+        exchange = _embed.embed(
+            source, vocabulary, spec, mask, token_types, starts, dtype, scale, padding
+        )
+        answer = receive(Retry(self._connection), exchange)
+        return output.wrap(answer.read(progress), answer.info)
+
+    def iter_embed(
+        self,
+        tokens: Array,
+        vocabulary: _embed.Vocabulary,
+        spec: Spec | None = None,
+        *,
+        mask: Array | None = None,
+        token_types: Array | None = None,
+        starts: Array | None = None,
+        dtype: DtypeLike = None,
+        scale: float | None = None,
+        padding: _embed.Padding | None = None,
+        framework: Framework | None = None,
+    ) -> Stream:
+        """`embed` in pieces of the shape `[tokens, width]`."""
+        source, retry = Input.of("tokens", tokens), Retry(self._connection)
+        output = source.output_as(framework, dtype_name(dtype))
+        exchange = _embed.embed(
+            source, vocabulary, spec, mask, token_types, starts, dtype, scale, padding
+        )
+        return Stream(receive(retry, exchange), retry, output)
+
+    def build_positions(
+        self,
+        mask: Array | None = None,
+        *,
+        segments: Sequence[int] | Array | None = None,
+        spans: Sequence[int | VisualSpan] | None = None,
+        offsets: Sequence[int] | Array | None = None,
+        shard: Shard | None = None,
+        noise: PositionNoise | None = None,
+        positions_per_second: float | None = None,
+        advance: _position_ids.Advance | None = None,
+        framework: Framework | None = None,
+    ) -> PositionIds:
+        """Works out position ids, from one of `mask`, `segments` and `spans`.
+
+        Args:
+            mask: `[seq]` or `[batch, seq]`: 1 for a real token and 0 for padding.
+            segments: The lengths of documents that are packed end to end.
+            spans: Images, videos, and numbers of text tokens. Ids are (t, y, x).
+            offsets: Added to each sequence's ids.
+            framework: By default that of `mask`, or NumPy.
+        """
+        source = None if mask is None else Input.of("mask", mask)
+        output = (source or Input.of("mask", ())).output_as(framework, None)
+        exchange = _position_ids.build_positions(
+            source,
+            segments,
+            spans,
+            offsets=offsets,
+            shard=shard,
+            noise=noise,
+            positions_per_second=positions_per_second,
+            advance=advance,
+        )
+        answer = receive(Retry(self._connection), exchange)
+        ids = output.wrap(answer.read(), answer.info)
+        return _position_ids.position_ids(ids, answer.header)
+
+    def describe(self, spec: Spec, dtype: DtypeLike = None) -> Description:
+        """Checks a spec and says what it means. The answer is cached."""
+        request = make(
+            "DescribeRequest",
+            spec=spec_message(self._pin(with_seq_len(spec, 1))),
+            dtype=dtype_name(dtype),
+        )
+        response = self._call_cached("EncodingService/Describe", request)
+        return cast(Description, from_message(response.encoding))
+
+    def resolve_model(
+        self, model: Model, layer_type: str | None = None, *, seq_len: int | None = None
+    ) -> Spec:
+        """Returns the spec that a Hugging Face model uses. The answer is cached.
+
+        Args:
+            model: A `config.json`, its directory, a dict, or transformers' config.
+            layer_type: Which layers are meant, if the model has several encodings.
+            seq_len: Pins the length that dynamic and LongRoPE scaling see.
+        """
+        spec = self.describe_model(model, layer_type).spec
+        return spec if seq_len is None else with_seq_len(spec, seq_len)
+
+    def describe_model(
+        self, model: Model, layer_type: str | None = None
+    ) -> ModelDescription:
+        """`resolve_model`, with the keys that decided it and the model's scales."""
+        request = make(
+            "ResolveModelRequest", config_json=read_config(model), layer_type=layer_type
+        )
+        response = self._call_cached("EncodingService/ResolveModel", request)
+        return cast(ModelDescription, from_message(response))
+
+    def server_info(self) -> ServerInfo:
+        """Always asks a server, so it also tells whether one is up."""
+        response = call_unary(
+            Retry(self._connection), "EncodingService/Describe", make("DescribeRequest")
+        )
+        return cast(ServerInfo, from_message(response.server))
+
+    def _call_cached(self, method: str, request: Message) -> Message:
+        """For a call whose answer follows from its request alone."""
+        key = (method, request.SerializeToString())
+        if self._cache is not None and (known := self._cache.get(key)) is not None:
+            return parse_response(method, known)
+        response = call_unary(Retry(self._connection), method, request)
+        if self._cache is not None:
+            self._cache.put(key, response.SerializeToString())
+        return response
+
+    def _pin(self, spec: Spec) -> Spec:
+        """Gives a stored table its digest, which the cache knows it by."""
+        if self._cache is None or not isinstance(spec, Learned) or spec.digest:
+            return spec
+        method = "StoreService/GetVersion"
+        request = make("GetVersionRequest", name=spec.name, version=spec.version)
+        key = (method, str(self.address), request.SerializeToString())
+        # All private servers have one address, whatever their store.
+        last = None if self.address is None else self._cache.get(key)
+        retry = Retry(self._connection, None if last is None else _PIN_SECONDS)
+        try:
+            response = call_unary(retry, method, request)
+        except (UnavailableError, DeadlineExceededError, ForkError):
+            if last is None:
+                raise
+            response = parse_response(method, last)
+            warn(
+                f"cannot ask {self._connection.name} about {spec.name!r}, so version "
+                f"{response.version.version}, its last answer, is used"
+            )
+        else:
+            if self.address is not None and response.SerializeToString() != last:
+                self._cache.put(key, response.SerializeToString())
+        pinned = response.version
+        return dataclasses.replace(spec, version=pinned.version, digest=pinned.digest)
+
+
+def _table_query(
+    spec: Spec, positions: Array | None, dtype: DtypeLike, output: Output
+) -> tuple[Spec, Positions | None, str | None]:
+    name = dtype_name(dtype)
+    output.check(name)
+    rows = None if positions is None else to_positions(positions)
+    return fit_to_positions(spec, rows), rows, name

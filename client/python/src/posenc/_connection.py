@@ -1,0 +1,183 @@
+"""A client's channel, which opens on the first call."""
+
+import functools
+import math
+import ssl
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import grpc
+
+from posenc import _fork
+from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._local_server import LocalServer
+from posenc._schemas import POOL
+from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
+
+# One request, or a stream of them, already serialised.
+Requests = bytes | Iterator[bytes]
+
+_CHANNEL_OPTIONS = (
+    ("grpc.lb_policy_name", "round_robin"),
+    # gRPC's own retries stop at the first response. Ours resume.
+    ("grpc.enable_retries", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # A replica that restarts often has a new address.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    # A server that hangs or vanishes then breaks the stream, which can resume.
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    # A new client does not inherit another's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+@functools.cache
+def find_method(name: str) -> Any:
+    """The descriptor of a call such as "EncodingService/GetTable"."""
+    service, method = name.split("/")
+    return POOL.FindServiceByName(f"posenc.v1.{service}").methods_by_name[method]
+
+
+class Connection:
+    """Thread-safe. Requests and responses pass through it as bytes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.has_answered = False
+        self.token: str | None = None
+        self._lock = threading.Lock()
+        self._channel: grpc.Channel | None = None
+        self._local_server: LocalServer | None = None
+        self._closed = False
+
+    @property
+    def name(self) -> str:
+        """For errors."""
+        address = self.settings.address
+        return "the private server" if address is None else f"the server at {address!r}"
+
+    def call(self, method: str, requests: Requests, timeout: float) -> bytes:
+        """Makes one attempt at a call that has one response."""
+        channel = self._open()
+        path = f"/posenc.v1.{method}"
+        options = self._call_options(timeout)
+        if isinstance(requests, bytes):
+            return bytes(channel.unary_unary(path)(requests, **options))
+        # Unlike the blocking form, a future can be cancelled on Ctrl-C.
+        future = channel.stream_unary(path).future(requests, **options)
+        try:
+            return bytes(future.result())
+        finally:
+            future.cancel()
+
+    def stream(self, method: str, requests: Requests, timeout: float) -> Any:
+        """Starts one attempt at a call with many responses. Cancel it when done."""
+        channel = self._open()
+        kind: Any = (
+            channel.unary_stream
+            if isinstance(requests, bytes)
+            else channel.stream_stream
+        )
+        call = kind(f"/posenc.v1.{method}")(requests, **self._call_options(timeout))
+        _fork.keep_in_children(call)
+        return call
+
+    def wait_until_connected(self, timeout: float) -> bool:
+        # Only a waiting call drives the channel's own attempts to reconnect.
+        check = self._open().unary_unary("/grpc.health.v1.Health/Check")
+        try:
+            check(b"", wait_for_ready=True, **self._call_options(timeout))
+        except grpc.RpcError as error:
+            return error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
+        return True
+
+    def has_token(self) -> bool:
+        return self._find_token() is not None
+
+    def close(self) -> None:
+        self._closed = True
+        if not _fork.grpc_is_inherited():
+            with self._lock:
+                self._disconnect()
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise FailedPreconditionError("the client is closed; make a new one")
+
+    def _open(self) -> grpc.Channel:
+        _fork.claim_grpc()
+        with self._lock:
+            self.check_open()
+            if self._local_server is not None and not self._local_server.is_running():
+                self._disconnect()
+            if self._channel is None:
+                self._channel = self._connect()
+                _fork.keep_in_children(self._channel)
+            return self._channel
+
+    def _connect(self) -> grpc.Channel:
+        address, tls = self.settings.address, self.settings.tls
+        if address is None:
+            self._local_server = LocalServer(self.settings.store_dir)
+            address = self._local_server.address
+        # Despite its name, this is how long one attempt to connect may take.
+        patience = math.ceil(1000 * min(self.settings.connect_timeout, 20))
+        options: list[tuple[str, Any]] = [
+            *_CHANNEL_OPTIONS,
+            ("grpc.min_reconnect_backoff_ms", max(patience, 100)),
+        ]
+        if tls is None:
+            return grpc.insecure_channel(address, options)
+        if tls.server_name is not None:
+            options.append(("grpc.ssl_target_name_override", tls.server_name))
+        return grpc.secure_channel(address, _credentials(tls), options)
+
+    def _disconnect(self) -> None:
+        if self._channel is not None:
+            self._channel.close()
+        if self._local_server is not None:
+            self._local_server.stop()
+        self._channel = self._local_server = None
+
+    def _call_options(self, timeout: float) -> dict[str, Any]:
+        token = self._find_token()
+        return {
+            # gRPC takes a deadline centuries away for one that has passed.
+            "timeout": max(timeout, 0) if timeout < 1e8 else None,
+            "metadata": token and (("authorization", f"Bearer {token}"),),
+        }
+
+    def _find_token(self) -> str | None:
+        if self.settings.address is None:
+            return None
+        if self.token is not None:
+            return self.token
+        if self.settings.token_file is not None:
+            text = read_file("token_file", self.settings.token_file)
+            return check_token(text.decode("utf-8-sig", "replace"), "token_file's text")
+        token = variable("POSENC_TOKEN")
+        return token and check_token(token, "POSENC_TOKEN")
+
+
+def _credentials(tls: TLS) -> grpc.ChannelCredentials:
+    # grpcio's own default is a list of roots that it bundles.
+    ca = tls.ca or ssl.get_default_verify_paths().cafile
+    return grpc.ssl_channel_credentials(
+        _read_pem("the CA file", ca, "CERTIFICATE"),
+        _read_pem("the client key", tls.client_key, "PRIVATE KEY"),
+        _read_pem("the client certificate", tls.client_cert, "CERTIFICATE"),
+    )
+
+
+def _read_pem(name: str, path: PathLike | None, label: str) -> bytes | None:
+    if path is None:
+        return None
+    pem = read_file(name, path)
+    if f"{label}-----".encode() not in pem:
+        raise InvalidArgumentError(
+            f"{name} {str(path)!r} holds no {label.lower()}; use a PEM file that does"
+        )
+    return pem

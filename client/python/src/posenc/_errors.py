@@ -1,0 +1,61 @@
+"""Everything that the package raises, and its one warning."""
+
+
+class Error(Exception):
+    """The root of the tree. An error from the server has the server's message."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """The arguments are wrong, or past a limit."""
+
+
+class OutOfRangeError(InvalidArgumentError):
+    """A finite table has no row at that position."""
+
+
+class NotFoundError(Error, LookupError):
+    """There is no such table, version, tensor or file."""
+
+
+class ConflictError(Error):
+    """`if_latest`, a digest, a `request_id` or a resumed table does not match."""
+
+
+class FailedPreconditionError(Error):
+    """The request is sound, but something else has to change first."""
+
+
+class ForkError(FailedPreconditionError):
+    """This process was forked from one in which gRPC was running."""
+
+
+class UnauthenticatedError(Error):
+    """The token is missing or wrong."""
+
+
+class PermissionDeniedError(Error):
+    """The token or the store's directory does not allow writing."""
+
+
+class ResourceExhaustedError(Error):
+    """A message is too large, or the store's disk is full."""
+
+
+class DataLossError(Error):
+    """Data does not match its checksum, or a file is damaged."""
+
+
+class UnavailableError(Error, ConnectionError):
+    """No server could be reached or started, however often that was tried."""
+
+
+class DeadlineExceededError(Error, TimeoutError):
+    """The call did not finish within the client's `timeout`."""
+
+
+class InternalError(Error):
+    """The server failed, or its answer breaks the protocol."""
+
+
+class CacheWarning(UserWarning):
+    """The disk cache could not be used, or stood in for the server."""

@@ -1,0 +1,212 @@
+"""Frozen dataclasses that mirror messages, and the conversion both ways.
+
+A record's fields have the names of the message's. An enum is its value's name in
+lower case without the prefix, a list is a tuple, and an unset field is None. A field
+with the name of a oneof holds whichever member is set.
+"""
+
+import dataclasses
+import functools
+import numbers
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from google.protobuf.descriptor import FieldDescriptor
+
+from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._schemas import Message, message_class
+
+_RECORD_CLASSES: dict[str, Any] = {}
+
+
+class Record:
+    """Subclasses name their message: `class Alibi(Record, message="AlibiSpec")`."""
+
+    _message_name: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls, message: str | None = None) -> None:
+        if message is not None:
+            cls._message_name = message
+            _RECORD_CLASSES[message] = cls
+
+
+class Argument(Record):
+    """A record that callers make. Its types are checked, and equal ones hash alike."""
+
+    def __post_init__(self) -> None:
+        for name, value in _read_fields(type(self), to_message(self)).items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        given = (
+            f"{field.name}={getattr(self, field.name)!r}"
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) != field.default
+        )
+        return f"{type(self).__name__}({', '.join(given)})"
+
+
+def make(message_name: str, /, **values: Any) -> Message:
+    """Builds a message from plain values, records and other messages."""
+    message = message_class(message_name)()
+    for name, value in values.items():
+        if value is not None:
+            _set(message, name, value)
+    return message
+
+
+def to_message(record: Record) -> Message:
+    fields = dataclasses.fields(record)
+    return make(
+        record._message_name, **{f.name: getattr(record, f.name) for f in fields}
+    )
+
+
+def from_message(message: Message) -> Any:
+    if message.DESCRIPTOR.name == "EncodingSpec":
+        _check_understood(message)
+        return from_message(getattr(message, message.WhichOneof("family")))
+    record_class = _RECORD_CLASSES[message.DESCRIPTOR.name]
+    return record_class(**_read_fields(record_class, message))
+
+
+def read_field(message: Message, name: str) -> Any:
+    if name in message.DESCRIPTOR.oneofs_by_name:
+        name = message.WhichOneof(name)
+        if name is None:
+            return None
+    field = message.DESCRIPTOR.fields_by_name[name]
+    value = getattr(message, name)
+    if _is_list(value):
+        return tuple(_read_value(field, item) for item in value)
+    if field.has_presence and not message.HasField(name):
+        return None
+    return _read_value(field, value)
+
+
+def _read_fields(record_class: Any, message: Message) -> dict[str, Any]:
+    fields = dataclasses.fields(record_class)
+    return {field.name: read_field(message, field.name) for field in fields}
+
+
+def _read_value(field: Any, value: Any) -> Any:
+    if field.message_type is not None:
+        return from_message(value)
+    if field.enum_type is None:
+        return value
+    names = {number: name for name, number in _enum_numbers(field.enum_type).items()}
+    if value != 0 and value not in names:
+        raise _too_new()
+    return names.get(value)
+
+
+def _check_understood(spec: Message) -> None:
+    # Without a field that a newer server set, the spec would give another table.
+    known = type(spec).FromString(spec.SerializeToString())
+    known.DiscardUnknownFields()
+    if known.ByteSize() != spec.ByteSize() or spec.WhichOneof("family") is None:
+        raise _too_new()
+
+
+def _too_new() -> FailedPreconditionError:
+    return FailedPreconditionError(
+        "the answer has a setting that this package does not know; upgrade posenc"
+    )
+
+
+def _is_list(field_value: Any) -> bool:
+    return hasattr(field_value, "extend")
+
+
+@functools.cache
+def _enum_numbers(enum: Any) -> dict[str, int]:
+    prefix = enum.values_by_number[0].name.removesuffix("UNSPECIFIED")
+    return {
+        value.name.removeprefix(prefix).lower(): value.number
+        for value in enum.values
+        if value.number != 0
+    }
+
+
+def _set(message: Message, name: str, value: Any) -> None:
+    oneof = message.DESCRIPTOR.oneofs_by_name.get(name)
+    if oneof is None:
+        field = message.DESCRIPTOR.fields_by_name[name]
+    else:
+        field = _member_for(oneof.fields, name, value)
+    target = getattr(message, field.name)
+    try:
+        if _is_list(target):
+            items = value.tolist() if hasattr(value, "tolist") else value
+            if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+                raise _wrong(name, value, "a list")
+            target.extend([_convert(field, name, item) for item in items])
+        elif field.message_type is not None:
+            target.CopyFrom(_convert(field, name, value))
+            target.SetInParent()
+        else:
+            setattr(message, field.name, _convert(field, name, value))
+    except InvalidArgumentError:
+        raise
+    except (ValueError, OverflowError):
+        raise _wrong(name, value, "a value that fits the field") from None
+
+
+def _member_for(members: Iterable[Any], name: str, value: Any) -> Any:
+    choices = {_RECORD_CLASSES[field.message_type.name]: field for field in members}
+    for record_class, field in choices.items():
+        if isinstance(value, record_class):
+            return field
+    raise _wrong(name, value, _one_of(f"posenc.{c.__name__}" for c in choices))
+
+
+def _convert(field: Any, name: str, value: Any) -> Any:
+    if field.message_type is not None:
+        return _convert_message(field.message_type, name, value)
+    if field.enum_type is not None:
+        choices = _enum_numbers(field.enum_type)
+        # The command line writes sin-cos.
+        word = value.replace("-", "_") if isinstance(value, str) else None
+        if word not in choices:
+            raise _wrong(name, value, _one_of(map(repr, choices)))
+        return choices[word]
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    kind, wanted = _SCALARS.get(field.type, (numbers.Integral, "an integer"))
+    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+        raise _wrong(name, value, wanted)
+    return float(value) if kind is numbers.Real else value
+
+
+_SCALARS: dict[int, tuple[Any, str]] = {
+    FieldDescriptor.TYPE_BOOL: (bool, "True or False"),
+    FieldDescriptor.TYPE_BYTES: (bytes, "bytes"),
+    FieldDescriptor.TYPE_DOUBLE: (numbers.Real, "a number"),
+    FieldDescriptor.TYPE_STRING: (str, "a string"),
+}
+
+
+def _convert_message(wanted: Any, name: str, value: Any) -> Message:
+    if hasattr(value, "DESCRIPTOR"):
+        if value.DESCRIPTOR.full_name == wanted.full_name:
+            return value
+    elif wanted.name == "EncodingSpec":
+        family = _member_for(wanted.fields, name, value)
+        return make("EncodingSpec", **{family.name: value})
+    elif isinstance(value, Record) and value._message_name == wanted.name:
+        return to_message(value)
+    shown = _RECORD_CLASSES.get(wanted.name)
+    raise _wrong(name, value, f"a posenc.{shown.__name__}" if shown else "a spec")
+
+
+def _one_of(choices: Iterable[str]) -> str:
+    *others, last = choices
+    return f"{', '.join(others)} or {last}"
+
+
+def _wrong(name: str, value: Any, mend: str) -> InvalidArgumentError:
+    shown = repr(value)
+    if len(shown) > 80:
+        shown = shown[:77] + "..."
+    return InvalidArgumentError(f"{name} is {shown}; use {mend}")

@@ -1,0 +1,192 @@
+"""How long a call keeps trying, and what it raises when it stops."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from posenc import _errors
+from posenc._connection import Connection, Requests, find_method
+from posenc._schemas import Message, message_class
+
+_Code = grpc.StatusCode
+
+_ERRORS: dict[grpc.StatusCode, type[_errors.Error]] = {
+    _Code.INVALID_ARGUMENT: _errors.InvalidArgumentError,
+    _Code.OUT_OF_RANGE: _errors.OutOfRangeError,
+    _Code.NOT_FOUND: _errors.NotFoundError,
+    _Code.ABORTED: _errors.ConflictError,
+    _Code.ALREADY_EXISTS: _errors.ConflictError,
+    _Code.FAILED_PRECONDITION: _errors.FailedPreconditionError,
+    _Code.PERMISSION_DENIED: _errors.PermissionDeniedError,
+    _Code.RESOURCE_EXHAUSTED: _errors.ResourceExhaustedError,
+    _Code.DATA_LOSS: _errors.DataLossError,
+}
+
+# We do not look at calls that we cancel, and check our own deadline apart. So the
+# last two come from a server that is stopping, or that tired of a slow reader.
+_RETRIED = (_Code.UNAVAILABLE, _Code.CANCELLED, _Code.DEADLINE_EXCEEDED)
+
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 1.0
+
+# Training seeds the shared generator alike on every rank, and counts on its sequence.
+_jitter = random.SystemRandom()
+
+
+class Retry:
+    """The patience of one call, over all its attempts."""
+
+    def __init__(self, connection: Connection, timeout: float | None = None) -> None:
+        self.connection = connection
+        self._settings = connection.settings
+        self._timeout = min(timeout or self._settings.timeout, self._settings.timeout)
+        self._started = time.monotonic()
+        self._deadline = self._started + self._timeout
+        self._pause = _FIRST_PAUSE
+        self._progressed = False
+        self._give_up: float | None = None  # Set by the first failure in a row.
+
+    def remaining(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self._timeout
+
+    def note_progress(self) -> None:
+        self.connection.has_answered = self._progressed = True
+        self._pause = _FIRST_PAUSE
+        self._give_up = None
+
+    def recover(self, error: grpc.RpcError) -> None:
+        """Returns when another attempt is due, or raises what `error` means."""
+        self.connection.check_open()
+        if error.code() not in _RETRIED:
+            raise self._translate(error) from error
+        pushback = _pushback_seconds(error)
+        if pushback is not None:
+            self._wait_for_room(pushback, error)
+        elif error.code() == _Code.DEADLINE_EXCEEDED and self.remaining() < 0.01:
+            raise self._too_slow() from error
+        else:
+            self._wait_for_server(error)
+
+    def _next_pause(self) -> float:
+        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        return pause * _jitter.uniform(0.5, 1)
+
+    def _wait_for_room(self, pushback: float, error: grpc.RpcError) -> None:
+        self._give_up = None
+        pause = pushback * _jitter.uniform(1, 1.5) + self._next_pause()
+        if pause >= self.remaining():
+            raise _errors.UnavailableError(
+                f"{self.connection.name} had no room for the call within "
+                f"{self._timeout:g} s: {error.details()}"
+            ) from error
+        time.sleep(pause)
+
+    def _wait_for_server(self, error: grpc.RpcError) -> None:
+        if self._give_up is None:
+            self._give_up = self._choose_when_to_give_up()
+        stop = min(self._give_up, self._deadline)
+        time.sleep(max(0, min(self._next_pause(), stop - time.monotonic())))
+        left = stop - time.monotonic()
+        if left > 0 and self.connection.wait_until_connected(left):
+            return
+        raise _errors.UnavailableError(
+            f"{'lost' if self._progressed else 'cannot reach'} {self.connection.name}; "
+            f"check the address, that posenc-server runs there, and that it "
+            f"{'does not use' if self._settings.tls is None else 'uses'} TLS "
+            f"({error.details()})"
+        ) from error
+
+    def _choose_when_to_give_up(self) -> float:
+        now, patience = time.monotonic(), self._settings.connect_timeout
+        if self._progressed:
+            return now + self._settings.resume_timeout
+        if self.connection.has_answered:
+            return now + patience
+        # The first attempt may have spent all that time on connecting.
+        return max(self._started + patience, now + min(patience / 10, 1))
+
+    def _too_slow(self) -> _errors.Error:
+        return _errors.DeadlineExceededError(
+            f"the call to {self.connection.name} did not finish in "
+            f"{self._timeout:g} s; check the server, or raise the timeout"
+        )
+
+    def _translate(self, error: grpc.RpcError) -> _errors.Error:
+        code, name = error.code(), self.connection.name
+        message = error.details() or code.name
+        if code == _Code.UNAUTHENTICATED:
+            if not self.connection.has_token():
+                message += (
+                    " (this client has no token; set POSENC_TOKEN or token_file, "
+                    "since token= is left out of a pickled client)"
+                )
+            return _errors.UnauthenticatedError(message)
+        if code == _Code.UNIMPLEMENTED:
+            return _errors.FailedPreconditionError(
+                f"{name} does not have this call; check that it is a posenc-server "
+                f"as new as this package ({message})"
+            )
+        if code in _ERRORS:
+            return _ERRORS[code](message)
+        return _errors.InternalError(f"{name} failed with {code.name}: {message}")
+
+
+def _pushback_seconds(error: grpc.RpcError) -> float | None:
+    for key, value in error.trailing_metadata() or ():
+        if key == "grpc-retry-pushback-ms" and value.isdigit():
+            return int(value) / 1000
+    return None
+
+
+class Upload:
+    """Keeps an exception from making requests, which gRPC would log and replace."""
+
+    def __init__(self, requests: Requests) -> None:
+        self._failure: Exception | None = None
+        self.requests = requests if isinstance(requests, bytes) else self._of(requests)
+
+    def _of(self, requests: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            yield from requests
+        except Exception as failure:
+            # The stream ends short of its header, so the server refuses it.
+            self._failure = failure
+
+    def raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure from None
+
+
+def malformed(problem: str) -> _errors.InternalError:
+    return _errors.InternalError(f"the server's answer is malformed: {problem}")
+
+
+def parse_response(method: str, response: bytes) -> Message:
+    try:
+        return message_class(find_method(method).output_type.name).FromString(response)
+    except DecodeError as error:
+        raise malformed(str(error)) from error
+
+
+def call(retry: Retry, method: str, requests: Callable[[], Requests]) -> Message:
+    """Repeats a call that has one response until it is answered."""
+    while True:
+        upload = Upload(requests())
+        try:
+            response = retry.connection.call(method, upload.requests, retry.remaining())
+        except grpc.RpcError as error:
+            upload.raise_failure()
+            retry.recover(error)
+        else:
+            retry.note_progress()
+            return parse_response(method, response)
+
+
+def call_unary(retry: Retry, method: str, request: Message) -> Message:
+    return call(retry, method, request.SerializeToString)

@@ -1,0 +1,136 @@
+"""Where a client connects and how, from its arguments and the environment."""
+
+import math
+import numbers
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from posenc._errors import InvalidArgumentError
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TLS:
+    """TLS settings. Certificates and the key are PEM files, read on connecting.
+
+    Attributes:
+        ca: Who may have signed the server's certificate. None means the system's roots.
+        client_cert, client_key: This client's identity, for mutual TLS.
+        server_name: The name to expect in the certificate, if not the address's.
+    """
+
+    ca: PathLike | None = None
+    client_cert: PathLike | None = None
+    client_key: PathLike | None = None
+    server_name: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.client_cert is None) != (self.client_key is None):
+            raise InvalidArgumentError(
+                "mutual TLS needs both client_cert (POSENC_TLS_CLIENT_CERT) and "
+                "client_key (POSENC_TLS_CLIENT_KEY), but only one is set"
+            )
+        for name in ("ca", "client_cert", "client_key"):
+            path = getattr(self, name)
+            if path is None:
+                continue
+            if not isinstance(path, str | os.PathLike) or "-----BEGIN" in str(path):
+                raise InvalidArgumentError(f"{name} is not a path; name a PEM file")
+            object.__setattr__(self, name, os.path.abspath(path))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a copy of a client needs. It holds no secret, so it can be pickled."""
+
+    address: str | None  # None asks for a private server.
+    tls: TLS | None
+    token_file: Path | None
+    store_dir: Path | None
+    timeout: float
+    connect_timeout: float
+    resume_timeout: float
+
+
+def variable(name: str) -> str | None:
+    return os.environ.get(name) or None
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def choose_address(address: str | None) -> str | None:
+    if address is None:
+        address = variable("POSENC_SERVER")
+    if address is None:
+        return None
+    if not isinstance(address, str) or not address.strip():
+        raise InvalidArgumentError(
+            f"the address is {address!r}; give one like 'localhost:50051'"
+        )
+    if address.startswith(("http://", "https://", "grpc://")):
+        raise InvalidArgumentError(
+            "the address is a URL; give just HOST:PORT, and tls=True for TLS"
+        )
+    return address.strip()
+
+
+def choose_tls(tls: TLS | bool | None) -> TLS | None:
+    if isinstance(tls, TLS):
+        return tls
+    if tls is False:
+        return None
+    if tls is not None and tls is not True:
+        raise InvalidArgumentError("tls is no setting; use True, False or posenc.TLS")
+    switch = (variable("POSENC_TLS") or "false").lower()
+    if switch not in ("true", "false", "1", "0"):
+        raise InvalidArgumentError(f"POSENC_TLS is {switch!r}; use true or false")
+    found = TLS(
+        ca=variable("POSENC_TLS_CA"),
+        client_cert=variable("POSENC_TLS_CLIENT_CERT"),
+        client_key=variable("POSENC_TLS_CLIENT_KEY"),
+        server_name=variable("POSENC_TLS_SERVER_NAME"),
+    )
+    wanted = tls or switch in ("true", "1") or found.ca or found.client_cert
+    return found if wanted else None
+
+
+def choose_cache_dir(cache_dir: PathLike | bool | None) -> Path | None:
+    if cache_dir is False:
+        return None
+    if cache_dir is None or cache_dir is True or cache_dir == "":
+        caches = variable("XDG_CACHE_HOME") or "~/.cache"
+        cache_dir = variable("POSENC_CACHE_DIR") or Path(caches, "posenc")
+    return absolute(cache_dir)
+
+
+def check_token(token: str, source: str) -> str:
+    """Errors never show the token, as gRPC's own would."""
+    if not isinstance(token, str) or not re.fullmatch(r"\s*[!-~]+\s*", token):
+        raise InvalidArgumentError(
+            f"{source} is not a token; use printable ASCII with no spaces"
+        )
+    return token.strip()
+
+
+def read_file(name: str, path: PathLike) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidArgumentError(
+            f"cannot read {name} {os.fspath(path)!r}: {error.strerror}"
+        ) from error
+
+
+def seconds(name: str, value: float | None) -> float:
+    if value is None:
+        return math.inf
+    if not isinstance(value, numbers.Real) or not value > 0:
+        raise InvalidArgumentError(
+            f"{name} is {value!r}; use a positive number of seconds, or None"
+        )
+    return float(value)

@@ -1,0 +1,271 @@
+"""Encoding specs. `spec.proto` has each field's formula and range.
+
+None leaves a field to the server, which alone fills in defaults.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
+
+from google.protobuf import json_format
+
+from posenc._errors import InvalidArgumentError
+from posenc._records import Argument, from_message, make
+from posenc._schemas import Message, message_class
+
+Layout = Literal["interleaved", "sin_cos", "cos_sin"]
+Role = Literal["position", "token", "token_type"]
+
+
+class Spec(Argument):
+    """A function from a position to a row: the base of the six families."""
+
+    def to_json(self) -> str:
+        """The proto JSON that `posenc --spec` takes."""
+        return json.dumps(
+            json_format.MessageToDict(
+                spec_message(self), preserving_proto_field_name=True
+            )
+        )
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Spec":
+        try:
+            message = json_format.Parse(text, message_class("EncodingSpec")())
+        except (json_format.ParseError, ValueError, TypeError) as error:
+            raise InvalidArgumentError(f"not the JSON of a spec: {error}") from None
+        if message.WhichOneof("family") is None:
+            raise InvalidArgumentError(
+                'the spec names no family; write one like {"sinusoidal": {"dim": 8}}'
+            )
+        spec: Spec = from_message(message)
+        return spec
+
+
+@dataclass(frozen=True, repr=False)
+class Sinusoidal(Spec, message="SinusoidalSpec"):
+    """Sines and cosines; `dim` alone gives the paper's. A row is `[dim]`."""
+
+    dim: int
+    _: KW_ONLY
+    base: float | None = None
+    layout: Layout | None = None
+    frequency_shift: float = 0.0
+    position_scale: float | None = None
+    position_offset: float = 0.0
+    amplitude: float | None = None
+    odd_rule: Literal["extra_sine", "zero"] | None = None
+    padding_row: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class GridAxis(Argument, message="GridAxis"):
+    """One axis of a `Grid`: `dim` channels for `length` cells."""
+
+    dim: int
+    length: int | None = None
+    _: KW_ONLY
+    position_scale: float | None = None
+    position_offset: float = 0.0
+    position_divisor: float | None = None
+    normalize: bool = False
+    normalize_epsilon: float = 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class Grid(Spec, message="GridSpec"):
+    """A block of sinusoids for each axis of an image or a video, slowest first."""
+
+    axes: Sequence[GridAxis]
+    _: KW_ONLY
+    channel_order: Sequence[int] = ()
+    base: float | None = None
+    layout: Layout | None = None
+    amplitude: float | None = None
+    class_rows: int = 0
+
+
+@dataclass(frozen=True, repr=False)
+class LinearScaling(Argument, message="LinearScaling"):
+    """Position interpolation."""
+
+    factor: float
+
+
+@dataclass(frozen=True, repr=False)
+class DynamicScaling(Argument, message="DynamicScaling"):
+    """A base that grows with `seq_len`: by default a call's largest position + 1."""
+
+    factor: float
+    max_length: int
+    _: KW_ONLY
+    seq_len: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Llama3Scaling(Argument, message="Llama3Scaling"):
+    """Llama 3.1 and later."""
+
+    factor: float
+    original_length: int
+    low_freq_factor: float
+    high_freq_factor: float
+
+
+@dataclass(frozen=True, repr=False)
+class YarnScaling(Argument, message="YarnScaling"):
+    """YaRN."""
+
+    factor: float
+    original_length: int
+    _: KW_ONLY
+    beta_fast: float | None = None
+    beta_slow: float | None = None
+    truncate: bool | None = None
+    mscale: float = 0.0
+    mscale_all_dim: float = 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class LongropeScaling(Argument, message="LongropeScaling"):
+    """LongRoPE, as in Phi-3. `seq_len` is as in `DynamicScaling`."""
+
+    factor: float
+    original_length: int
+    short_factors: Sequence[float]
+    long_factors: Sequence[float]
+    _: KW_ONLY
+    seq_len: int | None = None
+    short_amplitude: float | None = None
+    long_amplitude: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class ProportionalScaling(Argument, message="ProportionalScaling"):
+    """Only the fastest pairs turn, as in Gemma 4."""
+
+    turning_pairs: int
+    factor: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class ExplicitFrequencies(Argument, message="ExplicitFrequencies"):
+    """Radians per position for each pair, such as a model's `inv_freq`."""
+
+    values: Sequence[float]
+
+
+Scaling = (
+    LinearScaling
+    | DynamicScaling
+    | Llama3Scaling
+    | YarnScaling
+    | LongropeScaling
+    | ProportionalScaling
+    | ExplicitFrequencies
+)
+
+
+@dataclass(frozen=True, repr=False)
+class RotaryAxes(Argument, message="RotaryAxes"):
+    """Shares the rotary pairs out among the coordinates of a position."""
+
+    split: Literal["sections", "interleaved", "restarted", "dealt"]
+    pairs: Sequence[int]
+
+
+@dataclass(frozen=True, repr=False)
+class Rotary(Spec, message="RotarySpec"):
+    """Rotary embedding. A row is `[2, rotary_dim / 2]`: cosines, then sines.
+
+    `pairing` belongs to the weights, and a wrong guess is silent, so it has no
+    default. "half" is transformers' `rotate_half`.
+    """
+
+    head_dim: int
+    pairing: Literal["half", "interleaved"]
+    _: KW_ONLY
+    base: float | None = None
+    rotary_dim: int | None = None
+    rotary_start: int = 0
+    amplitude: float | None = None
+    axes: RotaryAxes | None = None
+    compatibility: Literal["exact", "transformers_float32"] | None = None
+    scaling: Scaling | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Alibi(Spec, message="AlibiSpec"):
+    """Slope x (key index - query index) for each head. A row is `[head_count]`."""
+
+    heads: int
+    _: KW_ONLY
+    max_bias: float | None = None
+    first_head: int = 0
+    head_count: int | None = None
+    compatibility: Literal["exact", "falcon_bfloat16"] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class T5Buckets(Spec, message="T5BucketsSpec"):
+    """T5's bucket for key index - query index. A row is one integer."""
+
+    stack: Literal["encoder", "decoder"]
+    _: KW_ONLY
+    buckets: int | None = None
+    max_distance: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Resampling(Argument, message="Resampling"):
+    """A new size for a stored table: `[length]`, or `[height, width]`."""
+
+    shape: Sequence[int]
+    _: KW_ONLY
+    filter: Literal["linear", "bicubic"] | None = None
+    align_corners: bool = False
+    antialias: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Learned(Spec, message="LearnedSpec"):
+    """The rows of a stored table. Version 0 is the latest."""
+
+    name: str
+    version: int = 0
+    _: KW_ONLY
+    digest: str = ""
+    past_end: Literal["refuse", "truncate", "clamp", "interpolate"] | None = None
+    resampling: Resampling | None = None
+    raw_tensor: Role | None = None
+
+
+def spec_message(spec: Spec) -> Message:
+    if spec is None:
+        raise InvalidArgumentError("spec is None; use one like posenc.Sinusoidal(512)")
+    return make("DescribeRequest", spec=spec).spec
+
+
+def axes_of(spec: Spec | None) -> int:
+    """How many coordinates a position has."""
+    if isinstance(spec, Grid):
+        return len(spec.axes)
+    if isinstance(spec, Rotary) and spec.axes is not None:
+        return len(spec.axes.pairs)
+    return 1
+
+
+def lacks_seq_len(spec: Spec | None) -> bool:
+    return isinstance(spec, Rotary) and getattr(spec.scaling, "seq_len", 0) is None
+
+
+def with_seq_len(spec: Spec, seq_len: int) -> Spec:
+    """Fills in the length that a scaling sees, if it needs one and has none."""
+    if (
+        isinstance(spec, Rotary)
+        and isinstance(spec.scaling, DynamicScaling | LongropeScaling)
+        and spec.scaling.seq_len is None
+    ):
+        return replace(spec, scaling=replace(spec.scaling, seq_len=seq_len))
+    return spec

@@ -1,0 +1,241 @@
+"""Receives a tensor: checks each chunk, and resumes when the stream breaks."""
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+import numpy as np
+from numpy.typing import NDArray
+
+from posenc import _fork
+from posenc._arrays import STORAGE, Array, Output, allocate, byte_size
+from posenc._connection import Requests
+from posenc._descriptions import TensorInfo
+from posenc._errors import DataLossError, FailedPreconditionError
+from posenc._frames import Chunk, read_chunk
+from posenc._records import from_message, read_field
+from posenc._retry import Retry, Upload, malformed, parse_response
+from posenc._schemas import Message
+from posenc._specs import Spec
+
+# Told the bytes that are done and the bytes in all, on the caller's thread.
+Progress = Callable[[int, int], object]
+
+_DAMAGED_CHUNKS_IN_A_ROW = 3
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A call that answers with a header and then chunks."""
+
+    method: str
+    # Given the header, if one has come, and the number of rows that have: the row
+    # that the answer will start from, and the requests that ask for it.
+    start: Callable[[Message | None, int], tuple[int, Requests]]
+    # How many of the result's last axes make a row. None means all but the first.
+    row_axes: int | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A result's header, and then its bytes in order, in pieces of whole rows."""
+
+    header: Message
+    info: TensorInfo
+    row_shape: tuple[int, ...]
+    pieces: Generator[memoryview, None, None]
+
+    def read(self, progress: Progress | None = None) -> NDArray[np.uint8]:
+        try:
+            data = allocate(byte_size(self.info))
+            target, done = data.data, 0
+            for piece in self.pieces:
+                target[done : done + len(piece)] = piece
+                done += len(piece)
+                if progress is not None:
+                    progress(done, len(data))
+            return data
+        finally:
+            self.pieces.close()
+
+
+def receive(retry: Retry, exchange: Exchange) -> Answer:
+    """Returns once the header has come. Closing `pieces` cancels the call."""
+    receiver = _Receiver(retry, exchange)
+    pieces = receiver.run()
+    next(pieces)
+    return Answer(receiver.header, receiver.info, receiver.row_shape, pieces)
+
+
+class _DamagedChunk(Exception):
+    pass
+
+
+class _Receiver:
+    info: TensorInfo
+    row_shape: tuple[int, ...]
+
+    def __init__(self, retry: Retry, exchange: Exchange) -> None:
+        self.header: Message = None
+        self._retry = retry
+        self._exchange = exchange
+        self._rows = self._row_bytes = self._next_row = self._damaged = 0
+
+    def run(self) -> Generator[memoryview, None, None]:
+        """Yields an empty piece for the header, and then each row once."""
+        while True:
+            first_row, requests = self._exchange.start(self.header, self._next_row)
+            upload = Upload(requests)
+            call = self._retry.connection.stream(
+                self._exchange.method, upload.requests, self._retry.remaining()
+            )
+            try:
+                yield from self._attempt(call, first_row)
+                return
+            except grpc.RpcError as error:
+                upload.raise_failure()
+                if self.header is not None and 0 < self._rows == self._next_row:
+                    return
+                self._retry.recover(error)
+            except _DamagedChunk:
+                self._damaged += 1
+                if self._damaged == _DAMAGED_CHUNKS_IN_A_ROW:
+                    raise DataLossError(
+                        f"row {self._next_row} from {self._retry.connection.name} "
+                        "keeps arriving with a wrong checksum; check the network and "
+                        "the server's memory"
+                    ) from None
+            finally:
+                if not _fork.grpc_is_inherited():
+                    call.cancel()
+
+    def _attempt(self, call: Any, row: int) -> Generator[memoryview, None, None]:
+        opening = parse_response(self._exchange.method, next(call, b""))
+        if not opening.HasField("header"):
+            raise malformed("it does not begin with a header")
+        if self.header is None:
+            self._begin(opening.header)
+            yield memoryview(b"")
+        elif opening.header.tensor != self.header.tensor:
+            raise malformed("it resumes with another dtype or shape")
+        while True:
+            _fork.claim_grpc()  # The caller may have forked since the last piece.
+            response = next(call, None)
+            if response is None:
+                break
+            chunk = self._check(response, row)
+            # A call that is repeated, and not resumed, brings some rows again.
+            known = (self._next_row - row) * self._row_bytes
+            row += len(chunk.data) // self._row_bytes
+            if row > self._next_row:
+                self._next_row, self._damaged = row, 0
+                self._retry.note_progress()
+                yield chunk.data[known:]
+        if row != self._rows:
+            raise malformed(f"it ends at row {row} of {self._rows}")
+
+    def _begin(self, header: Message) -> None:
+        self.info = from_message(header.tensor)
+        shape, row_axes = self.info.shape, self._exchange.row_axes
+        outer = 1 if row_axes is None else len(shape) - row_axes
+        if (
+            self.info.dtype not in STORAGE
+            or not 1 <= outer <= len(shape)
+            or min(shape) < 0
+            or 0 in shape[outer:]
+        ):
+            raise malformed(f"it declares {self.info}")
+        self.header = header
+        self.row_shape = shape[outer:]
+        self._rows = math.prod(shape[:outer])
+        self._row_bytes = byte_size(TensorInfo(self.info.dtype, self.row_shape))
+        self._retry.note_progress()
+
+    def _check(self, response: bytes, row: int) -> Chunk:
+        chunk = read_chunk(response) or chunk_of(
+            parse_response(self._exchange.method, response).chunk
+        )
+        if chunk.checksum is None:
+            raise malformed(f"row {row} comes with no checksum")
+        if not chunk.is_intact():
+            raise _DamagedChunk
+        count, rest = divmod(len(chunk.data), self._row_bytes)
+        if chunk.first_row != row or rest or row + count > self._rows:
+            raise malformed(
+                f"{len(chunk.data)} bytes at row {chunk.first_row} do not continue "
+                f"{self.info} from row {row}"
+            )
+        return chunk
+
+
+def chunk_of(message: Message) -> Chunk:
+    checksum = read_field(message, "checksum")
+    return Chunk(message.first_row, checksum, memoryview(message.data))
+
+
+def resume_at(first_row: int, header: Message, request: Message) -> None:
+    """Makes `request` continue the answer that began with `header`."""
+    request.spec.CopyFrom(header.spec)
+    request.resume.fingerprint = header.fingerprint
+    request.resume.first_row = first_row
+
+
+class Stream:
+    """A result that arrives in pieces, so that it need not fit in memory.
+
+    Iterating gives arrays of whole rows, in order and of about 1 MiB each. Closing
+    the stream, or dropping it, cancels the call. The client's `timeout` applies to
+    each piece.
+
+    Attributes:
+        shape, dtype: Those of the whole result.
+        fingerprint: Equal fingerprints mean equal rows at equal positions.
+        dropped_rows: How many rows `past_end="truncate"` left out.
+    """
+
+    def __init__(self, answer: Answer, retry: Retry, output: Output) -> None:
+        self.shape = answer.info.shape
+        self.dtype = answer.info.dtype
+        self.fingerprint: str = answer.header.fingerprint
+        self.dropped_rows: int = answer.header.dropped_rows
+        self._answer = answer
+        self._retry = retry
+        self._output = output
+        self._bytes_to_come = byte_size(answer.info)
+
+    @property
+    def spec(self) -> Spec:
+        """The spec with every default filled in, and a stored version pinned."""
+        spec: Spec = from_message(self._answer.header.spec)
+        return spec
+
+    def __iter__(self) -> "Stream":
+        return self
+
+    def __next__(self) -> Array:
+        self._retry.restart_clock()
+        piece = next(self._answer.pieces, None)
+        if piece is None:
+            if self._bytes_to_come:
+                # Ending quietly would pass a part of the result for all of it.
+                raise FailedPreconditionError(
+                    "the stream was closed or failed before its end; make a new call"
+                )
+            raise StopIteration
+        self._bytes_to_come -= len(piece)
+        data = allocate(len(piece))
+        data.data[:] = piece
+        row = TensorInfo(self.dtype, self._answer.row_shape)
+        rows = len(piece) // byte_size(row)
+        return self._output.wrap(data, TensorInfo(self.dtype, (rows, *row.shape)))
+
+    def close(self) -> None:
+        self._answer.pieces.close()
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

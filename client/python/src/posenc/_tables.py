@@ -1,0 +1,102 @@
+"""GetTable and GetRows."""
+
+import dataclasses
+import math
+from collections.abc import Generator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from posenc._arrays import allocate, byte_size
+from posenc._descriptions import TensorInfo
+from posenc._errors import DataLossError, InvalidArgumentError
+from posenc._positions import MAX_LISTED_COORDINATES, Positions, positions_message
+from posenc._records import from_message, make
+from posenc._retry import Retry, call_unary, malformed
+from posenc._schemas import Message
+from posenc._specs import Learned, Spec, T5Buckets, spec_message
+from posenc._stream import Answer, Exchange, chunk_of, receive, resume_at
+
+
+def get_table(
+    retry: Retry, spec: Spec, positions: Positions | None, dtype: str | None
+) -> Answer:
+    """Splits a list that is too long for one message over several calls."""
+    if not isinstance(positions, np.ndarray):
+        return _get_part(retry, spec_message(spec), positions, dtype)
+    listed = positions
+    step = max(1, MAX_LISTED_COORDINATES // math.prod(listed.shape[1:]))
+    first = _get_part(retry, spec_message(spec), listed[:step], dtype)
+    if len(listed) <= step:
+        return first
+
+    def pieces() -> Generator[memoryview, None, None]:
+        yield from first.pieces
+        for at in range(step, len(listed), step):
+            part = listed[at : at + step]
+            try:
+                answer = _get_part(retry, first.header.spec, part, dtype, first.header)
+            except InvalidArgumentError as error:
+                raise type(error)(
+                    f"counting from position number {at}: {error}"
+                ) from error
+            yield from answer.pieces
+
+    whole = TensorInfo(first.info.dtype, (len(listed), *first.row_shape))
+    return dataclasses.replace(first, info=whole, pieces=pieces())
+
+
+def _get_part(
+    retry: Retry,
+    spec: Message,
+    positions: Positions | None,
+    dtype: str | None,
+    earlier_header: Message | None = None,
+) -> Answer:
+    request = make(
+        "GetTableRequest",
+        spec=spec,
+        positions=positions_message(positions),
+        dtype=dtype,
+    )
+
+    def start(header: Message | None, row: int) -> tuple[int, bytes]:
+        header = earlier_header if header is None else header
+        if header is not None:
+            resume_at(row, header, request)
+        return row, request.SerializeToString()
+
+    return receive(retry, Exchange("EncodingService/GetTable", start, row_axes=None))
+
+
+def get_rows(
+    retry: Retry, spec: Spec, positions: Positions | None, dtype: str | None
+) -> tuple[NDArray[np.uint8], TensorInfo]:
+    request = make(
+        "GetRowsRequest",
+        spec=spec_message(spec),
+        positions=positions_message(positions),
+        dtype=dtype,
+    )
+    response = call_unary(retry, "EncodingService/GetRows", request)
+    info, chunk = from_message(response.header.tensor), chunk_of(response.chunk)
+    if not chunk.is_intact():
+        raise DataLossError("the rows arrived with a wrong checksum; ask again")
+    if info.dtype is None or len(chunk.data) != byte_size(info):
+        raise malformed(f"it has {len(chunk.data)} bytes for {info}")
+    data = allocate(len(chunk.data))
+    data.data[:] = chunk.data
+    return data, info
+
+
+def table_key(
+    spec: Spec, positions: Positions | None, dtype: str | None
+) -> tuple[str | bytes, ...]:
+    """What decides a table's bytes. A stored table counts by its digest alone."""
+    if isinstance(spec, Learned):
+        spec = dataclasses.replace(spec, name="", version=0)
+    dtype = dtype or ("int32" if isinstance(spec, T5Buckets) else "float32")
+    key = ("table", spec_message(spec).SerializeToString(), dtype)
+    if isinstance(positions, np.ndarray):
+        return (*key, f"{positions.dtype}{positions.shape}", positions.tobytes())
+    return (*key, repr(positions))
