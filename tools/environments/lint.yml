@@ -10,5 +10,7 @@ dependencies:
   - python=3.12
   - numpy
   - python-xxhash
-  - types-grpcio
   - types-protobuf
+  - pip
+  - pip:
+      - types-grpcio
