@@ -15,28 +15,28 @@ namespace {
 // What the map, the list and the handles' bookkeeping take for one entry.
 constexpr int64_t kEntryOverheadBytes = 512;
 
-// In the order of eviction.
-enum Tier { kScanned, kReadOnce, kReadAgain, kTierCount };
-
-struct Entry {
-  std::string key;
-  Tier tier = kScanned;
-  int64_t bytes = 0;
-
-  // Empty while it is being built, and constant after that.
-  std::optional<absl::StatusOr<std::shared_ptr<const void>>> result;
-
-  // Handles, and callers waiting for one. At zero the entry is idle, and
-  // `place` is where it stands in the queue of its tier.
-  int users = 0;
-  std::list<Entry*>::iterator place;
-};
-
 }  // namespace
 
 // Uses std::mutex because ThreadSanitizer cannot see into a prebuilt Abseil.
 class SharedCache::State {
  public:
+  // In the order of eviction.
+  enum Tier { kScanned, kReadOnce, kReadAgain, kTierCount };
+
+  struct Entry {
+    std::string key;
+    Tier tier = kScanned;
+    int64_t bytes = 0;
+
+    // Empty while it is being built, and constant after that.
+    std::optional<absl::StatusOr<std::shared_ptr<const void>>> result;
+
+    // Handles, and callers waiting for one. At zero the entry is idle, and
+    // `place` is where it stands in the queue of its tier.
+    int users = 0;
+    std::list<Entry*>::iterator place;
+  };
+
   explicit State(int64_t capacity) : capacity_(capacity) {}
 
   int64_t capacity() const { return capacity_; }
@@ -139,7 +139,7 @@ SharedCache::SharedCache(int64_t capacity_bytes)
 
 absl::StatusOr<std::shared_ptr<const void>> SharedCache::GetOrBuild(
     const std::string& key, Access access, Builder build) {
-  const std::shared_ptr<Entry> entry = state_->Acquire(key, access, build);
+  const auto entry = state_->Acquire(key, access, build);
   if (!entry->result->ok()) return entry->result->status();
   return std::shared_ptr<const void>(
       (*entry->result)->get(),
