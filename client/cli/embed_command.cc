@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/input_flags.h"
 #include "client/cli/lists.h"
 #include "client/cli/output.h"
 #include "client/cli/spec_flags.h"
@@ -55,7 +56,7 @@ absl::StatusOr<std::unique_ptr<TensorSource>> OpenListOrFile(
   if (list.find_first_not_of("0123456789-") != absl::string_view::npos &&
       (!absl::StrContains(list, ',') ||
        std::filesystem::exists(*text, ignored))) {
-    return OpenTensorFile(*text);
+    return OpenListFile(*text);
   }
   POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> values,
                           ReadIntegers(std::string{list}));

@@ -6,6 +6,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/input_flags.h"
 #include "client/cli/output.h"
 #include "client/cli/position_flags.h"
 #include "client/cli/spec_flags.h"
@@ -16,10 +17,11 @@ namespace {
 
 struct EncodeCommand {
   absl::StatusOr<int> Run() {
-    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<TensorSource> embeddings,
-                            OpenTensorFile(path, tensor_name));
+    POSENC_ASSIGN_OR_RETURN(const InputTensor file, input.Open(path));
+    TensorSource& embeddings = *file.source;
+    const std::string& tensor_name = input.tensor_name();
     const absl::StatusOr<TokenLayout> layout =
-        TokenLayout::Create(embeddings->info(), options.seq_axis);
+        TokenLayout::Create(embeddings.info(), options.seq_axis);
     if (!layout.ok()) return WithPrefix(Quote(path) + ": ", layout.status());
     POSENC_RETURN_IF_ERROR(output.Open(
         {.tensor_name = tensor_name.empty() ? "embeddings" : tensor_name}));
@@ -38,7 +40,7 @@ struct EncodeCommand {
     if (scale_is_sqrt) options.scale = std::sqrt(layout->width());
 
     POSENC_RETURN_IF_ERROR(output.Finish(
-        client.Encode(*embeddings, encoding.spec(), options, output)));
+        client.Encode(embeddings, encoding.spec(), options, output)));
     if (chosen.model && !scale_given && !chosen.spec.has_rotary() &&
         chosen.model->has_embedding_scale() &&
         chosen.model->embedding_scale() != 1) {
@@ -61,7 +63,7 @@ struct EncodeCommand {
   PositionFlags positions;
   Output output;
   std::string path;
-  std::string tensor_name;
+  InputFlags input;
   EncodeOptions options;
   bool scale_given = false;
   bool scale_is_sqrt = false;
@@ -73,10 +75,10 @@ void AddEncodeCommand(Command& program) {
   const auto encode = std::make_shared<EncodeCommand>();
   Command& command =
       program.AddSubcommand("encode", "Apply an encoding to embeddings");
-  command.AddArgument("IN", "The embeddings, as .npy or .safetensors",
-                      &encode->path);
-  command.AddFlag("--tensor", "NAME", "Which tensor of a .safetensors file",
-                  &encode->tensor_name);
+  command.AddArgument(
+      "IN", "The embeddings, as .npy, .npz, .safetensors, CSV or raw bytes",
+      &encode->path);
+  encode->input.AddTo(command);
   encode->output.AddFlag(command);
   command.AddFlag(
       "--mode", "MODE", "add, concat or rotate (rotate if rotary, else add)",
@@ -102,6 +104,7 @@ void AddEncodeCommand(Command& program) {
   posenc encode x.npy --seq-axis 0 --starts 0,17,5 -o y.npy
   posenc encode x.npy --positions ids.npy -o y.npy --server localhost:50051
   posenc encode x.safetensors --mode concat --dim 64 -o y.safetensors
+  posenc encode x.bin --shape 8x50x64 --dtype float32 -o y.npy
   posenc encode q.npy --model path/to/llama --mode rotate --seq-axis 2 -o rotated.npy)");
   command.SetAction([encode] { return encode->Run(); });
 }

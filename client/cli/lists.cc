@@ -5,11 +5,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/input_flags.h"
 #include "client/cpp/requests.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/flags/command.h"
-#include "core/formats/tensor_file.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor.h"
 #include "core/tensor/tensor_info.h"
@@ -19,7 +19,7 @@ namespace {
 
 absl::StatusOr<NumberArray> ReadNumberFile(const std::string& path) {
   POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<TensorSource> file,
-                          OpenTensorFile(path));
+                          OpenListFile(path));
   const v1::TensorInfo& info = file->info();
   if (ElementCount(info.shape()) > kMaxListLength) {
     return InvalidArgument(Quote(path), " holds ", FormatTensorInfo(info),

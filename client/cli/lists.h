@@ -21,8 +21,8 @@ struct NumberArray {
   v1::Positions values;  // Integers if all are, and otherwise reals.
 };
 
-// Reads "0,5,9", or "0:1,2:3" for [[0, 1], [2, 3]], or else the .npy or
-// safetensors file of that name.
+// Reads "0,5,9", or "0:1,2:3" for [[0, 1], [2, 3]], or else the file of that
+// name.
 absl::StatusOr<NumberArray> ReadNumbers(const std::string& text);
 
 // As ReadNumbers(), for a list with one axis.

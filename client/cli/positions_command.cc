@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/input_flags.h"
 #include "client/cli/lists.h"
 #include "client/cli/output.h"
 #include "core/base/text.h"
@@ -180,7 +181,7 @@ struct PositionsCommand {
     POSENC_RETURN_IF_ERROR(CheckFlags());
     std::unique_ptr<TensorSource> mask;
     if (!mask_path.empty()) {
-      POSENC_ASSIGN_OR_RETURN(mask, OpenTensorFile(mask_path, tensor_name));
+      POSENC_ASSIGN_OR_RETURN(mask, OpenListFile(mask_path, tensor_name));
     }
     POSENC_RETURN_IF_ERROR(output.Open({.tensor_name = "positions"}));
     POSENC_ASSIGN_OR_RETURN(const auto boundaries,
@@ -240,7 +241,8 @@ void AddPositionsCommand(Command& program) {
   command.StartGroup("The tokens");
   command.AddFlag("--mask", "FILE", "An attention mask, [seq] or [batch, seq]",
                   &ids->mask_path);
-  command.AddFlag("--tensor", "NAME", "Which tensor of a .safetensors file",
+  command.AddFlag("--tensor", "NAME",
+                  "Which tensor of a .npz or .safetensors file",
                   &ids->tensor_name);
   command.AddFlag("--segments", "LIST",
                   "The lengths of packed documents, or a .npy file",

@@ -5,16 +5,16 @@
 #include <optional>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/input_flags.h"
 #include "client/cli/learned_flags.h"
 #include "client/cli/lists.h"
 #include "client/cli/spec_flags.h"
 #include "client/cli/store_flags.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/formats/safetensors.h"
-#include "core/formats/tensor_file.h"
 #include "core/store/manifest.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/role.h"
@@ -141,6 +141,9 @@ struct PublishCommand {
       return InvalidArgument(
           "there is nothing to publish; give a file or a rule");
     }
+    if (path.empty() && !input.given_flag().empty()) {
+      return InvalidArgument(input.given_flag(), " needs a file; name one");
+    }
     if (!path.empty()) POSENC_RETURN_IF_ERROR(OpenTensors());
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     const StoreClient store(client);
@@ -157,35 +160,34 @@ struct PublishCommand {
   // Unless the flags pick one, the tensors that are named for their roles, or
   // else the only one.
   absl::Status OpenTensors() {
-    POSENC_ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(path));
-    if (role == v1::TENSOR_ROLE_UNSPECIFIED && tensor_name.empty() &&
-        input.format == FileFormat::kSafetensors) {
-      POSENC_RETURN_IF_ERROR(OpenByRole(input));
+    POSENC_ASSIGN_OR_RETURN(const TensorFile file, input.OpenFile(path));
+    if (role == v1::TENSOR_ROLE_UNSPECIFIED && input.tensor_name().empty()) {
+      POSENC_RETURN_IF_ERROR(OpenByRole(file));
       if (!tensors.empty()) return absl::OkStatus();
     }
     if (role == v1::TENSOR_ROLE_UNSPECIFIED) role = v1::TENSOR_ROLE_POSITION;
-    return Add(role, OpenTensorFile(input, tensor_name));
+    return Add(role, input.Read(file));
   }
 
   // Raw rows that came out of a store would be misread without their rules.
-  absl::Status OpenByRole(const InputFile& input) {
-    POSENC_ASSIGN_OR_RETURN(const SafetensorsFile file,
-                            SafetensorsFile::Open(input));
+  absl::Status OpenByRole(const TensorFile& file) {
+    const auto metadata = file.metadata();
     for (const v1::TensorRole named : kTensorRoles) {
-      if (file.Find(RoleName(named)) == nullptr) continue;
-      POSENC_RETURN_IF_ERROR(Add(named, file.OpenTensor(RoleName(named))));
-    }
-    if (file.Find(RoleName(v1::TENSOR_ROLE_POSITION)) != nullptr &&
-        file.metadata().contains("posenc.digest")) {
-      file_rules = ReadRules(file.metadata());
+      const std::string name{RoleName(named)};
+      if (!absl::c_linear_search(file.names(), name)) continue;
+      POSENC_RETURN_IF_ERROR(Add(named, input.Read(file, name)));
+      if (named == v1::TENSOR_ROLE_POSITION &&
+          metadata.contains("posenc.digest")) {
+        file_rules = ReadRules(metadata);
+      }
     }
     return absl::OkStatus();
   }
 
-  absl::Status Add(v1::TensorRole as,
-                   absl::StatusOr<std::unique_ptr<TensorSource>> source) {
-    if (!source.ok()) return source.status();
-    tensors.push_back({as, sources.emplace_back(*std::move(source)).get()});
+  absl::Status Add(v1::TensorRole as, absl::StatusOr<InputTensor> tensor) {
+    if (!tensor.ok()) return tensor.status();
+    tensors.push_back(
+        {as, sources.emplace_back(std::move(tensor->source)).get()});
     return absl::OkStatus();
   }
 
@@ -211,7 +213,7 @@ struct PublishCommand {
   Connection connection;
   TargetFlags target;
   std::string path;
-  std::string tensor_name;
+  InputFlags input;
   v1::TensorRole role = v1::TENSOR_ROLE_UNSPECIFIED;
   std::optional<v1::RowRules> file_rules;
   std::vector<std::function<void(v1::RowRules&)>> rule_changes;
@@ -284,11 +286,10 @@ void AddStorePublishCommand(Command& store) {
   Command& command =
       store.AddSubcommand("publish", "Add a version with rows from a file");
   command.AddOptionalArgument(
-      "FILE", "Rows as .npy or .safetensors; without it, only rules change",
+      "FILE", "Rows in any format; without it, only rules change",
       &publish->path);
-  command.AddFlag("--tensor", "NAME",
-                  "Which tensor (those called position, token and token_type)",
-                  &publish->tensor_name);
+  publish->input.AddTo(
+      command, "Which tensor (those called position, token and token_type)");
   command.AddFlag("--as", "ROLE", "position (the default), token or token-type",
                   RoleInto(&publish->role));
   publish->target.AddTo(command);

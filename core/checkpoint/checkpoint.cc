@@ -8,7 +8,7 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/tensor_file.h"
+#include "core/formats/npy.h"
 #include "core/json/parse.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -111,7 +111,7 @@ absl::StatusOr<Checkpoint> Checkpoint::Open(const std::string& path) {
 absl::Status Checkpoint::ReadFile() {
   POSENC_ASSIGN_OR_RETURN(InputFile input, InputFile::Open(path_));
   if (input.format == FileFormat::kNpy) {
-    POSENC_ASSIGN_OR_RETURN(npy_, OpenTensorFile(input));
+    POSENC_ASSIGN_OR_RETURN(npy_, OpenNpy(input));
     files_[""] = path_;
     return absl::OkStatus();
   }

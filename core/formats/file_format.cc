@@ -2,16 +2,29 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <limits>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/csv_lines.h"
 #include "core/formats/npy.h"
 
 namespace posenc {
 namespace {
+
+constexpr absl::string_view kTorchAdvice =
+    "it is a pickle from torch.save, and loading one can run any code; "
+    "convert it in Python: import torch, safetensors.torch as st; "
+    "x = torch.load(PATH, 'cpu', weights_only=True); "
+    "st.save_file({k: v.contiguous().clone() for k, v in (x if "
+    "isinstance(x, dict) else {'tensor': x}).items()}, 'out.safetensors')";
+
+constexpr absl::string_view kWorkbookAdvice =
+    "it is a spreadsheet; save the sheet as CSV";
 
 bool StartsWithAny(absl::string_view text,
                    std::initializer_list<absl::string_view> prefixes) {
@@ -27,11 +40,24 @@ bool IsSafetensors(absl::string_view start) {
          StartsWithAny(start.substr(8), {"{", " ", "\t", "\r", "\n", "\xEF"});
 }
 
+// Each signature has three bytes or more, so raw values hardly ever match one.
 bool IsPickle(absl::string_view start) {
+  if (StartsWithAny(start, {"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"})) {
+    // The opcodes of a frame, a long, a class, a dict, a list and a tuple.
+    return start.find_first_of(
+               "\x95\x8a"
+               "c}](",
+               2) == 2;
+  }
   // Protocols 0 and 1 state no number. These open an array, a dict or a list.
-  return StartsWithAny(start, {"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05",
-                               "cnumpy", "ctorch", "ccollections\n",
-                               "ccopy_reg\n", "(dp0\n", "(lp0\n", "}q", "]q"});
+  return StartsWithAny(start, {"cnumpy",
+                               "ctorch",
+                               "ccollections\n",
+                               "ccopy_reg\n",
+                               "(dp0\n",
+                               "(lp0\n",
+                               {"}q\0", 3},
+                               {"]q\0", 3}});
 }
 
 bool IsZip(absl::string_view start) {
@@ -45,35 +71,41 @@ bool IsTorchSave(absl::string_view start) {
                             absl::StrContains(start, "\x6c\xfc\x9c\x46\xf9");
 }
 
+// Whether text has digits, and something to separate numbers.
+bool HasNumbers(absl::string_view text) {
+  return text.find_first_of("0123456789") != absl::string_view::npos &&
+         text.find_first_of(",; \t\r\n") != absl::string_view::npos;
+}
+
+// What a file with a known signature is, or "" if it has none.
 absl::string_view ExplainOtherFormat(absl::string_view start) {
   if (start.empty()) return "it is empty; save or download it again";
   if (absl::StartsWith(start, "version https://git-lfs")) {
     return "it is a Git LFS pointer, not the data; fetch that with `git lfs "
            "pull`";
   }
-  if (IsTorchSave(start)) {
-    return "it is a pickle from torch.save, and loading one can run any code; "
-           "convert it in Python: import torch, safetensors.torch as st; "
-           "x = torch.load(PATH, 'cpu', weights_only=True); "
-           "st.save_file({k: v.contiguous().clone() for k, v in (x if "
-           "isinstance(x, dict) else {'tensor': x}).items()}, "
-           "'out.safetensors')";
-  }
+  if (IsTorchSave(start)) return kTorchAdvice;
   if (IsPickle(start)) {
     return "it is a pickle, and loading one can run any code; if you trust it, "
            "convert it in Python: import numpy, pickle; "
            "numpy.save('out.npy', pickle.load(open(PATH, 'rb')))";
   }
-  if (IsZip(start) && absl::StrContains(start, ".npy")) {
-    return "it is a .npz archive; unzip it and name one of the .npy files "
-           "inside";
-  }
-  if (IsZip(start)) return "it is a zip archive; unzip it first";
-  if (absl::StartsWith(start, "\x1f\x8b")) {
+  if (absl::StartsWith(start, "\x1f\x8b\x08")) {
     return "it is compressed with gzip; unpack it with `gunzip`";
   }
-  return "it is neither a .npy nor a .safetensors file; save the tensor with "
-         "numpy.save or safetensors' save_file";
+  if (absl::StartsWith(start, "\xD0\xCF\x11\xE0")) return kWorkbookAdvice;
+  return "";
+}
+
+absl::Status BlameFile(const std::string& name, const absl::Status& status) {
+  if (status.ok()) return status;
+  // A quoted path is a Python string too, unless something needs escaping.
+  const bool is_literal = name.find_first_of("\"\\", 1) == name.size() - 1;
+  const std::string argument = "(" + (is_literal ? name : "PATH") + ",";
+  return {status.code(),
+          absl::StrCat(
+              name, ": ",
+              absl::StrReplaceAll(status.message(), {{"(PATH,", argument}}))};
 }
 
 }  // namespace
@@ -87,28 +119,66 @@ absl::StatusOr<FileFormat> FormatOfExtension(const std::string& path) {
                          "; end the name with .npy, .safetensors or .csv");
 }
 
-absl::StatusOr<FileFormat> DetectFormat(absl::string_view start) {
+absl::StatusOr<FileFormat> DetectFormat(absl::string_view start,
+                                        bool may_be_raw) {
   start = start.substr(0, kSignatureBytes);
   if (!start.empty() &&
       absl::StartsWith(kNpyMagic, start.substr(0, kNpyMagic.size()))) {
     return FileFormat::kNpy;
   }
-  // This comes before the rest: a header length of 640 begins as a pickle does.
-  if (IsSafetensors(start)) return FileFormat::kSafetensors;
-  return InvalidArgument(ExplainOtherFormat(start));
+  // This comes before the rest: a header length may begin as a signature does.
+  if (IsSafetensors(start) && (!may_be_raw || start.substr(8, 2) == "{\"")) {
+    return FileFormat::kSafetensors;
+  }
+  if (const absl::string_view other = ExplainOtherFormat(start);
+      !other.empty()) {
+    return InvalidArgument(other);
+  }
+  if (IsZip(start)) return FileFormat::kNpz;
+  // Raw bytes may all be printable, as those of the float32 0.7 are, "333?".
+  if (IsText(start) && (!may_be_raw || HasNumbers(start))) {
+    return FileFormat::kCsv;
+  }
+  if (may_be_raw) return FileFormat::kRaw;
+  return InvalidArgument(
+      "it is not a .npy, .npz, .safetensors or CSV file; save the tensor with "
+      "numpy.save, or for raw bytes give both --shape and --dtype");
 }
 
-absl::StatusOr<InputFile> InputFile::Open(const std::string& path) {
+absl::Status ExplainOtherArchive(absl::Span<const absl::string_view> members) {
+  for (const absl::string_view name : members) {
+    if (absl::EndsWith(name, "/data.pkl")) return InvalidArgument(kTorchAdvice);
+    if (name == "xl/workbook.xml" || name == "content.xml") {
+      return InvalidArgument(kWorkbookAdvice);
+    }
+  }
+  return InvalidArgument(
+      "it is a zip archive with no .npy file in it; unzip it first");
+}
+
+absl::StatusOr<InputFile> InputFile::Open(
+    const std::string& path, std::optional<int64_t> max_raw_bytes) {
   POSENC_ASSIGN_OR_RETURN(File file, File::Open(path));
   std::string start(kSignatureBytes, '\0');
   POSENC_ASSIGN_OR_RETURN(const int64_t count,
                           file.Read(AsMutableBytes(start)));
   start.resize(count);
-  const absl::StatusOr<FileFormat> format = DetectFormat(start);
-  POSENC_RETURN_IF_ERROR(WithPrefix(file.name() + ": ", format.status()));
-  POSENC_ASSIGN_OR_RETURN(File seekable,
-                          std::move(file).MakeSeekable(AsBytes(start)));
+  const absl::StatusOr<FileFormat> format =
+      DetectFormat(start, max_raw_bytes.has_value());
+  POSENC_RETURN_IF_ERROR(BlameFile(file.name(), format.status()));
+
+  int64_t max_bytes = std::numeric_limits<int64_t>::max();
+  if (*format == FileFormat::kCsv) max_bytes = kMaxCsvBytes;
+  if (*format == FileFormat::kRaw) max_bytes = *max_raw_bytes;
+  POSENC_ASSIGN_OR_RETURN(
+      File seekable, std::move(file).MakeSeekable(AsBytes(start), max_bytes));
   POSENC_ASSIGN_OR_RETURN(const int64_t size, seekable.Size());
+  if (*format == FileFormat::kCsv && size > kMaxCsvBytes) {
+    return InvalidArgument(seekable.name(), ": it is ", FormatBytes(size),
+                           " of text, over the limit of ",
+                           FormatBytes(kMaxCsvBytes),
+                           "; save the values as .npy");
+  }
   return InputFile{std::make_shared<File>(std::move(seekable)), size, *format};
 }
 
@@ -119,7 +189,7 @@ absl::StatusOr<std::string> InputFile::ReadStart(int64_t max_bytes) const {
 }
 
 absl::Status InputFile::Blame(const absl::Status& status) const {
-  return WithPrefix(file->name() + ": ", status);
+  return BlameFile(file->name(), status);
 }
 
 }  // namespace posenc

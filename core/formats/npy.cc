@@ -259,15 +259,20 @@ absl::StatusOr<StoredTensor> ParseNpyHeader(absl::string_view start,
   return tensor;
 }
 
-absl::Status CheckNpyHolds(v1::Dtype dtype) {
-  if (dtype != v1::DTYPE_BFLOAT16) return absl::OkStatus();
-  return InvalidArgument(
-      ".npy cannot hold bfloat16; write a .safetensors file instead");
+absl::StatusOr<std::unique_ptr<TensorSource>> OpenNpy(const InputFile& input) {
+  POSENC_ASSIGN_OR_RETURN(const std::string start,
+                          input.ReadStart(kMaxNpyHeaderBytes));
+  const absl::StatusOr<StoredTensor> tensor = ParseNpyHeader(start, input.size);
+  POSENC_RETURN_IF_ERROR(input.Blame(tensor.status()));
+  return OpenStoredTensor(input.file, *tensor);
 }
 
 absl::StatusOr<std::string> BuildNpyHeader(const v1::TensorInfo& info) {
   POSENC_RETURN_IF_ERROR(ByteSize(info).status());
-  POSENC_RETURN_IF_ERROR(CheckNpyHolds(info.dtype()));
+  if (info.dtype() == v1::DTYPE_BFLOAT16) {
+    return InvalidArgument(
+        ".npy cannot hold bfloat16; write a .safetensors file instead");
+  }
   if (info.shape_size() > kMaxAxes) {
     return InvalidArgument(".npy cannot hold ", info.shape_size(),
                            " axes; write a .safetensors file instead");

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/listing.h"
 #include "core/formats/stored_tensor.h"
 #include "core/tensor/tensor_info.h"
 
@@ -52,8 +53,7 @@ absl::StatusOr<std::unique_ptr<TensorSource>> SafetensorsFile::OpenTensor(
     absl::string_view name) const {
   const SafetensorsEntry* const entry = Find(name);
   if (entry == nullptr) {
-    return input_.Blame(absl::NotFoundError(absl::StrCat(
-        "it has no tensor ", Quote(name), "; it holds ", ListTensors())));
+    return input_.Blame(NoSuchTensor(name, ListTensors()));
   }
   const auto type = FindStoredType(&StoredType::safetensors_code, entry->dtype);
   if (!type) {
@@ -70,19 +70,9 @@ absl::StatusOr<std::unique_ptr<TensorSource>> SafetensorsFile::OpenTensor(
 }
 
 std::string SafetensorsFile::ListTensors() const {
-  constexpr size_t kEnoughText = 800;
-  if (entries().empty()) return "no tensors";
-  std::string list;
-  size_t unlisted = entries().size();
-  for (const SafetensorsEntry& entry : entries()) {
-    if (list.size() > kEnoughText) {
-      return absl::StrCat(list, " and ", unlisted, " more");
-    }
-    absl::StrAppend(&list, list.empty() ? "" : ", ", Quote(entry.name), " ",
-                    FormatShape(entry.shape));
-    --unlisted;
-  }
-  return list;
+  return ListSome(entries().size(), [this](size_t i) {
+    return Quote(entries()[i].name) + " " + FormatShape(entries()[i].shape);
+  });
 }
 
 }  // namespace posenc

@@ -4,7 +4,10 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/csv_reader.h"
 #include "core/formats/npy.h"
+#include "core/formats/npz.h"
+#include "core/formats/raw.h"
 #include "core/formats/safetensors.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -12,26 +15,24 @@
 namespace posenc {
 namespace {
 
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenNpy(const InputFile& input) {
-  POSENC_ASSIGN_OR_RETURN(const std::string start,
-                          input.ReadStart(kMaxNpyHeaderBytes));
-  const absl::StatusOr<StoredTensor> tensor = ParseNpyHeader(start, input.size);
-  POSENC_RETURN_IF_ERROR(input.Blame(tensor.status()));
-  return OpenStoredTensor(input.file, *tensor);
-}
-
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenSafetensors(
-    const InputFile& input, const std::string& tensor_name) {
-  POSENC_ASSIGN_OR_RETURN(const auto file, SafetensorsFile::Open(input));
-  const size_t count = file.entries().size();
-  if (!tensor_name.empty()) return file.OpenTensor(tensor_name);
-  if (count == 1) return file.OpenTensor(file.entries().front().name);
-  return input.Blame(
-      count == 0
-          ? InvalidArgument("it holds no tensors; check that it is the right "
-                            "file")
-          : InvalidArgument("it holds ", count, " tensors: ",
-                            file.ListTensors(), "; choose one with --tensor"));
+// Reads from a NpzFile or a SafetensorsFile whose tensors are `names`.
+template <typename Archive>
+absl::StatusOr<InputTensor> ReadNamed(const InputFile& input,
+                                      const Archive& archive,
+                                      const std::vector<std::string>& names,
+                                      const std::string& name) {
+  if (name.empty() && names.size() != 1) {
+    return input.Blame(
+        names.empty()
+            ? InvalidArgument("it holds no tensors; check that it is the right "
+                              "file")
+            : InvalidArgument("it holds ", names.size(),
+                              " tensors: ", archive.ListTensors(),
+                              "; choose one with --tensor"));
+  }
+  InputTensor tensor = {.name = name.empty() ? names.front() : name};
+  POSENC_ASSIGN_OR_RETURN(tensor.source, archive.OpenTensor(tensor.name));
+  return tensor;
 }
 
 absl::Status CannotWrite(const std::string& path, const absl::Status& reason) {
@@ -40,16 +41,71 @@ absl::Status CannotWrite(const std::string& path, const absl::Status& reason) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
-    const std::string& path, const std::string& tensor_name) {
-  POSENC_ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(path));
-  return OpenTensorFile(input, tensor_name);
+absl::StatusOr<TensorFile> TensorFile::Open(const std::string& path,
+                                            ReadOptions options) {
+  ReadOptions if_raw = options;
+  if (!options.shape) if_raw.shape = options.shape_if_raw;
+  if (options.dtype == v1::DTYPE_UNSPECIFIED)
+    if_raw.dtype = options.dtype_if_raw;
+  POSENC_ASSIGN_OR_RETURN(InputFile input,
+                          InputFile::Open(path, MaxRawBytes(if_raw)));
+  if (input.format == FileFormat::kRaw) options = std::move(if_raw);
+  TensorFile file(std::move(input), std::move(options));
+  if (file.format() == FileFormat::kNpz) {
+    POSENC_ASSIGN_OR_RETURN(NpzFile npz, NpzFile::Open(file.input_));
+    file.names_ = npz.names();
+    file.npz_ = std::make_shared<NpzFile>(std::move(npz));
+  } else if (file.format() == FileFormat::kSafetensors) {
+    POSENC_ASSIGN_OR_RETURN(auto opened, SafetensorsFile::Open(file.input_));
+    for (const SafetensorsEntry& entry : opened.entries()) {
+      file.names_.push_back(entry.name);
+    }
+    file.safetensors_ = std::make_shared<SafetensorsFile>(std::move(opened));
+  }
+  return file;
+}
+
+std::map<std::string, std::string> TensorFile::metadata() const {
+  if (safetensors_ == nullptr) return {};
+  return safetensors_->metadata();
+}
+
+absl::StatusOr<InputTensor> TensorFile::Read(const std::string& name) const {
+  POSENC_ASSIGN_OR_RETURN(InputTensor tensor, ReadAsStored(name));
+  const v1::TensorInfo& info = tensor.source->info();
+  if (options_.dtype != v1::DTYPE_UNSPECIFIED &&
+      options_.dtype != info.dtype()) {
+    return input_.Blame(
+        InvalidArgument("it holds ", FormatTensorInfo(info), ", not ",
+                        DtypeName(options_.dtype),
+                        "; leave out --dtype, which is for raw bytes and CSV"));
+  }
+  if (options_.shape) {
+    auto reshaped = Reshape(std::move(tensor.source), *options_.shape);
+    POSENC_RETURN_IF_ERROR(input_.Blame(reshaped.status()));
+    tensor.source = *std::move(reshaped);
+  }
+  return tensor;
+}
+
+absl::StatusOr<InputTensor> TensorFile::ReadAsStored(
+    const std::string& name) const {
+  if (npz_ != nullptr) return ReadNamed(input_, *npz_, names_, name);
+  if (safetensors_ != nullptr) {
+    return ReadNamed(input_, *safetensors_, names_, name);
+  }
+  if (format() == FileFormat::kCsv) return ReadCsv(input_, options_);
+  POSENC_ASSIGN_OR_RETURN(auto source, format() == FileFormat::kNpy
+                                           ? OpenNpy(input_)
+                                           : OpenRaw(input_, options_));
+  return InputTensor{std::move(source)};
 }
 
 absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
-    const InputFile& input, const std::string& tensor_name) {
-  return input.format == FileFormat::kNpy ? OpenNpy(input)
-                                          : OpenSafetensors(input, tensor_name);
+    const std::string& path, const std::string& tensor_name) {
+  POSENC_ASSIGN_OR_RETURN(const TensorFile file, TensorFile::Open(path));
+  POSENC_ASSIGN_OR_RETURN(InputTensor tensor, file.Read(tensor_name));
+  return std::move(tensor.source);
 }
 
 absl::StatusOr<std::unique_ptr<TensorFileWriter>> TensorFileWriter::Create(
@@ -59,16 +115,6 @@ absl::StatusOr<std::unique_ptr<TensorFileWriter>> TensorFileWriter::Create(
   POSENC_ASSIGN_OR_RETURN(const FileFormat format, FormatOfExtension(path));
   return absl::WrapUnique(
       new TensorFileWriter(path, format, std::move(options), std::move(file)));
-}
-
-void TensorFileWriter::SetMetadata(std::string key, std::string value) {
-  Require(element_size_ == 0, "SetMetadata() came after Begin()");
-  options_.metadata.insert_or_assign(std::move(key), std::move(value));
-}
-
-void TensorFileWriter::SetCsvLineAxes(int axes) {
-  Require(element_size_ == 0, "SetCsvLineAxes() came after Begin()");
-  options_.csv_line_axes = axes;
 }
 
 absl::Status TensorFileWriter::Begin(const v1::TensorInfo& info) {
@@ -126,12 +172,6 @@ absl::Status TensorFileWriter::AppendCsv(ByteSpan bytes) {
     POSENC_RETURN_IF_ERROR(file_->Append(AsBytes(text)));
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckFormatHolds(const std::string& path, v1::Dtype dtype) {
-  POSENC_ASSIGN_OR_RETURN(const FileFormat format, FormatOfExtension(path));
-  if (format != FileFormat::kNpy) return absl::OkStatus();
-  return CannotWrite(path, CheckNpyHolds(dtype));
 }
 
 }  // namespace posenc

@@ -10,24 +10,61 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/formats/csv.h"
 #include "core/formats/file_format.h"
+#include "core/formats/input_tensor.h"
 #include "core/io/atomic_file.h"
 #include "core/tensor/stream.h"
 
 namespace posenc {
 
-// Opens a .npy or safetensors file or pipe, recognised by its content. Booleans
-// and small or unsigned integers are read as int32 or int64.
-//
-// `tensor_name` picks a tensor of a safetensors file, and may be empty if there
-// is only one. It has no effect on a .npy file.
+class NpzFile;
+class SafetensorsFile;
+
+// An open file or pipe of any format that posenc reads, recognised by its
+// content: .npy, .npz, safetensors, CSV or raw bytes. One thread at a time may
+// use it and the sources of a .npz file.
+class TensorFile {
+ public:
+  static absl::StatusOr<TensorFile> Open(const std::string& path,
+                                         ReadOptions options = {});
+
+  FileFormat format() const { return input_.format; }
+
+  // The tensors of a .npz or safetensors file, in its order. The other formats
+  // hold one tensor with no name, and this is empty.
+  const std::vector<std::string>& names() const { return names_; }
+
+  // Those of a safetensors file, and otherwise none.
+  std::map<std::string, std::string> metadata() const;
+
+  // The tensor called `name`, or with no name the only one; otherwise the error
+  // lists them. The name has no effect on a format without names. The result
+  // may outlive this object. Booleans and small or unsigned integers are read
+  // as int32 or int64.
+  //
+  // A CSV is parsed whole, now. Of the others only a header is read.
+  absl::StatusOr<InputTensor> Read(const std::string& name = "") const;
+
+ private:
+  TensorFile(InputFile input, ReadOptions options)
+      : input_(std::move(input)), options_(std::move(options)) {}
+
+  absl::StatusOr<InputTensor> ReadAsStored(const std::string& name) const;
+
+  InputFile input_;
+  ReadOptions options_;
+  std::vector<std::string> names_;
+  std::shared_ptr<const NpzFile> npz_;
+  std::shared_ptr<const SafetensorsFile> safetensors_;
+};
+
+// The source of TensorFile::Open(path).Read(tensor_name).
 absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
     const std::string& path, const std::string& tensor_name = "");
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenTensorFile(
-    const InputFile& input, const std::string& tensor_name = "");
 
 struct TensorFileOptions {
   // For safetensors only.
@@ -47,10 +84,6 @@ class TensorFileWriter : public TensorSink {
   // Fails for any other, and for a path that cannot be written.
   static absl::StatusOr<std::unique_ptr<TensorFileWriter>> Create(
       const std::string& path, TensorFileOptions options = {});
-
-  // These change the options, and must come before Begin().
-  void SetMetadata(std::string key, std::string value);
-  void SetCsvLineAxes(int axes);
 
   absl::Status Begin(const v1::TensorInfo& info) override;
   absl::Status Append(ByteSpan bytes) override;
@@ -82,10 +115,6 @@ class TensorFileWriter : public TensorSink {
   int64_t missing_bytes_ = 0;
   absl::Status status_;
 };
-
-// Fails if the format that `path` asks for is unknown or cannot hold `dtype`,
-// as .npy cannot hold bfloat16. Begin() checks the same, but later.
-absl::Status CheckFormatHolds(const std::string& path, v1::Dtype dtype);
 
 }  // namespace posenc
 

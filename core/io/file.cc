@@ -1,6 +1,7 @@
 #include "core/io/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ namespace {
 
 // What a pipe holds.
 constexpr int64_t kPieceBytes = 64 * kKiB;
+
+constexpr int64_t kMaxScratchInMemory = 32 * kMiB;
+
+absl::Status TooLarge(const std::string& name, int64_t max_bytes) {
+  return InvalidArgument(name, " is larger than the limit of ",
+                         FormatBytes(max_bytes),
+                         "; check that it is the right file");
+}
 
 bool HasType(int descriptor, mode_t type) {
   struct stat facts;
@@ -43,7 +52,12 @@ absl::StatusOr<File> File::Open(const std::string& path) {
   return file;
 }
 
-absl::StatusOr<File> File::CreateScratch(const std::string& original) {
+absl::StatusOr<File> File::CreateScratch(const std::string& original,
+                                         int64_t max_bytes) {
+  if (max_bytes <= kMaxScratchInMemory) {
+    const int descriptor = memfd_create("posenc", MFD_CLOEXEC);
+    if (descriptor >= 0) return File(descriptor, original);
+  }
   const char* const chosen = std::getenv("TMPDIR");
   const std::string directory =
       chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
@@ -109,13 +123,15 @@ absl::Status File::WriteAt(int64_t offset, ByteSpan bytes) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<File> File::MakeSeekable(ByteSpan already_read) && {
+absl::StatusOr<File> File::MakeSeekable(ByteSpan already_read,
+                                        int64_t max_bytes) && {
   if (HasType(descriptor_, S_IFREG)) return std::move(*this);
   POSENC_ASSIGN_OR_RETURN(File copy, CreateScratch(name_));
   POSENC_RETURN_IF_ERROR(copy.WriteAt(0, already_read));
   std::vector<std::byte> piece(kPieceBytes);
   for (int64_t size = already_read.size();; size += kPieceBytes) {
     POSENC_ASSIGN_OR_RETURN(const int64_t count, Read(AsMutableBytes(piece)));
+    if (size + count > max_bytes) return TooLarge(name_, max_bytes);
     POSENC_RETURN_IF_ERROR(copy.WriteAt(size, AsBytes(piece).first(count)));
     if (count < kPieceBytes) break;
   }
@@ -136,9 +152,7 @@ absl::StatusOr<std::string> ReadWholeFile(const std::string& path,
     if (std::ssize(content) > max_bytes) break;
     if (count < kPieceBytes) return content;
   }
-  return InvalidArgument(file.name(), " is larger than the limit of ",
-                         FormatBytes(max_bytes),
-                         "; check that it is the right file");
+  return TooLarge(file.name(), max_bytes);
 }
 
 }  // namespace posenc

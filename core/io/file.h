@@ -4,6 +4,7 @@
 #define POSENC_CORE_IO_FILE_H_
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <utility>
 
@@ -21,7 +22,10 @@ class File {
 
   // An empty file with no name, in $TMPDIR or else /tmp, to write and read.
   // Errors call it a temporary copy of `original`, which is another's name().
-  static absl::StatusOr<File> CreateScratch(const std::string& original);
+  // One that will have at most `max_bytes` stays in memory if that is little.
+  static absl::StatusOr<File> CreateScratch(
+      const std::string& original,
+      int64_t max_bytes = std::numeric_limits<int64_t>::max());
 
   // Takes over `descriptor`. Errors show `name` as it is.
   File(int descriptor, std::string name)
@@ -51,8 +55,11 @@ class File {
   absl::Status WriteAt(int64_t offset, ByteSpan bytes);
 
   // A file on which Size() and ReadAt() work: this one if it is regular, or
-  // else a scratch copy of `already_read` and the rest of the input.
-  absl::StatusOr<File> MakeSeekable(ByteSpan already_read) &&;
+  // else a scratch copy of `already_read` and the rest of the input. The copy
+  // fails with kInvalidArgument once it is longer than `max_bytes`.
+  absl::StatusOr<File> MakeSeekable(
+      ByteSpan already_read,
+      int64_t max_bytes = std::numeric_limits<int64_t>::max()) &&;
 
  private:
   int descriptor_;

@@ -16,8 +16,8 @@ std::string CsvOf(v1::Dtype dtype, const std::vector<T>& values,
                   std::vector<int64_t> shape = {}, int line_axes = 1) {
   if (shape.empty()) shape.push_back(values.size());
   const TempDir dir;
-  auto writer = ValueOf(TensorFileWriter::Create(dir.Path("x.CSV")));
-  writer->SetCsvLineAxes(line_axes);
+  auto writer = ValueOf(TensorFileWriter::Create(dir.Path("x.CSV"),
+                                                 {.csv_line_axes = line_axes}));
   EXPECT_OK(writer->Begin(MakeTensorInfo(dtype, shape)));
   const size_t split = values.size() / 3 * sizeof(T);
   EXPECT_OK(writer->Append(AsBytes(values).first(split)));

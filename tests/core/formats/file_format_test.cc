@@ -24,12 +24,9 @@ TEST(FileFormatTest, OtherFilesAreRefusedByNameWithTheMend) {
               IsInvalid("input", "torch.save", "weights_only=True"));
   EXPECT_THAT(ReadAsFile("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8"),
               IsInvalid("torch.save"));
-  EXPECT_THAT(ReadAsFile(ZipStartingWith("arr_0.npy")),
-              IsInvalid("input", ".npz", "unzip"));
-  EXPECT_THAT(ReadAsFile(ZipStartingWith("notes")), IsInvalid("zip archive"));
   EXPECT_THAT(ReadAsFile("\x1f\x8b\x08"), IsInvalid("gunzip"));
-  EXPECT_THAT(ReadAsFile("1,2\n3,4\n5,6\n"),
-              IsInvalid("neither", "numpy.save"));
+  EXPECT_THAT(ReadAsFile(Raw<float>({0, 1, 0, 1})),
+              IsInvalid("numpy.save", "--shape and --dtype"));
 }
 
 TEST(FileFormatTest, ADirectoryOrAMissingFileIsNamed) {
@@ -65,7 +62,7 @@ TEST(FileFormatTest, APipeReadsLikeAFile) {
 }
 
 TEST(FileFormatTest, EndlessInputOfAnotherKindIsRefused) {
-  EXPECT_THAT(OpenTensorFile("/dev/zero").status(), IsInvalid("neither"));
+  EXPECT_THAT(OpenTensorFile("/dev/zero").status(), IsInvalid("not a .npy"));
 }
 
 }  // namespace

@@ -50,8 +50,7 @@ TEST(TensorFileTest, SafetensorsGetsTheNameAndMetadata) {
   const TempDir dir;
   auto writer = ValueOf(TensorFileWriter::Create(
       dir.Path("x.safetensors"),
-      {.tensor_name = "pe", .metadata = {{"a", "1"}, {"b", "old"}}}));
-  writer->SetMetadata("b", "\"2\"");
+      {.tensor_name = "pe", .metadata = {{"a", "1"}, {"b", "\"2\""}}}));
   ASSERT_OK(writer->Begin(TwoFloats()));
   ASSERT_OK(writer->Append(AsBytes(Raw<float>({1, 2}))));
   ASSERT_OK(writer->Commit());
@@ -77,11 +76,6 @@ TEST(TensorFileTest, ABadOutputPathFailsAtOnce) {
 TEST(TensorFileTest, Bfloat16InNpyIsRefusedWithAdvice) {
   const TempDir dir;
   const auto advice = IsInvalid("x.npy", "bfloat16", ".safetensors");
-  EXPECT_THAT(CheckFormatHolds("x.npy", v1::DTYPE_BFLOAT16), advice);
-  EXPECT_OK(CheckFormatHolds("x.npy", v1::DTYPE_FLOAT16));
-  EXPECT_OK(CheckFormatHolds("x.safetensors", v1::DTYPE_BFLOAT16));
-  EXPECT_OK(CheckFormatHolds("x.csv", v1::DTYPE_BFLOAT16));
-
   auto writer = ValueOf(TensorFileWriter::Create(dir.Path("x.npy")));
   EXPECT_THAT(writer->Begin(MakeTensorInfo(v1::DTYPE_BFLOAT16, {0})), advice);
   EXPECT_THAT(writer->Commit(), advice);
@@ -115,8 +109,7 @@ TEST(TensorFileTest, CallsOutOfOrderFail) {
   EXPECT_THAT(create()->Append({}), Fails(kCode, "before Begin"));
   auto writer = create();
   ASSERT_OK(writer->Begin(MakeTensorInfo(v1::DTYPE_INT32, {0})));
-  writer->SetMetadata("too", "late");
-  EXPECT_THAT(writer->Commit(), Fails(kCode, "after Begin"));
+  EXPECT_THAT(writer->Begin(TwoFloats()), Fails(kCode, "twice"));
 }
 
 TEST(TensorFileTest, TheOutputMayReplaceAnOpenInput) {
