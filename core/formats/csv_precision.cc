@@ -107,6 +107,10 @@ PrintedPrecision PrecisionSurvey::PrecisionAs(v1::Dtype dtype) const {
     // What is read is no further from the text than what was saved.
     precision.absolute *= 2;
     precision.relative *= 2;
+    for (auto* digits :
+         {&precision.decimal_places, &precision.significant_digits}) {
+      if (*digits > 1) --**digits;
+    }
     absl::StrAppend(&precision.description, " of a ", DtypeName(dtype));
   } else {
     precision.relative += Roundoff(dtype);
@@ -129,16 +133,20 @@ PrintedPrecision PrecisionSurvey::PrecisionOfDigits() const {
   if (top_place == finest_place_ && finest_place_ < 0 &&
       (decades_at_finest > 1 || finest_place_ == coarsest_place_)) {
     return {.absolute = HalfUnit(finest_place_),
+            .decimal_places = -finest_place_,
             .description = Counted(-finest_place_, "decimal")};
   }
   PrintedPrecision precision = {
       .relative = HalfUnit(1 - most_digits_),
+      .significant_digits = most_digits_,
       .description = Counted(most_digits_, "significant digit")};
   // A spreadsheet fits a column's width, so it gives small numbers fewer.
   for (const auto& [decade, finest] : finest_by_decade_) {
     if (decade < top && decade - finest + 1 < most_digits_) {
-      precision.absolute =
-          std::max(precision.absolute, HalfUnit(std::min(finest, top_place)));
+      const int places = -std::min({finest, top_place, 0});
+      precision.decimal_places =
+          std::min(precision.decimal_places.value_or(places), places);
+      precision.absolute = HalfUnit(-*precision.decimal_places);
     }
   }
   return precision;

@@ -47,6 +47,11 @@ struct PrintedPrecision {
   // One bound for every value of the file.
   double max_error = 0;
 
+  // The same as a Dump of diagnosis.proto takes it: a value may be off by the
+  // coarser of these roundings. Neither is set if the values are as saved.
+  std::optional<int32_t> decimal_places;
+  std::optional<int32_t> significant_digits;
+
   // "4 decimals", "6 significant digits" or "every digit of a float32".
   std::string description;
 };
