@@ -15,6 +15,7 @@ from posenc._descriptions import (
     TensorInfo,
     Waves,
 )
+from posenc._diagnosis import Diagnosis, Finding, TableHealth
 from posenc._errors import (
     CacheWarning,
     ConflictError,
@@ -33,6 +34,7 @@ from posenc._errors import (
     UnavailableError,
 )
 from posenc._files import FileInfo, file_info, load
+from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._settings import TLS
 from posenc._specs import (
@@ -69,10 +71,13 @@ __all__ = [
     "DeadlineExceededError",
     "Description",
     "DynamicScaling",
+    "Diagnosis",
     "Error",
     "ExplicitFrequencies",
     "FailedPreconditionError",
+    "Figure",
     "FileInfo",
+    "Finding",
     "ForkError",
     "Grid",
     "GridAxis",
@@ -104,6 +109,7 @@ __all__ = [
     "Stream",
     "T5Buckets",
     "TLS",
+    "TableHealth",
     "TableVersion",
     "TensorInfo",
     "UnauthenticatedError",

@@ -1,31 +1,29 @@
 """The client."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from numpy.typing import NDArray
 
-from posenc import _embed, _encode, _position_ids, _settings, _tables
+from posenc import _diagnosis, _embed, _encode, _plot, _position_ids, _settings, _tables
 from posenc._arrays import Array, DtypeLike, Framework, Input, Output, dtype_name
-from posenc._cache import DiskCache, warn
+from posenc._cache import DiskCache
+from posenc._cached_calls import call_cached, pin
 from posenc._connection import Connection
 from posenc._descriptions import Description, ModelDescription, ServerInfo
+from posenc._diagnosis import Diagnosis
 from posenc._errors import (
-    DeadlineExceededError,
-    ForkError,
     InvalidArgumentError,
-    UnavailableError,
 )
 from posenc._models import Model, read_config
+from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._positions import Positions, fit_to_positions, to_positions
 from posenc._records import from_message, make
-from posenc._retry import Retry, call_unary, parse_response
-from posenc._schemas import Message
+from posenc._retry import Retry, call_unary
 from posenc._settings import TLS, PathLike, Settings
-from posenc._specs import Learned, Spec, spec_message, with_seq_len
+from posenc._specs import Spec, spec_message, with_seq_len
 from posenc._store import Store
 from posenc._stream import Progress, Stream, receive
 
@@ -33,9 +31,6 @@ if TYPE_CHECKING:
     import torch
 
 _SameKind = TypeVar("_SameKind")
-
-# How long the server gets to say which version a name means, if the cache can too.
-_PIN_SECONDS = 3.0
 
 
 class Client:
@@ -92,17 +87,10 @@ class Client:
             resume_timeout=_settings.seconds("resume_timeout", resume_timeout),
         )
         directory = _settings.choose_cache_dir(cache_dir)
-        cache = None if directory is None else DiskCache(directory, cache_size)
-        self.__setstate__((settings, cache))
-        if token:
-            self._connection.token = _settings.check_token(token, "token")
-
-    def __getstate__(self) -> tuple[Settings, DiskCache | None]:
-        return self._connection.settings, self._cache
-
-    def __setstate__(self, state: tuple[Settings, DiskCache | None]) -> None:
-        self._connection = Connection(state[0])
-        self._cache = state[1]
+        self._cache = None if directory is None else DiskCache(directory, cache_size)
+        self._connection = Connection(
+            settings, _settings.check_token(token, "token") if token else None
+        )
         self.store = Store(self._connection)
 
     def __deepcopy__(self, _memo: object) -> "Client":
@@ -180,7 +168,7 @@ class Client:
         if self._cache is None or not cache:
             answer = _tables.get_table(retry, spec, rows, name)
             return output.wrap(answer.read(progress), answer.info)
-        pinned = self._pin(spec)
+        pinned = pin(self._connection, self._cache, spec)
         data, info = self._cache.table(
             _tables.table_key(pinned, rows, name),
             retry,
@@ -363,10 +351,14 @@ class Client:
         """Checks a spec and says what it means. The answer is cached."""
         request = make(
             "DescribeRequest",
-            spec=spec_message(self._pin(with_seq_len(spec, 1))),
+            spec=spec_message(
+                pin(self._connection, self._cache, with_seq_len(spec, 1))
+            ),
             dtype=dtype_name(dtype),
         )
-        response = self._call_cached("EncodingService/Describe", request)
+        response = call_cached(
+            self._connection, self._cache, "EncodingService/Describe", request
+        )
         return cast(Description, from_message(response.encoding))
 
     def resolve_model(
@@ -389,7 +381,9 @@ class Client:
         request = make(
             "ResolveModelRequest", config_json=read_config(model), layer_type=layer_type
         )
-        response = self._call_cached("EncodingService/ResolveModel", request)
+        response = call_cached(
+            self._connection, self._cache, "EncodingService/ResolveModel", request
+        )
         return cast(ModelDescription, from_message(response))
 
     def server_info(self) -> ServerInfo:
@@ -399,41 +393,89 @@ class Client:
         )
         return cast(ServerInfo, from_message(response.server))
 
-    def _call_cached(self, method: str, request: Message) -> Message:
-        """For a call whose answer follows from its request alone."""
-        key = (method, request.SerializeToString())
-        if self._cache is not None and (known := self._cache.get(key)) is not None:
-            return parse_response(method, known)
-        response = call_unary(Retry(self._connection), method, request)
-        if self._cache is not None:
-            self._cache.put(key, response.SerializeToString())
-        return response
+    def diagnose(
+        self,
+        subject: Array,
+        spec: Spec | None = None,
+        positions: Array | None = None,
+        *,
+        model: Model | None = None,
+        layer_type: str | None = None,
+        before: Array | None = None,
+        against: Array | None = None,
+        tolerance: float | None = None,
+        seq_axis: int | None = None,
+        scale: float | None = None,
+    ) -> Diagnosis:
+        """Says which encoding a table follows, or what is wrong with it.
 
-    def _pin(self, spec: Spec) -> Spec:
-        """Gives a stored table its digest, which the cache knows it by."""
-        if self._cache is None or not isinstance(spec, Learned) or spec.digest:
-            return spec
-        method = "StoreService/GetVersion"
-        request = make("GetVersionRequest", name=spec.name, version=spec.version)
-        key = (method, str(self.address), request.SerializeToString())
-        # All private servers have one address, whatever their store.
-        last = None if self.address is None else self._cache.get(key)
-        retry = Retry(self._connection, None if last is None else _PIN_SECONDS)
-        try:
-            response = call_unary(retry, method, request)
-        except (UnavailableError, DeadlineExceededError, ForkError):
-            if last is None:
-                raise
-            response = parse_response(method, last)
-            warn(
-                f"cannot ask {self._connection.name} about {spec.name!r}, so version "
-                f"{response.version.version}, its last answer, is used"
-            )
-        else:
-            if self.address is not None and response.SerializeToString() != last:
-                self._cache.put(key, response.SerializeToString())
-        pinned = response.version
-        return dataclasses.replace(spec, version=pinned.version, digest=pinned.digest)
+        Args:
+            subject: A table, a `(cos, sin)` pair, complex `freqs_cis` or a file. With
+                `before`, embeddings after they were encoded.
+            spec, model: What it should be. With neither, it is identified.
+            positions: Where its rows should be. By default 0, 1, 2, ...
+            before: The embeddings before they were encoded.
+            against: Instead of a spec, another table that it should equal.
+            tolerance: How much float32 noise to accept. By default 1e-3.
+            seq_axis, scale: For embeddings, as in `encode`. By default any scale fits.
+        """
+        if model is not None and spec is None:
+            spec = self.resolve_model(model, layer_type)
+        elif model is not None:
+            raise InvalidArgumentError("spec and model are both given; give one")
+        elif layer_type is not None:
+            raise InvalidArgumentError("layer_type is given; give model too")
+        return _diagnosis.diagnose(
+            Retry(self._connection),
+            subject,
+            spec,
+            positions,
+            before=before,
+            against=against,
+            tolerance=tolerance,
+            seq_axis=seq_axis,
+            scale=scale,
+        )
+
+    def plot(
+        self,
+        subject: Spec | Diagnosis | Array,
+        positions: Array | None = None,
+        *,
+        kind: _plot.Kind | None = None,
+        spec: Spec | None = None,
+        title: str = "",
+        name: str = "",
+        channels: Sequence[int] = (),
+        scale: float | None = None,
+        limit: float | None = None,
+        width: int | None = None,
+        height: int | None = None,
+    ) -> Figure:
+        """Draws a spec's table, a table as `diagnose` takes it, or a diagnosis.
+
+        Args:
+            kind: By default "heatmap"; "error" for a diagnosis; "overlay" with `spec`.
+            spec, scale: The encoding to lay over `subject`, one sequence's embeddings.
+            name: What the figure calls an array.
+            channels: Which to draw as "waves".
+            limit: The magnitude at which the colour bar ends.
+            width, height: The most pixels that the data may take.
+        """
+        return _plot.plot(
+            Retry(self._connection),
+            subject,
+            positions,
+            spec,
+            kind,
+            title=title,
+            tensor_name=name,
+            channels=channels,
+            scale=scale,
+            limit=limit,
+            width=width,
+            height=height,
+        )
 
 
 def _table_query(

@@ -44,14 +44,18 @@ def find_method(name: str) -> Any:
 class Connection:
     """Thread-safe. Requests and responses pass through it as bytes."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, token: str | None = None) -> None:
         self.settings = settings
         self.has_answered = False
-        self.token: str | None = None
+        self._token = token
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
         self._local_server: LocalServer | None = None
         self._closed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has neither the channel nor the token."""
+        return Connection, (self.settings,)
 
     @property
     def name(self) -> str:
@@ -59,19 +63,17 @@ class Connection:
         address = self.settings.address
         return "the private server" if address is None else f"the server at {address!r}"
 
-    def call(self, method: str, requests: Requests, timeout: float) -> bytes:
-        """Makes one attempt at a call that has one response."""
-        channel = self._open()
-        path = f"/posenc.v1.{method}"
-        options = self._call_options(timeout)
+    def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
+        """Makes one attempt at a call, and gives all its responses."""
         if isinstance(requests, bytes):
-            return bytes(channel.unary_unary(path)(requests, **options))
-        # Unlike the blocking form, a future can be cancelled on Ctrl-C.
-        future = channel.stream_unary(path).future(requests, **options)
+            # Only the blocking form needs no thread. Ctrl-C cancels it.
+            unary: Any = self._open().unary_unary(f"/posenc.v1.{method}")
+            return [unary(requests, **self._call_options(timeout))]
+        call = self.stream(method, requests, timeout)
         try:
-            return bytes(future.result())
+            return list(call)
         finally:
-            future.cancel()
+            call.cancel()
 
     def stream(self, method: str, requests: Requests, timeout: float) -> Any:
         """Starts one attempt at a call with many responses. Cancel it when done."""
@@ -87,7 +89,7 @@ class Connection:
 
     def wait_until_connected(self, timeout: float) -> bool:
         # Only a waiting call drives the channel's own attempts to reconnect.
-        check = self._open().unary_unary("/grpc.health.v1.Health/Check")
+        check: Any = self._open().unary_unary("/grpc.health.v1.Health/Check")
         try:
             check(b"", wait_for_ready=True, **self._call_options(timeout))
         except grpc.RpcError as error:
@@ -153,8 +155,8 @@ class Connection:
     def _find_token(self) -> str | None:
         if self.settings.address is None:
             return None
-        if self.token is not None:
-            return self.token
+        if self._token is not None:
+            return self._token
         if self.settings.token_file is not None:
             text = read_file("token_file", self.settings.token_file)
             return check_token(text.decode("utf-8-sig", "replace"), "token_file's text")

@@ -68,7 +68,10 @@ def embed(
         return first_row, itertools.chain(
             [make("EmbedRequest", header=header).SerializeToString()],
             chunk_requests(
-                "EmbedRequest", fields, len(tokens.shape), sequence * tokens.shape[-1]
+                make("EmbedRequest"),
+                fields,
+                len(tokens.shape),
+                sequence * tokens.shape[-1],
             ),
         )
 

@@ -119,7 +119,7 @@ def encode(
             first = layout.input_row(row, result.tensor.shape[layout.seq_axis])
         return row, itertools.chain(
             [make("EncodeRequest", header=header).SerializeToString()],
-            chunk_requests("EncodeRequest", fields, len(layout.outer), first),
+            chunk_requests(make("EncodeRequest"), fields, len(layout.outer), first),
         )
 
     return Exchange("EncodingService/Encode", start, row_axes=1)

@@ -1,6 +1,7 @@
 """Reads the files that `posenc table` writes."""
 
 import contextlib
+import dataclasses
 import json
 import os
 from collections.abc import Iterator
@@ -91,6 +92,18 @@ def file_info(file: PathLike, *, tensor: str | None = None) -> FileInfo:
     """Reads the header of a `.safetensors` or `.npy` table, and with it the spec."""
     with _opened(file) as (path, stream):
         return _find(path, stream, tensor)[0]
+
+
+def read_tensor(name: str, file: PathLike) -> Input:
+    """Maps the one tensor of a `.safetensors` or `.npy` file."""
+    with _opened(file) as (path, stream):
+        info, source = _find(path, stream, None)
+        if source is None:
+            values = np.memmap(
+                stream, STORAGE[info.dtype], "r", stream.tell(), info.shape
+            )
+            source = Input(name, values, info.dtype, info.dtype, Output("raw"))
+        return dataclasses.replace(source, name=name)
 
 
 @contextlib.contextmanager

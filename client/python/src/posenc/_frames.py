@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import xxhash
 
 from posenc._arrays import STORAGE, Input
-from posenc._schemas import message_class
+from posenc._schemas import Message
 
 CHUNK_BYTES = 1 << 20
 
@@ -55,10 +55,10 @@ def read_chunk(response: bytes) -> Chunk | None:
 
 
 def chunk_requests(
-    request_name: str, fields: Mapping[str, Input], outer_axes: int, first_row: int = 0
+    label: Message, fields: Mapping[str, Input], outer_axes: int, first_row: int = 0
 ) -> Iterator[bytes]:
-    """Requests that carry the same rows of each input, in the field of its key."""
-    numbers = message_class(request_name).DESCRIPTOR.fields_by_name
+    """Requests like `label`, with the same rows of each input in its key's field."""
+    numbers = label.DESCRIPTOR.fields_by_name
     rows = math.prod(next(iter(fields.values())).shape[:outer_axes])
     row_bytes = sum(
         math.prod(source.shape[outer_axes:]) * STORAGE[source.dtype].itemsize
@@ -68,7 +68,7 @@ def chunk_requests(
         return
     step = max(1, CHUNK_BYTES // row_bytes)
     for row in range(first_row, rows, step):
-        parts: list[bytes | memoryview] = []
+        parts: list[bytes | memoryview] = [label.SerializeToString()]
         for name, source in fields.items():
             data = source.read(outer_axes, row, min(step, rows - row))
             parts += (_chunk_prefix(numbers[name].number, row, data), data)

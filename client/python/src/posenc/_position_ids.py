@@ -113,7 +113,7 @@ def build_positions(
         chunks: Iterable[bytes] = ()
         if mask is not None:
             chunks = chunk_requests(
-                "BuildPositionsRequest", {"chunk": mask}, len(mask.shape)
+                make("BuildPositionsRequest"), {"chunk": mask}, len(mask.shape)
             )
         return 0, itertools.chain([opening], chunks)
 

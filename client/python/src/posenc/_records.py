@@ -5,10 +5,11 @@ lower case without the prefix, a list is a tuple, and an unset field is None. A 
 with the name of a oneof holds whichever member is set.
 """
 
+import contextlib
 import dataclasses
 import functools
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -65,8 +66,7 @@ def to_message(record: Record) -> Message:
 
 def from_message(message: Message) -> Any:
     if message.DESCRIPTOR.name == "EncodingSpec":
-        _check_understood(message)
-        return from_message(getattr(message, message.WhichOneof("family")))
+        return _read_spec(message)
     record_class = _RECORD_CLASSES[message.DESCRIPTOR.name]
     return record_class(**_read_fields(record_class, message))
 
@@ -78,6 +78,8 @@ def read_field(message: Message, name: str) -> Any:
             return None
     field = message.DESCRIPTOR.fields_by_name[name]
     value = getattr(message, name)
+    if isinstance(value, Mapping):
+        return dict(sorted(value.items()))
     if _is_list(value):
         return tuple(_read_value(field, item) for item in value)
     if field.has_presence and not message.HasField(name):
@@ -96,22 +98,19 @@ def _read_value(field: Any, value: Any) -> Any:
     if field.enum_type is None:
         return value
     names = {number: name for name, number in _enum_numbers(field.enum_type).items()}
-    if value != 0 and value not in names:
-        raise _too_new()
-    return names.get(value)
+    return None if value == 0 else names.get(value, f"unknown_{value}")
 
 
-def _check_understood(spec: Message) -> None:
-    # Without a field that a newer server set, the spec would give another table.
+def _read_spec(spec: Message) -> Any:
+    # Without a setting that a newer server made, the spec would give another table.
     known = type(spec).FromString(spec.SerializeToString())
     known.DiscardUnknownFields()
-    if known.ByteSize() != spec.ByteSize() or spec.WhichOneof("family") is None:
-        raise _too_new()
-
-
-def _too_new() -> FailedPreconditionError:
-    return FailedPreconditionError(
-        "the answer has a setting that this package does not know; upgrade posenc"
+    family = spec.WhichOneof("family")
+    if family is not None and known.ByteSize() == spec.ByteSize():
+        with contextlib.suppress(InvalidArgumentError):  # An unknown enum value.
+            return from_message(getattr(spec, family))
+    raise FailedPreconditionError(
+        "the spec has a setting that this package does not know; upgrade posenc"
     )
 
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -138,7 +139,8 @@ class Retry:
 
 
 def _pushback_seconds(error: grpc.RpcError) -> float | None:
-    for key, value in error.trailing_metadata() or ():
+    trailers: Any = error.trailing_metadata()
+    for key, value in trailers or ():
         if key == "grpc-retry-pushback-ms" and value.isdigit():
             return int(value) / 1000
     return None
@@ -174,18 +176,28 @@ def parse_response(method: str, response: bytes) -> Message:
         raise malformed(str(error)) from error
 
 
-def call(retry: Retry, method: str, requests: Callable[[], Requests]) -> Message:
-    """Repeats a call that has one response until it is answered."""
+def call_for_all(
+    retry: Retry, method: str, requests: Callable[[], Requests]
+) -> list[Message]:
+    """Repeats a call from its start until it is answered, and gives every response."""
     while True:
         upload = Upload(requests())
         try:
-            response = retry.connection.call(method, upload.requests, retry.remaining())
+            answers = retry.connection.call(method, upload.requests, retry.remaining())
         except grpc.RpcError as error:
             upload.raise_failure()
             retry.recover(error)
         else:
             retry.note_progress()
-            return parse_response(method, response)
+            return [parse_response(method, answer) for answer in answers]
+
+
+def call(retry: Retry, method: str, requests: Callable[[], Requests]) -> Message:
+    """`call_for_all`, where there is one response."""
+    responses = call_for_all(retry, method, requests)
+    if len(responses) != 1:
+        raise malformed(f"it has {len(responses)} responses")
+    return responses[0]
 
 
 def call_unary(retry: Retry, method: str, request: Message) -> Message:

@@ -155,10 +155,8 @@ class Store:
         def requests() -> Iterator[bytes]:
             yield make("PublishTableRequest", header=header).SerializeToString()
             for role, tensor in tensors.items():
-                # Protobuf merges messages that follow one another.
-                label = make("PublishTableRequest", role=role).SerializeToString()
-                for rows in chunk_requests("PublishTableRequest", {"chunk": tensor}, 1):
-                    yield label + rows
+                label = make("PublishTableRequest", role=role)
+                yield from chunk_requests(label, {"chunk": tensor}, 1)
 
         response = call(Retry(self._connection), "StoreService/PublishTable", requests)
         version: TableVersion = from_message(response.version)

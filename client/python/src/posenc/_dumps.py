@@ -1,0 +1,40 @@
+"""Tensors in the forms that people pull them out of a model."""
+
+import os
+
+from posenc._arrays import Array, Input
+from posenc._files import read_tensor
+
+
+def read_dump(name: str, dump: Array) -> list[Input]:
+    """Gives one tensor, or else cosines and then sines.
+
+    Those come as a pair, as from transformers, or as complex numbers, as from Llama.
+    """
+    if "complex" in str(getattr(dump, "dtype", "")):
+        dump = (dump.real, dump.imag)
+    is_pair = (
+        isinstance(dump, tuple)
+        and len(dump) == 2
+        and all(_is_tensor(part) for part in dump)
+    )
+    parts = [_read(name, part) for part in (dump if is_pair else [dump])]
+    for part in parts:
+        if not part.shape:
+            raise part.wrong_shape("give a table or embeddings")
+    return parts
+
+
+def rows_in(table: Input) -> int:
+    """The number of positions, where axes of length 1 do not count."""
+    return next((length for length in table.shape[:-1] if length != 1), 1)
+
+
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or getattr(value, "ndim", 0) > 0
+
+
+def _read(name: str, tensor: Array) -> Input:
+    if isinstance(tensor, str | os.PathLike):
+        return read_tensor(name, tensor)
+    return Input.of(name, tensor)

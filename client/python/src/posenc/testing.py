@@ -1,0 +1,51 @@
+"""A check of a positional encoding, for your own unit tests."""
+
+import contextlib
+
+from posenc._arrays import Array
+from posenc._client import Client
+from posenc._diagnosis import Diagnosis
+from posenc._models import Model
+from posenc._specs import Spec
+
+__all__ = ["assert_encoding"]
+
+
+def assert_encoding(
+    subject: Array,
+    spec: Spec | None = None,
+    positions: Array | None = None,
+    *,
+    model: Model | None = None,
+    layer_type: str | None = None,
+    before: Array | None = None,
+    against: Array | None = None,
+    tolerance: float | None = None,
+    seq_axis: int | None = None,
+    scale: float | None = None,
+    client: Client | None = None,
+) -> Diagnosis:
+    """Raises `AssertionError`, naming the fault and the mend, unless all is well.
+
+    Data that do not decide the question fail too. The arguments are those of
+    `Client.diagnose`. With no `client`, it uses `POSENC_SERVER` or a private server.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line.
+    with contextlib.ExitStack() as cleanup:
+        client = client or cleanup.enter_context(Client(cache_dir=False))
+        diagnosis = client.diagnose(
+            subject,
+            spec,
+            positions,
+            model=model,
+            layer_type=layer_type,
+            before=before,
+            against=against,
+            tolerance=tolerance,
+            seq_axis=seq_axis,
+            scale=scale,
+        )
+    if diagnosis.verdict != "ok":
+        codes = ", ".join(finding.code for finding in diagnosis.findings)
+        raise AssertionError(f"{codes or diagnosis.verdict}: {diagnosis}")
+    return diagnosis
