@@ -35,3 +35,4 @@ add_subdirectory(server)
 add_subdirectory(client/cpp)
 add_subdirectory(bench)
 add_subdirectory(e2e)
+add_subdirectory(client/python) # After e2e, which finds POSENC_PYTHON.

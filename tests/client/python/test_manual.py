@@ -1,0 +1,60 @@
+"""Runs the examples of the README and of docs/python.md, as they are written."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from checkpoints import save_safetensors
+from expected import LLAMA, normal, run_python
+from manual import code_blocks, needs_torch, promised_output
+from programs import BIN_DIR
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Has what the examples take the reader to have."""
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/bin").symlink_to(BIN_DIR)
+    np.save(tmp_path / "embeddings.npy", normal(2, 16, 512))
+    for name, config in {"llama": LLAMA, "gpt2": {"model_type": "gpt2"}}.items():
+        (tmp_path / "path/to" / name).mkdir(parents=True)
+        (tmp_path / "path/to" / name / "config.json").write_text(json.dumps(config))
+    save_safetensors(
+        tmp_path / "path/to/gpt2/model.safetensors",
+        {"wte.weight": normal(4000, 8), "wpe.weight": normal(16, 8)},
+    )
+    return tmp_path
+
+
+def shell(command, folder):
+    return subprocess.check_output(command, shell=True, cwd=folder, text=True)
+
+
+def test_the_readme_s_commands_run(server, folder):
+    script = "".join(code_blocks("README.md", "sh", server.address))
+    commands = [
+        line for line in script.splitlines() if line.startswith("build/bin/posenc ")
+    ]
+    assert commands
+    for command in commands:
+        shell(command, folder)
+
+
+def test_the_readme_s_first_result_is_what_is_printed(server, folder):
+    command, output = code_blocks("README.md", "console", server.address)[0].split(
+        "\n", 1
+    )
+    assert shell(command.removeprefix("$ "), folder) == output
+
+
+def test_the_readme_s_python_prints_what_it_says(server, folder):
+    blocks = code_blocks("README.md", "python", server.address)
+    code = "".join(block for block in blocks if not needs_torch(block))
+    printed = run_python(code, cwd=folder).splitlines()
+    assert printed and printed == promised_output(code)
+
+
+def test_the_readme_s_pytorch_runs(server, folder, torch):
+    code = "".join(code_blocks("README.md", "python", server.address))
+    assert run_python(code, cwd=folder).splitlines() == promised_output(code)
