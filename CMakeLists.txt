@@ -32,6 +32,10 @@ else()
   add_subdirectory(client/cpp)
 endif()
 
+# The client and all that it links of ours. A user may put them in a shared library.
+set(client_libraries posenc_base posenc_client posenc_messages posenc_stubs posenc_tensor)
+set_target_properties(${client_libraries} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 if(POSENC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

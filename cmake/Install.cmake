@@ -25,11 +25,12 @@ endforeach()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/generated/" DESTINATION "${header_dir}"
         COMPONENT client FILES_MATCHING PATTERN "*.h")
 
-foreach(name IN ITEMS base client messages stubs tensor)
-  set_target_properties(posenc_${name} PROPERTIES EXPORT_NAME ${name})
-  install(TARGETS posenc_${name} EXPORT posencTargets COMPONENT client
-          INCLUDES DESTINATION "${header_dir}")
+foreach(library IN LISTS client_libraries)
+  string(REPLACE posenc_ "" name ${library})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
 endforeach()
+install(TARGETS ${client_libraries} EXPORT posencTargets COMPONENT client
+        INCLUDES DESTINATION "${header_dir}")
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/posenc")
 install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${package_dir}"
