@@ -1,0 +1,1 @@
+from programs import posenc, start_server  # noqa: F401
