@@ -5,6 +5,7 @@
 #include "core/jobs/describe.h"
 #include "core/jobs/embed_job.h"
 #include "core/jobs/encode_job.h"
+#include "core/jobs/plot_job.h"
 #include "core/jobs/position_ids_job.h"
 #include "core/jobs/store_jobs.h"
 #include "core/jobs/table_job.h"
@@ -48,6 +49,10 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
            Unary<v1::ListVersionsRequest>("ListVersions", ListVersions, store),
            Unary<v1::DeleteVersionRequest>("DeleteVersion", DeleteVersion,
                                            store),
+       }},
+      {"posenc.v1.InspectService",
+       {
+           {"Plot", [&cache] { return NewPlotJob(cache); }},
        }},
   };
 }

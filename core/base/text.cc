@@ -23,10 +23,17 @@ size_t PrintableLength(absl::string_view text) {
   if (byte(0) < 0xC2 || byte(0) > 0xF4) return 0;
   if (byte(0) == 0xC2 && byte(1) < 0xA0) return 0;  // A C1 control.
   const size_t length = byte(0) < 0xE0 ? 2 : byte(0) < 0xF0 ? 3 : 4;
+  uint32_t code = byte(0) & (0x7F >> length);
   for (size_t i = 1; i < length; ++i) {
     if ((byte(i) & 0xC0) != 0x80) return 0;
+    code = code << 6 | (byte(i) & 0x3F);
   }
-  return length;
+  const bool overlong = code < (length == 4   ? 0x10000U
+                                : length == 3 ? 0x800U
+                                              : 0U);
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  const bool noncharacter = code == 0xFFFE || code == 0xFFFF;
+  return overlong || surrogate || noncharacter || code > 0x10FFFF ? 0 : length;
 }
 
 }  // namespace

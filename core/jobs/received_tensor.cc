@@ -9,8 +9,8 @@
 
 namespace posenc {
 
-absl::StatusOr<ReceivedTensor> ReceivedTensor::Declare(
-    const std::string& field, const v1::TensorInfo& info) {
+absl::StatusOr<ChunkChecker> ExpectRows(const std::string& field,
+                                        const v1::TensorInfo& info) {
   const absl::StatusOr<int64_t> size = ByteSize(info);
   if (!size.ok()) return WithPrefix(field + ": ", size.status());
   if (info.shape().empty()) {
@@ -24,9 +24,13 @@ absl::StatusOr<ReceivedTensor> ReceivedTensor::Declare(
   }
   const int64_t row_bytes =
       std::max<int64_t>(width, 1) * DtypeSize(info.dtype());
-  return ReceivedTensor(
-      info, *size,
-      ChunkChecker(field + " chunk", row_bytes, 0, *size / row_bytes));
+  return ChunkChecker(field + " chunk", row_bytes, 0, *size / row_bytes);
+}
+
+absl::StatusOr<ReceivedTensor> ReceivedTensor::Declare(
+    const std::string& field, const v1::TensorInfo& info) {
+  POSENC_ASSIGN_OR_RETURN(ChunkChecker checker, ExpectRows(field, info));
+  return ReceivedTensor(info, *ByteSize(info), std::move(checker));
 }
 
 absl::Status ReceivedTensor::Accept(const v1::Chunk& chunk) {

@@ -14,15 +14,19 @@
 
 namespace posenc {
 
-// A declared tensor, gathered in memory from its chunks, in its own dtype. A
-// row is one vector along the last axis, or one value if there is one axis.
+// Follows the chunks of a declared tensor. A row is one vector along the last
+// axis, or one value if there is one axis. Fails if `info` has no dtype or no
+// axis, or rows wider than kMaxWidth. Errors call it `field`.
+absl::StatusOr<ChunkChecker> ExpectRows(const std::string& field,
+                                        const v1::TensorInfo& info);
+
+// A declared tensor, gathered in memory from those chunks, in its own dtype.
 //
 // Nothing is allocated before the first chunk, so a job can first check size()
 // against its limit and report it as its memory_bytes().
 class ReceivedTensor {
  public:
-  // Fails if `info` has no dtype or no axis, or rows wider than kMaxWidth.
-  // Errors call it `field`.
+  // Fails as ExpectRows() does.
   static absl::StatusOr<ReceivedTensor> Declare(const std::string& field,
                                                 const v1::TensorInfo& info);
 

@@ -41,5 +41,16 @@ TEST(TextTest, QuotedTextStaysText) {
   EXPECT_LT(Quote(std::string(100000, 'x')).size(), 400U);
 }
 
+TEST(TextTest, OnlyWellFormedCharactersArePrintable) {
+  // Overlong forms, a surrogate, U+FFFF, and a number past U+10FFFF.
+  EXPECT_EQ(Printable("\xe0\x80\xbc"), R"(\xe0\x80\xbc)");
+  EXPECT_EQ(Printable("\xf0\x8f\xbf\xbd"), R"(\xf0\x8f\xbf\xbd)");
+  EXPECT_EQ(Printable("\xed\xa0\x80"), R"(\xed\xa0\x80)");
+  EXPECT_EQ(Printable("\xef\xbf\xbf"), R"(\xef\xbf\xbf)");
+  EXPECT_EQ(Printable("\xf4\x90\x80\x80"), R"(\xf4\x90\x80\x80)");
+  EXPECT_EQ(Printable("\u0800\ud7ff\ufffd\U0010fffd"),
+            "\u0800\ud7ff\ufffd\U0010fffd");
+}
+
 }  // namespace
 }  // namespace posenc

@@ -1,0 +1,7 @@
+posenc_library(plot
+  SOURCES axis.cc color_scale.cc error_map.cc figure.cc heatmap.cc indexed_png.cc numbers.cc
+          overlay.cc panels.cc reduce.cc similarity.cc svg.cc value_summary.cc waves.cc
+  PUBLIC posenc::apply posenc::base
+  PRIVATE PkgConfig::png)
+# The smoothing and the similarities are plain loops, which GCC leaves scalar at -O2.
+set_source_files_properties(reduce.cc similarity.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
