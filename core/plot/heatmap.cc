@@ -41,7 +41,9 @@ class Heatmap : public Figure {
             {subject_.value_name, ColorScale::Linear(range.low, range.high)}));
     return Compose(
         subject_, body,
-        absl::StrCat("Each row is one ", rows.noun, ". ",
+        absl::StrCat(cells_.rows().reduced()
+                         ? ""
+                         : absl::StrCat("Each row is one ", rows.noun, ". "),
                      values_.DescribeValues(range),
                      values_.DescribeNonFinite(rows, columns),
                      DescribeSmoothing(DescribeCell(rows, cells_.rows(),
