@@ -1,5 +1,6 @@
 """The disk cache."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -191,7 +192,7 @@ def test_of_eight_ranks_that_start_at_once_one_fetches(relay, folder):
 def test_a_rank_that_dies_or_freezes_holds_no_one_up(
     relay, cached, folder, stop, monkeypatch
 ):
-    monkeypatch.setattr("posenc._cache._STALL_SECONDS", 0.2)
+    monkeypatch.setattr("posenc._cache_files._STALL_SECONDS", 0.2)
     relay.faults = [hang_after(2)]
     with start_python(FETCH, relay.address, folder, stdin=subprocess.DEVNULL) as rank:
         try:
@@ -202,6 +203,22 @@ def test_a_rank_that_dies_or_freezes_holds_no_one_up(
             rank.kill()
     cached.table(PAPER, range(1))
     assert {file.suffix for file in folder.iterdir()} == {".entry"}
+
+
+def test_a_file_system_without_locks_still_caches(relay, cached, folder, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    folder.mkdir()
+    abandoned, busy = (folder / f"{digit * 64}.part" for digit in "01")
+    abandoned.touch()
+    os.utime(abandoned, (0, 0))
+    busy.touch()
+    for _ in range(2):
+        assert_rounded(cached.table(PAPER, range(3)), sinusoids(range(3), 8))
+    assert relay.methods() == ["GetTable"]
+    assert list(folder.glob("*.part")) == [busy]
 
 
 def test_a_failed_fetch_leaves_nothing(relay, cached, folder):

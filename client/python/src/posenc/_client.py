@@ -1,16 +1,14 @@
-"""The client."""
+"""The calls of the client."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from numpy.typing import NDArray
 
-from posenc import _diagnosis, _embed, _encode, _plot, _position_ids, _settings, _tables
+from posenc import _diagnosis, _embed, _encode, _plot, _position_ids, _tables
 from posenc._arrays import Array, DtypeLike, Framework, Input, Output, dtype_name
-from posenc._cache import DiskCache
+from posenc._base_client import BaseClient
 from posenc._cached_calls import call_cached, pin
-from posenc._connection import Connection
 from posenc._descriptions import Description, ModelDescription, ServerInfo
 from posenc._diagnosis import Diagnosis
 from posenc._errors import (
@@ -22,9 +20,7 @@ from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._positions import Positions, fit_to_positions, to_positions
 from posenc._records import from_message, make
 from posenc._retry import Retry, call_unary
-from posenc._settings import TLS, PathLike, Settings
 from posenc._specs import Spec, spec_message, with_seq_len
-from posenc._store import Store
 from posenc._stream import Progress, Stream, receive
 
 if TYPE_CHECKING:
@@ -33,91 +29,8 @@ if TYPE_CHECKING:
 _SameKind = TypeVar("_SameKind")
 
 
-class Client:
-    """Calls a posenc service. It is thread-safe, and connects on its first call.
-
-    Args:
-        address: `HOST:PORT` or `unix:PATH`. Calls go round all of a name's addresses.
-            By default `POSENC_SERVER`, or else a private `posenc-server` from the
-            PATH, which stops with this client.
-        cache_dir: The disk cache: by default `POSENC_CACHE_DIR`, or else
-            `$XDG_CACHE_HOME/posenc`. False means none.
-        cache_size: Its bound in bytes.
-        timeout: Seconds for a whole call, retries included. None means no limit.
-        connect_timeout: Seconds for reaching a server at the start of a call.
-        resume_timeout: Seconds for reaching one again after a stream has broken.
-        token: By default `POSENC_TOKEN`. It is left out of a pickled client.
-        token_file: A file that holds the token, read for each call.
-        tls: True, False or a `TLS`. By default the `POSENC_TLS` variables decide.
-        store_dir: Where a private server keeps learned tables.
-    """
-
-    def __init__(
-        self,
-        address: str | None = None,
-        *,
-        cache_dir: PathLike | bool | None = None,
-        cache_size: int = 4 << 30,
-        timeout: float | None = 600,
-        connect_timeout: float | None = 10,
-        resume_timeout: float | None = 30,
-        token: str | None = None,
-        token_file: PathLike | None = None,
-        tls: TLS | bool | None = None,
-        store_dir: PathLike | None = None,
-    ) -> None:
-        address = _settings.choose_address(address)
-        if address is not None and store_dir is not None:
-            raise InvalidArgumentError(
-                f"store_dir is for a private server, but the address is {address!r}"
-            )
-        if token and token_file is not None:
-            raise InvalidArgumentError("token and token_file are both given; give one")
-        if not isinstance(cache_size, int) or cache_size <= 0:
-            raise InvalidArgumentError(
-                f"cache_size is {cache_size!r}; use a positive number of bytes"
-            )
-        settings = Settings(
-            address=address,
-            tls=None if address is None else _settings.choose_tls(tls),
-            token_file=None if token_file is None else _settings.absolute(token_file),
-            store_dir=None if store_dir is None else _settings.absolute(store_dir),
-            timeout=_settings.seconds("timeout", timeout),
-            connect_timeout=_settings.seconds("connect_timeout", connect_timeout),
-            resume_timeout=_settings.seconds("resume_timeout", resume_timeout),
-        )
-        directory = _settings.choose_cache_dir(cache_dir)
-        self._cache = None if directory is None else DiskCache(directory, cache_size)
-        self._connection = Connection(
-            settings, _settings.check_token(token, "token") if token else None
-        )
-        self.store = Store(self._connection)
-
-    def __deepcopy__(self, _memo: object) -> "Client":
-        """A copy of a model shares its client, and so keeps the token."""
-        return self
-
-    def __repr__(self) -> str:
-        return f"posenc.Client({self.address!r})"
-
-    def __enter__(self) -> "Client":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Cancels the calls in progress, and stops a private server."""
-        self._connection.close()
-
-    @property
-    def address(self) -> str | None:
-        """None for a private server."""
-        return self._connection.settings.address
-
-    @property
-    def cache_dir(self) -> Path | None:
-        return None if self._cache is None else self._cache.directory
+class Client(BaseClient):
+    """Calls a posenc service. It is thread-safe, and can be pickled."""
 
     @overload
     def table(

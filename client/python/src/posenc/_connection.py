@@ -18,6 +18,8 @@ from posenc._settings import TLS, PathLike, Settings, check_token, read_file, va
 # One request, or a stream of them, already serialised.
 Requests = bytes | Iterator[bytes]
 
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+
 _CHANNEL_OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
     # gRPC's own retries stop at the first response. Ours resume.
@@ -67,8 +69,9 @@ class Connection:
         """Makes one attempt at a call, and gives all its responses."""
         if isinstance(requests, bytes):
             # Only the blocking form needs no thread. Ctrl-C cancels it.
-            unary: Any = self._open().unary_unary(f"/posenc.v1.{method}")
-            return [unary(requests, **self._call_options(timeout))]
+            return [
+                self._invoke("unary_unary", f"/posenc.v1.{method}", requests, timeout)
+            ]
         call = self.stream(method, requests, timeout)
         try:
             return list(call)
@@ -77,21 +80,17 @@ class Connection:
 
     def stream(self, method: str, requests: Requests, timeout: float) -> Any:
         """Starts one attempt at a call with many responses. Cancel it when done."""
-        channel = self._open()
-        kind: Any = (
-            channel.unary_stream
-            if isinstance(requests, bytes)
-            else channel.stream_stream
-        )
-        call = kind(f"/posenc.v1.{method}")(requests, **self._call_options(timeout))
+        kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
+        call = self._invoke(kind, f"/posenc.v1.{method}", requests, timeout)
         _fork.keep_in_children(call)
         return call
 
     def wait_until_connected(self, timeout: float) -> bool:
         # Only a waiting call drives the channel's own attempts to reconnect.
-        check: Any = self._open().unary_unary("/grpc.health.v1.Health/Check")
         try:
-            check(b"", wait_for_ready=True, **self._call_options(timeout))
+            self._invoke(
+                "unary_unary", _HEALTH_CHECK, b"", timeout, wait_for_ready=True
+            )
         except grpc.RpcError as error:
             return error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
         return True
@@ -103,18 +102,38 @@ class Connection:
         self._closed = True
         if not _fork.grpc_is_inherited():
             with self._lock:
-                self._disconnect()
+                if self._channel is not None:
+                    self._channel.close()
+                if self._local_server is not None:
+                    self._local_server.stop()
 
     def check_open(self) -> None:
         if self._closed:
             raise FailedPreconditionError("the client is closed; make a new one")
+
+    def _invoke(
+        self, kind: str, path: str, requests: Requests, timeout: float, **options: bool
+    ) -> Any:
+        token, channel = self._find_token(), self._open()
+        try:
+            return getattr(channel, kind)(path)(
+                requests,
+                # gRPC takes a deadline centuries away for one that has passed.
+                timeout=max(timeout, 0) if timeout < 1e8 else None,
+                metadata=token and (("authorization", f"Bearer {token}"),),
+                **options,
+            )
+        except ValueError:
+            self.check_open()  # Another thread may have closed the channel just now.
+            raise
 
     def _open(self) -> grpc.Channel:
         _fork.claim_grpc()
         with self._lock:
             self.check_open()
             if self._local_server is not None and not self._local_server.is_running():
-                self._disconnect()
+                self._local_server.stop()
+                self._channel = None  # It closes when other threads are done with it.
             if self._channel is None:
                 self._channel = self._connect()
                 _fork.keep_in_children(self._channel)
@@ -136,21 +155,6 @@ class Connection:
         if tls.server_name is not None:
             options.append(("grpc.ssl_target_name_override", tls.server_name))
         return grpc.secure_channel(address, _credentials(tls), options)
-
-    def _disconnect(self) -> None:
-        if self._channel is not None:
-            self._channel.close()
-        if self._local_server is not None:
-            self._local_server.stop()
-        self._channel = self._local_server = None
-
-    def _call_options(self, timeout: float) -> dict[str, Any]:
-        token = self._find_token()
-        return {
-            # gRPC takes a deadline centuries away for one that has passed.
-            "timeout": max(timeout, 0) if timeout < 1e8 else None,
-            "metadata": token and (("authorization", f"Bearer {token}"),),
-        }
 
     def _find_token(self) -> str | None:
         if self.settings.address is None:

@@ -12,13 +12,12 @@ def read_dump(name: str, dump: Array) -> list[Input]:
     Those come as a pair, as from transformers, or as complex numbers, as from Llama.
     """
     if "complex" in str(getattr(dump, "dtype", "")):
-        dump = (dump.real, dump.imag)
-    is_pair = (
-        isinstance(dump, tuple)
-        and len(dump) == 2
-        and all(_is_tensor(part) for part in dump)
-    )
-    parts = [_read(name, part) for part in (dump if is_pair else [dump])]
+        tensors = [dump.real, dump.imag]
+    elif isinstance(dump, tuple | list) and len(dump) == 2 and _is_tensor(dump[0]):
+        tensors = list(dump)
+    else:
+        tensors = [dump]
+    parts = [_read(name, tensor) for tensor in tensors]
     for part in parts:
         if not part.shape:
             raise part.wrong_shape("give a table or embeddings")
@@ -31,7 +30,7 @@ def rows_in(table: Input) -> int:
 
 
 def _is_tensor(value: object) -> bool:
-    return isinstance(value, str | os.PathLike) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, str | os.PathLike) or getattr(value, "ndim", 0) > 1
 
 
 def _read(name: str, tensor: Array) -> Input:

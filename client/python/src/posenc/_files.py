@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,19 @@ _SAFETENSORS_DTYPES = {
     "I64": "int64",
 }
 _MAX_HEADER_BYTES = 100_000_000
+
+# What the parsers of JSON and of NumPy's header raise, and reading what they give.
+_DAMAGE = (
+    AttributeError,
+    EOFError,
+    KeyError,
+    OverflowError,
+    RecursionError,
+    SyntaxError,
+    tokenize.TokenError,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +134,7 @@ def _opened(file: PathLike) -> Iterator[tuple[Path, BinaryIO]]:
         raise InvalidArgumentError(
             f"cannot read {str(path)!r}: {error.strerror}"
         ) from error
-    except (ValueError, TypeError, KeyError, AttributeError, EOFError) as error:
+    except _DAMAGE as error:
         raise DataLossError(
             f"{str(path)!r} is damaged ({error}); write it again with `posenc table`"
         ) from error

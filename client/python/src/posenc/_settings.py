@@ -103,7 +103,9 @@ def choose_cache_dir(cache_dir: PathLike | bool | None) -> Path | None:
     if cache_dir is False:
         return None
     if cache_dir is None or cache_dir is True or cache_dir == "":
-        caches = variable("XDG_CACHE_HOME") or "~/.cache"
+        # A container's user may have no home, and then "~" is left as it is.
+        home = os.path.expanduser("~").removeprefix("~")
+        caches = variable("XDG_CACHE_HOME") or f"{home}/.cache"
         cache_dir = variable("POSENC_CACHE_DIR") or Path(caches, "posenc")
     return absolute(cache_dir)
 
