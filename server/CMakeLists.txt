@@ -1,8 +1,14 @@
-posenc_library(server
-  SOURCES job_reactor.cc job_service.cc routes.cc server.cc worker_pool.cc
-  PUBLIC posenc::jobs absl::time gRPC::grpc++
-  PRIVATE posenc::models gRPC::grpc++_reflection spdlog::spdlog)
+add_subdirectory(limits)
+add_subdirectory(security)
 
-posenc_program(posenc-server
-  SOURCES main.cc
-  LINK posenc::flags posenc::server posenc::simd spdlog::spdlog)
+posenc_library(server
+  SOURCES address.cc call_record.cc grpc_versions.cc job_reactor.cc job_service.cc
+          log.cc metrics.cc routes.cc server.cc switchboard.cc
+  PUBLIC posenc::jobs posenc::limits posenc::security absl::time gRPC::grpc++
+         PkgConfig::prometheus
+  PRIVATE posenc::io posenc::models posenc::simd absl::random_random gRPC::grpc
+          gRPC::grpc++_reflection nlohmann_json::nlohmann_json spdlog::spdlog
+          $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
+          $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
+
+add_subdirectory(program)

@@ -1,15 +1,18 @@
 #include "server/job_reactor.h"
 
+#include <algorithm>
 #include <array>
-#include <chrono>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "absl/time/time.h"
+#include "core/base/limits.h"
+#include "core/base/metadata.h"
 #include "core/base/text.h"
+#include "grpc/grpc.h"
 #include "grpcpp/support/proto_buffer_reader.h"
-#include "spdlog/spdlog.h"
 
 namespace posenc {
 namespace {
@@ -25,33 +28,51 @@ grpc::ByteBuffer ToByteBuffer(Frame frame) {
   return {slices.data(), slices.size()};
 }
 
-grpc::Status ToGrpcStatus(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()),
-          absl::StrCat(status.message())};
+// What a job may keep of its first request: a position of one byte becomes a
+// double. A usual request is within what every call gets.
+int64_t KeptOf(int64_t request_bytes) {
+  return request_bytes > 64 * kKiB ? request_bytes * int64_t{sizeof(double)}
+                                   : 0;
 }
 
-// Every event, from gRPC or from a worker, updates the state and calls Pump().
-// One thread at a time pumps, and only it starts operations. That keeps gRPC's
-// rules: one read and one write at a time, no Finish during a write, and
-// nothing after Finish.
-class JobReactor : public RawReactor {
+// Every event, from gRPC, a worker, the admission or the timer, updates the
+// state and calls Pump(). One thread at a time pumps, and only it starts
+// operations. That keeps gRPC's rules: one read and one write at a time, no
+// Finish during a write, and nothing after Finish.
+class PumpingReactor : public JobReactor {
  public:
-  JobReactor(std::unique_ptr<Job> job, WorkerPool& pool, std::string method,
-             std::string peer)
-      : job_(std::move(job)),
-        pool_(pool),
-        method_(std::move(method)),
-        peer_(std::move(peer)) {}
+  PumpingReactor(Lane& lane, int64_t bytes, CallRecord record,
+                 grpc::CallbackServerContext& context)
+      : lane_(lane),
+        context_(context),
+        record_(std::move(record)),
+        base_bytes_(bytes),
+        wanted_bytes_(bytes) {}
 
-  void Start(std::shared_ptr<JobReactor> self) {
-    self_ = std::move(self);
-    Pump(Lock(mutex_));
+  void Begin(const std::shared_ptr<PumpingReactor>& self,
+             absl::StatusOr<std::unique_ptr<Job>> job) {
+    context_.AddTrailingMetadata(kRequestIdKey, record_.request_id());
+    Lock lock(mutex_);
+    self_ = self;
+    if (job.ok()) {
+      job_ = *std::move(job);
+      ticket_.emplace(lane_.admission, Caller::OfPeer(record_.peer()),
+                      [weak = std::weak_ptr(self)] {
+                        if (const auto self = weak.lock()) self->OnGranted();
+                      });
+    } else {
+      Refuse(absl::IsUnauthenticated(job.status()) ? Refusal::kUnauthenticated
+                                                   : Refusal::kPermissionDenied,
+             job.status());
+    }
+    Pump(std::move(lock));
   }
 
   void OnReadDone(bool ok) override {
     Lock lock(mutex_);
     inbox_ = ok ? Inbox::kFull : Inbox::kEnded;
-    Pump(std::move(lock));
+    if (ok) record_.CountReceived(request_.Length());
+    Progress(std::move(lock));
   }
 
   void OnWriteDone(bool ok) override {
@@ -59,7 +80,7 @@ class JobReactor : public RawReactor {
     writing_ = false;
     outbox_.pop_front();
     if (!ok) error_.Update(absl::CancelledError("the client went away"));
-    Pump(std::move(lock));
+    Progress(std::move(lock));
   }
 
   void OnCancel() override {
@@ -70,15 +91,29 @@ class JobReactor : public RawReactor {
 
   void OnDone() override {
     // Declared first, so that the last reference goes after the lock.
-    std::shared_ptr<JobReactor> self;
+    std::shared_ptr<PumpingReactor> self;
     const Lock lock(mutex_);
     self = std::move(self_);
-    const std::chrono::duration<double, std::milli> elapsed =
-        Clock::now() - start_;
-    spdlog::log(error_.ok() ? spdlog::level::debug : spdlog::level::info,
-                "{} from {}: {} sent in {:.1f} ms: {}", method_,
-                Printable(peer_), FormatBytes(response_bytes_), elapsed.count(),
-                Printable(error_.ToString()));
+    record_.End(error_);
+  }
+
+  void CheckPatience(const Patience& patience) override {
+    Lock lock(mutex_);
+    if (self_ == nullptr || stepping_) return;
+    const Clock::duration waited = Clock::now() - last_progress_;
+    if (waited < (queued_ ? patience.for_room : patience.for_client)) return;
+    last_progress_ = Clock::now();
+    if (queued_) {
+      RefuseAsOverloaded(Refusal::kQueueTimeout);
+    } else {
+      Refuse(Refusal::kStalled,
+             absl::UnavailableError(absl::StrCat(
+                 "the client has ", writing_ ? "read" : "sent", " nothing for ",
+                 absl::FormatDuration(absl::FromChrono(patience.for_client)),
+                 ", so the server ended the call; resume it")));
+    }
+    if (writing_) return CancelAndUnlock(lock);
+    Pump(std::move(lock));
   }
 
  private:
@@ -89,6 +124,11 @@ class JobReactor : public RawReactor {
   static constexpr size_t kMaxResponses = 2;
 
   enum class Inbox { kEmpty, kReading, kFull, kEnded };
+
+  void Progress(Lock lock) {
+    if (!queued_) last_progress_ = Clock::now();
+    Pump(std::move(lock));
+  }
 
   void Pump(Lock lock) {
     if (std::exchange(pumping_, true)) return;
@@ -101,13 +141,11 @@ class JobReactor : public RawReactor {
     const bool job_done = job_state_ == Job::State::kDone;
     if (!error_.ok() || (job_done && outbox_.empty())) {
       if (writing_) return false;
-      finished_ = true;
-      const grpc::Status status = ToGrpcStatus(error_);
-      lock.unlock();
-      Finish(status);
+      FinishAndUnlock(lock);
     } else if (!writing_ && !outbox_.empty()) {
       writing_ = true;
       const grpc::ByteBuffer* response = &outbox_.front();
+      record_.CountSent(response->Length());
       const bool last = finished_ = job_done && outbox_.size() == 1;
       lock.unlock();
       if (last) {
@@ -115,11 +153,17 @@ class JobReactor : public RawReactor {
       } else {
         StartWrite(response);
       }
+    } else if (wanted_bytes_ > granted_bytes_ && !job_done) {
+      if (std::exchange(queued_, true)) return false;
+      const int64_t bytes = wanted_bytes_;
+      lock.unlock();
+      Reserve(bytes);
     } else if (!stepping_ && CanStep()) {
       stepping_ = true;
-      std::shared_ptr<JobReactor> self = self_;
+      std::shared_ptr<PumpingReactor> self = self_;
       lock.unlock();
-      pool_.Schedule([self = std::move(self)] { self->Step(); });
+      lane_.pool.Schedule(ticket_->caller(),
+                          [self = std::move(self)] { self->Step(); });
     } else if (inbox_ == Inbox::kEmpty && !job_done) {
       inbox_ = Inbox::kReading;
       lock.unlock();
@@ -128,6 +172,68 @@ class JobReactor : public RawReactor {
       return false;
     }
     return true;
+  }
+
+  void FinishAndUnlock(Lock& lock) {
+    finished_ = true;
+    if (retry_delay_.has_value()) {
+      context_.AddTrailingMetadata(kRetryDelayKey,
+                                   std::to_string(retry_delay_->count()));
+    }
+    const grpc::Status status(static_cast<grpc::StatusCode>(error_.code()),
+                              absl::StrCat(error_.message()));
+    lock.unlock();
+    Finish(status);
+  }
+
+  // Finish would wait for the write, and TryCancel cannot say why.
+  void CancelAndUnlock(Lock& lock) {
+    const absl::Status status = error_;
+    grpc_call* const call = context_.c_call();
+    grpc_call_ref(call);  // OnDone may come as soon as we unlock.
+    lock.unlock();
+    grpc_call_cancel_with_status(
+        call, static_cast<grpc_status_code>(status.code()),
+        absl::StrCat(status.message()).c_str(), nullptr);
+    grpc_call_unref(call);
+  }
+
+  // Runs within Pump(), unlocked.
+  void Reserve(int64_t bytes) {
+    const Admission::Answer answer = ticket_->Reserve(bytes);
+    if (answer == Admission::Answer::kGranted) return OnGranted();
+    const Lock lock(mutex_);
+    if (answer == Admission::Answer::kQueueFull) {
+      RefuseAsOverloaded(Refusal::kQueueFull);
+    } else if (answer == Admission::Answer::kNeverFits) {
+      Refuse(Refusal::kTooLarge,
+             absl::ResourceExhaustedError(absl::StrCat(
+                 "this call needs ", FormatBytes(bytes),
+                 " of the server's memory, which has ",
+                 FormatBytes(lane_.admission.limits().bytes),
+                 " for such calls; send less, or raise its --memory")));
+    }
+  }
+
+  void OnGranted() {
+    Lock lock(mutex_);
+    queued_ = false;
+    granted_bytes_ = wanted_bytes_;
+    Progress(std::move(lock));
+  }
+
+  void Refuse(Refusal reason, absl::Status status) {
+    if (!error_.ok()) return;
+    record_.CountRefusal(reason);
+    error_ = std::move(status);
+  }
+
+  void RefuseAsOverloaded(Refusal reason) {
+    if (!error_.ok()) return;
+    retry_delay_ = lane_.admission.NextRetryDelay();
+    Refuse(reason, absl::UnavailableError(
+                       absl::StrCat("the server is overloaded; try again in ",
+                                    retry_delay_->count(), " ms")));
   }
 
   bool CanStep() const {
@@ -142,10 +248,17 @@ class JobReactor : public RawReactor {
   // Runs on the pool.
   void Step() {
     Lock lock(mutex_);
-    if (!error_.ok()) return;
+    if (!error_.ok()) {
+      stepping_ = false;
+      return;
+    }
     const bool responds = job_state_ == Job::State::kHasResponse;
     const bool works = job_state_ == Job::State::kHasWork;
     const bool takes_request = !responds && !works && inbox_ == Inbox::kFull;
+    if (takes_request && std::exchange(is_first_request_, false)) {
+      base_bytes_ = std::min(base_bytes_ + KeptOf(request_.Length()),
+                             lane_.admission.limits().bytes);
+    }
     lock.unlock();
 
     absl::Status status;
@@ -164,12 +277,10 @@ class JobReactor : public RawReactor {
     stepping_ = false;
     error_.Update(status);
     job_state_ = job_->state();
+    wanted_bytes_ = base_bytes_ + job_->memory_bytes();
     if (takes_request) inbox_ = Inbox::kEmpty;
-    if (response.has_value()) {
-      response_bytes_ += response->Length();
-      outbox_.emplace_back().Swap(&*response);
-    }
-    Pump(std::move(lock));
+    if (response.has_value()) outbox_.emplace_back().Swap(&*response);
+    Progress(std::move(lock));
   }
 
   absl::Status DeliverRequest() {
@@ -179,23 +290,31 @@ class JobReactor : public RawReactor {
     return job_->OnRequest(bytes);
   }
 
-  const std::unique_ptr<Job> job_;  // Used only by the step in progress.
-  WorkerPool& pool_;
-  const std::string method_;
-  const std::string peer_;
-  const Clock::time_point start_ = Clock::now();
+  Lane& lane_;
+  grpc::CallbackServerContext& context_;  // Until OnDone.
+
+  // Declared first, so that it is given back after the memory is.
+  std::optional<Admission::Ticket> ticket_;
+  std::unique_ptr<Job> job_;  // Used only by the step in progress.
 
   // gRPC's while inbox_ is kReading, and the step's while it is kFull.
   grpc::ByteBuffer request_;
 
-  std::mutex mutex_;                  // Guards all below.
-  std::shared_ptr<JobReactor> self_;  // Until OnDone. A step holds its own.
+  std::mutex mutex_;                      // Guards all below.
+  std::shared_ptr<PumpingReactor> self_;  // Until OnDone. A step holds its own.
+  CallRecord record_;
   Job::State job_state_ = Job::State::kWantsRequest;
   Inbox inbox_ = Inbox::kEmpty;
   std::deque<grpc::ByteBuffer> outbox_;  // The front is the one being written.
   absl::Status error_;
-  int64_t response_bytes_ = 0;
+  std::optional<std::chrono::milliseconds> retry_delay_;
+  Clock::time_point last_progress_ = Clock::now();
+  int64_t base_bytes_;
+  int64_t wanted_bytes_;
+  int64_t granted_bytes_ = 0;
+  bool is_first_request_ = true;
   bool pumping_ = false;
+  bool queued_ = false;
   bool stepping_ = false;
   bool writing_ = false;
   bool finished_ = false;
@@ -203,13 +322,13 @@ class JobReactor : public RawReactor {
 
 }  // namespace
 
-RawReactor* StartJobReactor(std::unique_ptr<Job> job, WorkerPool& pool,
-                            grpc::CallbackServerContext& context,
-                            std::string method) {
-  const auto reactor = std::make_shared<JobReactor>(
-      std::move(job), pool, std::move(method), context.peer());
-  reactor->Start(reactor);
-  return reactor.get();
+std::shared_ptr<JobReactor> JobReactor::Start(
+    absl::StatusOr<std::unique_ptr<Job>> job, Lane& lane, int64_t bytes,
+    CallRecord record, grpc::CallbackServerContext& context) {
+  const auto reactor =
+      std::make_shared<PumpingReactor>(lane, bytes, std::move(record), context);
+  reactor->Begin(reactor, std::move(job));
+  return reactor;
 }
 
 }  // namespace posenc

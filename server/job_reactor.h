@@ -1,32 +1,59 @@
 #ifndef POSENC_SERVER_JOB_REACTOR_H_
 #define POSENC_SERVER_JOB_REACTOR_H_
 
+#include <chrono>
+#include <cstdint>
 #include <memory>
-#include <string>
 
 #include "core/jobs/job.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
-#include "server/worker_pool.h"
+#include "server/call_record.h"
+#include "server/limits/admission.h"
+#include "server/limits/worker_pool.h"
 
 namespace posenc {
 
+// Room and threads for one class of calls.
+struct Lane {
+  Lane(Admission::Limits limits, int threads)
+      : admission(limits), pool(threads) {}
+
+  Admission admission;
+  WorkerPool pool;  // Its tasks hold tickets, so it goes first.
+};
+
+// How long a call may wait.
+struct Patience {
+  std::chrono::nanoseconds for_room;
+  std::chrono::nanoseconds for_client;  // To send or to read one message.
+};
+
+// Drives one call, and frees itself when that is over.
+//
 // On the wire every kind of call is a stream in both directions. We parse
 // requests ourselves, because gRPC reports one that it cannot parse as the
 // clean end of the stream.
-using RawReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
-
-// Starts the reactor that drives `job` for one call, with its steps on `pool`.
-// It frees itself when the call is over. `method` is for the log.
 //
-// It holds at most one request that the job has not taken, and two responses
-// that gRPC has not. So a slow reader stops the job, a stopped job stops the
-// sender, and memory does not depend on the length of a stream. A cancellation
-// or a deadline ends the work after the step in progress.
-RawReactor* StartJobReactor(std::unique_ptr<Job> job, WorkerPool& pool,
-                            grpc::CallbackServerContext& context,
-                            std::string method);
+// It reads nothing until the call is admitted. Then it holds at most one
+// request that the job has not taken, and two responses that gRPC has not. So a
+// slow reader stops the job, a stopped job stops the sender, and memory does
+// not depend on the length of a stream. A cancellation or a deadline ends the
+// work after the step in progress.
+class JobReactor
+    : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
+ public:
+  // Runs `job` in `lane`, with `bytes` set aside for it. If `job` is an error
+  // of AccessPolicy's, the call ends with that.
+  static std::shared_ptr<JobReactor> Start(
+      absl::StatusOr<std::unique_ptr<Job>> job, Lane& lane, int64_t bytes,
+      CallRecord record, grpc::CallbackServerContext& context);
+
+  // Ends the call if it has waited too long. Any thread may call it, also after
+  // the call is over.
+  virtual void CheckPatience(const Patience& patience) = 0;
+};
 
 }  // namespace posenc
 

@@ -6,7 +6,7 @@
 
 #include "grpcpp/impl/service_type.h"
 #include "server/routes.h"
-#include "server/worker_pool.h"
+#include "server/switchboard.h"
 
 namespace posenc {
 
@@ -17,11 +17,18 @@ namespace posenc {
 // call, and gRPC's generic service is invisible to reflection.
 class JobService : public grpc::Service {
  public:
-  // `pool` must outlive every call.
-  JobService(const ServiceRoutes& service, WorkerPool& pool);
+  // `switchboard` and `metrics` must outlive every call.
+  JobService(const ServiceRoutes& service, Switchboard& switchboard,
+             Metrics& metrics);
 
  private:
-  std::deque<std::string> paths_;  // gRPC points into these.
+  struct Method {
+    std::string path;
+    Route route;
+    Metrics::OfMethod metrics;
+  };
+
+  std::deque<Method> methods_;  // gRPC and the calls point into these.
 };
 
 }  // namespace posenc

@@ -21,9 +21,16 @@ Route Unary(std::string method, Function function, Bound&... bound) {
     return function(bound..., request);
   };
   using Response = typename decltype(answer(Request()))::value_type;
-  return {std::move(method), [answer] {
+  return {std::move(method),
+          [answer] {
             return std::make_unique<UnaryJob<Request, Response>>(answer);
-          }};
+          },
+          CallKind::kSmall};
+}
+
+Route Writing(Route route) {
+  route.right = Right::kWrite;
+  return route;
 }
 
 }  // namespace
@@ -32,7 +39,8 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
   return {
       {"posenc.v1.EncodingService",
        {
-           {"GetTable", [&cache] { return NewGetTableJob(cache); }},
+           {"GetTable", [&cache] { return NewGetTableJob(cache); },
+            CallKind::kDownload},
            Unary<v1::GetRowsRequest>("GetRows", GetRows, cache),
            {"Encode", [&cache] { return NewEncodeJob(cache); }},
            {"Embed", [&cache] { return NewEmbedJob(cache); }},
@@ -42,13 +50,16 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
        }},
       {"posenc.v1.StoreService",
        {
-           {"CreateTable", [&] { return NewCreateTableJob(store, cache); }},
-           {"PublishTable", [&store] { return NewPublishTableJob(store); }},
-           {"ResizeTable", [&store] { return NewResizeTableJob(store); }},
+           Writing({"CreateTable",
+                    [&] { return NewCreateTableJob(store, cache); }}),
+           Writing({"PublishTable",
+                    [&store] { return NewPublishTableJob(store); }}),
+           Writing(
+               {"ResizeTable", [&store] { return NewResizeTableJob(store); }}),
            Unary<v1::GetVersionRequest>("GetVersion", GetVersion, store),
            Unary<v1::ListVersionsRequest>("ListVersions", ListVersions, store),
-           Unary<v1::DeleteVersionRequest>("DeleteVersion", DeleteVersion,
-                                           store),
+           Writing(Unary<v1::DeleteVersionRequest>("DeleteVersion",
+                                                   DeleteVersion, store)),
        }},
       {"posenc.v1.InspectService",
        {

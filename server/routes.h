@@ -11,12 +11,22 @@
 #include "core/cache/table_cache.h"
 #include "core/jobs/job.h"
 #include "core/store/store.h"
+#include "server/security/access.h"
 
 namespace posenc {
+
+// What a call sends, which decides the memory that is set aside for it.
+enum class CallKind {
+  kUpload,    // A stream of requests, or long work.
+  kDownload,  // One request, and a stream of responses.
+  kSmall,     // One request, one quick step and one response.
+};
 
 struct Route {
   std::string method;  // Such as "GetTable".
   std::function<std::unique_ptr<Job>()> new_job;
+  CallKind kind = CallKind::kUpload;
+  Right right = Right::kRead;
 };
 
 struct ServiceRoutes {

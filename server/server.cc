@@ -1,70 +1,85 @@
 #include "server/server.h"
 
-#include <sched.h>
-
+#include <algorithm>
+#include <chrono>
+#include <future>
+#include <limits>
 #include <mutex>
+#include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "grpc/grpc.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
+#include "server/address.h"
+#include "server/grpc_versions.h"
+#include "server/job_service.h"
+#include "server/log.h"
 
 namespace posenc {
 namespace {
 
-int UsableProcessors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return 1;
-  return CPU_COUNT(&allowed);
+// gRPC takes the largest int as "never".
+int Milliseconds(absl::Duration duration) {
+  return std::min<int64_t>(absl::ToInt64Milliseconds(duration),
+                           std::numeric_limits<int>::max());
 }
 
-bool IsUnixAddress(absl::string_view address) {
-  return absl::StartsWith(address, "unix:") ||
-         absl::StartsWith(address, "unix-abstract:");
-}
-
-// gRPC would take a missing port as 443, and wrap one that is too large.
-absl::Status CheckAddress(absl::string_view address) {
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  if (IsUnixAddress(address) ||
-      (colon != absl::string_view::npos && colon > 0 &&
-       absl::SimpleAtoi(address.substr(colon + 1), &port) && port <= 65535)) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument(
-      "cannot listen on ", Quote(address),
-      "; write HOST:PORT, such as 127.0.0.1:50051, or unix:PATH");
-}
-
-void Configure(grpc::ServerBuilder& builder) {
+void LimitTransport(const Budget& budget, grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Otherwise a second server on the same port would start without a word.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // A message is inflated before its size is checked, and floats do not shrink.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  // Our clients ping every 20 s. Pinging back finds those that have vanished,
-  // whose streams would hold their blocks.
-  builder.AddChannelArgument(
-      GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+  // Left to itself, gRPC widens every stream's window to several MiB.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                             static_cast<int>(kReceiveWindowBytes));
+
+  // A last resort: gRPC buffers an oversized message before it refuses it. The
+  // threads are those of the health and reflection services.
+  constexpr int kMaxHelperThreads = 256;
+  grpc::ResourceQuota quota;
+  quota.Resize(budget.call_bytes).SetMaxThreads(kMaxHelperThreads);
+  builder.SetResourceQuota(quota);
+}
+
+void LimitConnections(const ServerOptions& options,
+                      grpc::ServerBuilder& builder) {
+  const auto set = [&](const char* name, absl::Duration duration) {
+    builder.AddChannelArgument(name, Milliseconds(duration));
+  };
+  // Otherwise a second server on the same port would start without a word.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Our clients ping every 20 s. Pinging back finds those that have vanished.
+  set(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, absl::Seconds(10));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
+  set(GRPC_ARG_KEEPALIVE_TIME_MS, absl::Minutes(5));
+  set(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, absl::Seconds(20));
+  set(GRPC_ARG_MAX_CONNECTION_AGE_MS, options.max_connection_age);
+}
+
+void LogReload(const std::string& what, const absl::Status& status) {
+  if (status.ok()) return Log(LogLevel::kInfo, "reloaded " + what);
+  Log(LogLevel::kError,
+      absl::StrCat("cannot reload ", what,
+                   ", so what was loaded before stays: ", status.message()));
 }
 
 }  // namespace
 
-Server::Server(const ServerOptions& options)
-    : threads_(options.threads > 0 ? options.threads : UsableProcessors()),
+Server::Server(const ServerOptions& options, const Budget& budget,
+               std::unique_ptr<Secrets> secrets)
+    : budget_(budget),
+      secrets_(std::move(secrets)),
       store_(options.store_directory),
-      cache_(options.cache_bytes, &store_),
-      pool_(threads_),
-      address_(options.listen) {}
+      cache_(budget.cache_bytes, &store_),
+      switchboard_(budget, options.timeouts, secrets_->access(), metrics_),
+      reloader_(std::chrono::seconds(1),
+                [this] { secrets_->Reload(LogReload); }) {}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     const ServerOptions& options) {
@@ -74,47 +89,98 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
 
-  grpc::ServerBuilder builder;
-  Configure(builder);
-  int port = 0;
+  std::optional<ListenAddress> address;
   if (!options.listen.empty()) {
-    POSENC_RETURN_IF_ERROR(CheckAddress(options.listen));
-    builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(),
+    POSENC_ASSIGN_OR_RETURN(address, ListenAddress::Parse(options.listen));
+    POSENC_RETURN_IF_ERROR(address->CheckIsFree());
+  }
+  POSENC_ASSIGN_OR_RETURN(
+      const Budget budget,
+      Budget::Divide({options.memory_bytes, options.cache_bytes,
+                      options.threads, options.max_streams},
+                     Resources::Detect()));
+  POSENC_ASSIGN_OR_RETURN(
+      std::unique_ptr<Secrets> secrets,
+      Secrets::Load(options.security, !address || address->IsLocal()));
+  std::unique_ptr<Server> server(
+      new Server(options, budget, std::move(secrets)));
+
+  grpc::ServerBuilder builder;
+  LimitTransport(budget, builder);
+  LimitConnections(options, builder);
+  int port = 0;
+  if (address.has_value()) {
+    Certificates* const certificates = server->secrets_->certificates();
+    builder.AddListeningPort(address->text,
+                             certificates != nullptr
+                                 ? NewTlsCredentials(*certificates)
+                                 : grpc::InsecureServerCredentials(),
                              &port);
   }
-  std::unique_ptr<Server> server(new Server(options));
   const std::vector<ServiceRoutes> services =
       AllRoutes(server->cache_, server->store_);
   for (const ServiceRoutes& service : services) {
-    server->services_.push_back(
-        std::make_unique<JobService>(service, server->pool_));
+    server->services_.push_back(std::make_unique<JobService>(
+        service, server->switchboard_, server->metrics_));
     builder.RegisterService(server->services_.back().get());
   }
 
   server->grpc_server_ = builder.BuildAndStart();
   if (server->grpc_server_ == nullptr) {
-    return absl::UnavailableError(absl::StrCat(
-        "cannot listen on ", Quote(options.listen),
-        "; choose a free port on an address of this machine, or stop what is "
-        "using this one"));
+    return absl::UnavailableError(
+        absl::StrCat("cannot listen on ", Quote(options.listen),
+                     "; choose a free port on an address of this machine"));
   }
   for (const ServiceRoutes& service : services) {
     server->grpc_server_->GetHealthCheckService()->SetServingStatus(
         service.service, true);
   }
-  if (!options.listen.empty() && !IsUnixAddress(options.listen)) {
-    server->address_.replace(options.listen.rfind(':') + 1, std::string::npos,
-                             std::to_string(port));
-  }
+  if (address.has_value()) server->address_ = address->WithPort(port);
   return server;
 }
 
 Server::~Server() { Shutdown(absl::ZeroDuration()); }
 
+void Server::SetReady(bool ready) {
+  grpc_server_->GetHealthCheckService()->SetServingStatus(ready);
+}
+
 void Server::Shutdown(absl::Duration grace) {
   if (grpc_server_ == nullptr) return;
   grpc_server_->GetHealthCheckService()->Shutdown();
-  grpc_server_->Shutdown(absl::ToChronoTime(absl::Now() + grace));
+  const std::future<void> stopped = std::async(std::launch::async, [&] {
+    grpc_server_->Shutdown(absl::ToChronoTime(absl::Now() + grace));
+  });
+
+  // gRPC would also wait for every idle client to say goodbye. We wait only
+  // long enough for the last response to leave the socket.
+  constexpr absl::Duration kLinger = absl::Seconds(1);
+  absl::Time last_call = absl::Now();
+  while (stopped.wait_for(std::chrono::milliseconds(50)) ==
+         std::future_status::timeout) {
+    if (HasCalls()) last_call = absl::Now();
+    if (absl::Now() - last_call > kLinger) {
+      return grpc_server_cancel_all_calls(grpc_server_->c_server());
+    }
+  }
+}
+
+bool Server::HasCalls() const {
+  return switchboard_.streams().calls + switchboard_.small_calls().calls > 0;
+}
+
+std::string Server::RenderMetrics() const {
+  const v1::CacheInfo cache = cache_.Info();
+  const Admission::Load streams = switchboard_.streams();
+  return metrics_.Render(
+      {.cache_hits = cache.block_hits(),
+       .cache_misses = cache.blocks_built(),
+       .cache_bytes = cache.resident_bytes(),
+       .cache_limit_bytes = cache.capacity_bytes(),
+       .open_streams = streams.calls,
+       .queued_calls = streams.waiting + switchboard_.small_calls().waiting,
+       .stream_bytes = streams.bytes,
+       .stream_limit_bytes = budget_.streams.bytes});
 }
 
 std::shared_ptr<grpc::Channel> Server::InProcessChannel() {

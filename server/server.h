@@ -3,70 +3,96 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "core/base/limits.h"
 #include "core/cache/table_cache.h"
 #include "core/store/store.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/server.h"
-#include "server/job_service.h"
-#include "server/worker_pool.h"
+#include "server/limits/budget.h"
+#include "server/limits/ticker.h"
+#include "server/security/secrets.h"
+#include "server/switchboard.h"
 
 namespace posenc {
 
-// Only the store changes a result.
+class JobService;
+
+// docs/operations.md explains each. Only the store changes a result.
 struct ServerOptions {
   // "HOST:PORT" or "unix:PATH". Port 0 takes a free one. If it is empty, the
   // server is reachable only through InProcessChannel().
   std::string listen;
 
-  // The budget for cached blocks and plans.
-  int64_t cache_bytes = kGiB;
-
-  // The threads that compute. Zero means one for each processor.
-  int threads = 0;
+  // As in BudgetChoices.
+  std::optional<int64_t> memory_bytes;
+  std::optional<int64_t> cache_bytes;
+  std::optional<int> threads;
+  std::optional<int> max_streams;
 
   // Where learned tables are kept. It is made by the first call that writes. If
   // this is empty, calls that need a store fail.
   std::string store_directory;
+
+  Timeouts timeouts;
+
+  // After this a client is asked to connect again, and so finds new replicas.
+  // Its running calls go on.
+  absl::Duration max_connection_age = absl::InfiniteDuration();
+
+  SecurityOptions security;
 };
 
 // A running posenc server, with gRPC's health and reflection services.
+// Thread-safe.
 class Server {
  public:
-  // Fails if the address cannot be listened on.
+  // It answers calls at once, and is ready.
   static absl::StatusOr<std::unique_ptr<Server>> Start(
       const ServerOptions& options);
 
   // Cancels the calls in flight, and waits for their steps.
   ~Server();
 
+  // What gRPC's health service reports. Calls are answered either way.
+  void SetReady(bool ready);
+
   // Reports NOT_SERVING, takes no new calls, and waits for those in flight. Any
   // that outlast `grace` are cancelled.
   void Shutdown(absl::Duration grace);
 
+  // In Prometheus' text format.
+  std::string RenderMetrics() const;
+
   // The `listen` option, with the port that was taken.
   const std::string& address() const { return address_; }
 
-  int threads() const { return threads_; }
+  const Budget& budget() const { return budget_; }
+  TableCache& cache() { return cache_; }
 
   std::shared_ptr<grpc::Channel> InProcessChannel();
 
  private:
-  explicit Server(const ServerOptions& options);
+  Server(const ServerOptions& options, const Budget& budget,
+         std::unique_ptr<Secrets> secrets);
+
+  bool HasCalls() const;
 
   // Each member is used by those after it.
-  int threads_;
+  const Budget budget_;
+  const std::unique_ptr<Secrets> secrets_;
   Store store_;
   TableCache cache_;
-  WorkerPool pool_;
+  Metrics metrics_;
+  Switchboard switchboard_;
   std::vector<std::unique_ptr<JobService>> services_;
   std::unique_ptr<grpc::Server> grpc_server_;
   std::string address_;
+  Ticker reloader_;
 };
 
 }  // namespace posenc

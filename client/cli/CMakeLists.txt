@@ -8,4 +8,4 @@ posenc_program(posenc
     plot_command.cc svg_output.cc tensor_slice.cc
   LINK posenc::checkpoint posenc::client posenc::flags posenc::formats posenc::json
        posenc::server posenc::store
-       nlohmann_json::nlohmann_json spdlog::spdlog)
+       nlohmann_json::nlohmann_json)

@@ -2,16 +2,18 @@
 
 #include "client/cli/connection.h"
 
+#include <cstdlib>
+
 #include "server/server.h"
-#include "spdlog/spdlog.h"
 
 namespace posenc::cli {
 
 void Connection::AddFlags(Command& command) {
   command.StartGroup("Server");
-  command.AddFlag("--server", "ADDRESS",
-                  "A posenc-server, as HOST:PORT (compute in this process)",
-                  &address_);
+  command.AddFlag(
+      "--server", "ADDRESS",
+      "A posenc-server, as HOST:PORT ($POSENC_SERVER, or this process)",
+      &address_);
   command.AddFlag(
       "--store", "DIR",
       "Without --server: where learned tables are ($XDG_DATA_HOME/posenc)",
@@ -19,6 +21,22 @@ void Connection::AddFlags(Command& command) {
   command.AddFlag("--timeout", "TIME",
                   "Give up on a call after this long, such as 30s (never)",
                   &options_.timeout);
+  TlsOptions& tls = options_.tls;
+  command.AddSwitch("--tls", "Use TLS; the next four imply it ($POSENC_TLS)",
+                    &uses_tls_);
+  command.AddFlag("--tls-ca", "FILE",
+                  "Who signed the server's certificate ($POSENC_TLS_CA)",
+                  &tls.ca_file);
+  command.AddFlag("--tls-server-name", "NAME",
+                  "The name in it ($POSENC_TLS_SERVER_NAME, or the host)",
+                  &tls.server_name);
+  command.AddFlag("--tls-client-cert", "FILE",
+                  "Our own, for mutual TLS ($POSENC_TLS_CLIENT_CERT)",
+                  &tls.certificate_file);
+  command.AddFlag(
+      "--tls-client-key", "FILE",
+      "Its key ($POSENC_TLS_CLIENT_KEY); a token goes in $POSENC_TOKEN",
+      &tls.key_file);
 }
 
 absl::StatusOr<Client> Connection::Open() {
@@ -27,14 +45,24 @@ absl::StatusOr<Client> Connection::Open() {
         "--server and --store are both given, but a server uses its own store; "
         "keep one");
   }
+  if (const char* preset = std::getenv("POSENC_SERVER");
+      preset != nullptr && address_.empty() && !store_.has_value()) {
+    address_ = preset;
+  }
+  if (uses_tls_) options_.tls.enabled = true;
   if (!address_.empty()) return Client::Connect(address_, options_);
 
-  spdlog::set_level(spdlog::level::off);
-  POSENC_ASSIGN_OR_RETURN(const std::shared_ptr<Server> server,
-                          Server::Start({.cache_bytes = 64 * kMiB,
-                                         .threads = 1,
-                                         .store_directory = store_.value_or(
-                                             DefaultStoreDirectory())}));
+  // Its one caller needs no protecting from itself, and may be piped to a
+  // pager.
+  POSENC_ASSIGN_OR_RETURN(
+      const std::shared_ptr<Server> server,
+      Server::Start(
+          {.memory_bytes = 64 * kGiB,
+           .cache_bytes = 64 * kMiB,
+           .threads = 1,
+           .store_directory = store_.value_or(DefaultStoreDirectory()),
+           .timeouts = {.stall = absl::InfiniteDuration()}}));
+  options_.token = "";
   own_server_ = server;
   return Client(server->InProcessChannel(), "this process", options_);
 }

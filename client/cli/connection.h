@@ -11,7 +11,7 @@
 
 namespace posenc::cli {
 
-// The flags that say which server a command uses. Without --server it is the
+// The flags that say which server a command uses. With none it is the
 // same service inside this process, so results and errors are the same.
 class Connection {
  public:
@@ -24,6 +24,7 @@ class Connection {
   std::string address_;
   std::optional<std::string> store_;
   ClientOptions options_;
+  bool uses_tls_ = false;
   std::shared_ptr<void> own_server_;
 };
 

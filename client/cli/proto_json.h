@@ -7,8 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/strings/string_view.h"
 #include "google/protobuf/message.h"
 
 namespace posenc::cli {
@@ -20,10 +18,6 @@ std::string ToJson(const google::protobuf::Message& message);
 std::string ToJsonObject(
     const std::vector<std::pair<std::string, const google::protobuf::Message*>>&
         members);
-
-// Reads JSON in any Unicode encoding. An unknown field is an error.
-absl::Status FromJson(absl::string_view bytes,
-                      google::protobuf::Message& message);
 
 }  // namespace posenc::cli
 

@@ -6,9 +6,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "client/cli/lists.h"
-#include "client/cli/proto_json.h"
 #include "core/base/text.h"
 #include "core/io/file.h"
+#include "core/json/from_json.h"
 #include "core/json/parse.h"
 
 namespace posenc::cli {

@@ -1,13 +1,12 @@
-// Connecting, and the calls with one request and one response.
+// The calls with one request and one response.
 
 #include "client/cpp/client.h"
 
 #include <utility>
 
+#include "client/cpp/channel.h"
 #include "client/cpp/retry.h"
 #include "core/tensor/chunk.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 #include "posenc/v1/encoding_service.grpc.pb.h"
 
 namespace posenc {
@@ -20,30 +19,16 @@ using Stub = v1::EncodingService::Stub;
 
 absl::StatusOr<Client> Client::Connect(const std::string& address,
                                        ClientOptions options) {
-  if (address.empty()) {
-    return InvalidArgument(
-        "the address is empty; give one like localhost:50051");
-  }
-  if (address.starts_with("http://") || address.starts_with("https://")) {
-    return InvalidArgument("the address is a URL; give just HOST:PORT");
-  }
-  grpc::ChannelArguments arguments;
-  arguments.SetLoadBalancingPolicyName("round_robin");
-  // gRPC's own retries stop at the first response. Ours resume.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  // A server that hangs or vanishes then breaks the stream, which can resume.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return Client(grpc::CreateCustomChannel(
-                    address, grpc::InsecureChannelCredentials(), arguments),
-                address, options);
+  POSENC_ASSIGN_OR_RETURN(std::shared_ptr<grpc::Channel> channel,
+                          client_internal::OpenChannel(address, options.tls));
+  return Client(std::move(channel), address, std::move(options));
 }
 
 Client::Client(std::shared_ptr<grpc::Channel> channel, std::string name,
                ClientOptions options)
-    : endpoint_{std::move(channel), std::move(name), options} {}
+    : endpoint_{std::move(channel), std::move(name), std::move(options)} {
+  endpoint_.options.token = client_internal::TokenOf(endpoint_.options);
+}
 
 absl::StatusOr<Tensor> Client::GetRows(const v1::EncodingSpec& spec,
                                        const v1::Positions& positions,

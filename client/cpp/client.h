@@ -66,7 +66,8 @@ class Client {
   static absl::StatusOr<Client> Connect(const std::string& address,
                                         ClientOptions options = {});
 
-  // Uses a channel of your own. Errors call the server `name`.
+  // Uses a channel of your own, so `options.tls` does nothing. Errors call the
+  // server `name`.
   Client(std::shared_ptr<grpc::Channel> channel, std::string name,
          ClientOptions options = {});
 

@@ -14,7 +14,7 @@ namespace posenc::client_internal {
 
 // How one attempt at a call ended.
 struct Attempt {
-  // Only a broken connection is worth another attempt.
+  // Only a broken connection or a refusal is worth another attempt.
   static Attempt From(const grpc::Status& status);
 
   absl::Status status;
@@ -23,8 +23,8 @@ struct Attempt {
 };
 
 // Makes attempts until one succeeds or is not retryable, or time runs out.
-// Waits between them, with jitter, so that a thousand ranks do not return at
-// once.
+// Waits between them, for at least as long as the server asks and with jitter,
+// so that a thousand ranks do not return at once.
 absl::Status WithRetries(
     const Endpoint& endpoint, absl::Time deadline,
     absl::FunctionRef<Attempt(grpc::ClientContext&)> attempt);

@@ -1,3 +1,3 @@
 posenc_library(json
-  SOURCES json_text.cc parse.cc
-  PUBLIC posenc::base nlohmann_json::nlohmann_json)
+  SOURCES from_json.cc json_text.cc parse.cc
+  PUBLIC posenc::base nlohmann_json::nlohmann_json protobuf::libprotobuf)

@@ -1,5 +1,7 @@
 #include "core/store/store.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -162,6 +164,36 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
 }
 
 absl::Status Store::CheckFormat() const { return IsMarked().status(); }
+
+absl::StatusOr<bool> Store::Probe() {
+  POSENC_RETURN_IF_ERROR(CheckFormat());
+  std::error_code ignored;
+  std::filesystem::path nearest =
+      std::filesystem::absolute(directory_, ignored);
+  const bool exists = std::filesystem::exists(nearest, ignored);
+  while (!std::filesystem::exists(nearest, ignored)) {
+    nearest = nearest.parent_path();
+  }
+  if (!std::filesystem::is_directory(nearest, ignored) ||
+      (!exists && access(nearest.c_str(), W_OK) != 0)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "cannot keep a store in ", Quote(directory_), ", because ",
+        Quote(nearest.string()),
+        " is not a directory that this user may write to; choose another"));
+  }
+  if (!exists) return true;
+
+  POSENC_RETURN_IF_ERROR(files_.List(directory_).status());
+  files_.MakeDirectory(staging_.directory()).IgnoreError();
+  const auto file = staging_.NewFile("probe");
+  const auto other = staging_.NewFile();
+  if (!file.ok() || !other.ok()) return false;
+  POSENC_RETURN_IF_ERROR(files_.Remove((*other)->path()));
+  POSENC_RETURN_IF_ERROR(
+      WithPrefix("a store needs a file system with hard links: ",
+                 files_.Link((*file)->path(), (*other)->path())));
+  return true;
+}
 
 absl::StatusOr<bool> Store::IsMarked() const {
   if (directory_.empty()) {

@@ -36,6 +36,11 @@ class Store {
   // Fails if there is no directory to use, or if its format is newer.
   absl::Status CheckFormat() const;
 
+  // For the start of a server. Fails if tables could never be read here, or
+  // could be written but not named. Returns whether writing works now, which on
+  // a read-only or full volume it does not. Makes no store.
+  absl::StatusOr<bool> Probe();
+
  private:
   friend class Publication;
 

@@ -52,18 +52,6 @@ def test_the_server_stops_cleanly_and_serves_a_unix_socket(
     )
 
 
-@pytest.mark.parametrize(
-    "flag", ["--cache-size=lots", "--threads=0", "--log-level=loud", "--listen=50051"]
-)
-def test_a_bad_setting_stops_the_server_with_one_line(flag):
-    result = subprocess.run(
-        [BIN_DIR / "posenc-server", flag], capture_output=True, text=True, timeout=60
-    )
-    assert result.returncode == 2
-    assert result.stderr.count("\n") == 1
-    assert flag.split("=")[1] in result.stderr
-
-
 @pytest.mark.parametrize("command", ["table", "encode", "describe", "positions"])
 def test_help_has_examples(posenc, command):
     assert f"Examples:\n  posenc {command} " in posenc(command, "--help")

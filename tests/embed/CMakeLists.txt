@@ -1,1 +1,1 @@
-posenc_test(embed_test SOURCES embed_test.cc LINK posenc::client posenc::server spdlog::spdlog)
+posenc_test(embed_test SOURCES embed_test.cc LINK posenc::client posenc::server)

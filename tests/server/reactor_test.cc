@@ -3,21 +3,16 @@
 
 #include <atomic>
 #include <functional>
-#include <future>
 #include <thread>
 
 #include "absl/time/clock.h"
-#include "grpcpp/generic/generic_stub.h"
+#include "tests/server/raw_calls.h"
 #include "tests/server/stock_client.h"
 
 namespace posenc {
 namespace {
 
 using ReactorTest = StockClientTest;
-
-// 65,536 blocks.
-constexpr const char* kEndlessTable =
-    "spec { sinusoidal { dim: 4096 } } positions { range { length: 4194304 } }";
 
 // More blocks than any transport buffers for a reader that has stopped.
 constexpr int64_t kFarAhead = 256;
@@ -31,23 +26,6 @@ int64_t Settled(const std::function<int64_t()>& count) {
     quiet = now == std::exchange(last, now) ? quiet + 1 : 0;
   }
   return last;
-}
-
-// Makes a call with one request of raw bytes, and returns the response's.
-absl::StatusOr<std::string> CallRaw(const TestServer& server,
-                                    const std::string& method,
-                                    const std::string& bytes) {
-  grpc::Slice slice(bytes);
-  const grpc::ByteBuffer request(&slice, 1);
-  grpc::ByteBuffer response;
-  grpc::ClientContext context;
-  std::promise<grpc::Status> done;
-  grpc::GenericStub stub(server.NewChannel());
-  stub.UnaryCall(&context, method, {}, &request, &response,
-                 [&](const grpc::Status& status) { done.set_value(status); });
-  POSENC_RETURN_IF_ERROR(FromGrpc(done.get_future().get()));
-  POSENC_RETURN_IF_ERROR(FromGrpc(response.DumpToSingleSlice(&slice)));
-  return std::string(slice.begin(), slice.end());
 }
 
 TEST_F(ReactorTest, AReaderThatStopsStopsTheWorkAndCancellingEndsIt) {
@@ -119,16 +97,26 @@ TEST_F(ReactorTest, CallsCancelledAtAnyMomentLeaveNothingHeld) {
 }
 
 TEST_F(ReactorTest, EveryMethodOfTheSchemaIsServedAndRefusesGarbage) {
-  const auto& service = *v1::GetTableRequest::descriptor()->file()->service(0);
-  for (int i = 0; i < service.method_count(); ++i) {
-    const auto& method = *service.method(i);
-    EXPECT_THAT(
-        CallRaw(server,
-                absl::StrCat("/", service.full_name(), "/", method.name()),
-                "\xff\xff"),
-        IsInvalid(
-            absl::StrCat("not a valid ", method.input_type()->full_name())));
+  for (const google::protobuf::MethodDescriptor* method : AllMethods()) {
+    EXPECT_THAT(CallRaw(server, PathOf(*method), "\xff\xff"),
+                IsInvalid(absl::StrCat("not a valid ",
+                                       method->input_type()->full_name())));
   }
+}
+
+TEST_F(ReactorTest, AnOversizedMessageCostsOnlyItsCall) {
+  grpc::ClientContext context;
+  const auto stream =
+      stub.GetTable(&context, Proto<v1::GetTableRequest>(kEndlessTable));
+  v1::GetTableResponse response;
+  ASSERT_TRUE(stream->Read(&response));
+  for (const google::protobuf::MethodDescriptor* method : AllMethods()) {
+    EXPECT_THAT(CallRaw(server, PathOf(*method), std::string(5 * kMiB, 'x')),
+                Fails(absl::StatusCode::kResourceExhausted, "4194304"))
+        << method->name();
+  }
+  for (int i = 0; i < 20; ++i) ASSERT_TRUE(stream->Read(&response));
+  context.TryCancel();
 }
 
 TEST_F(ReactorTest, HealthIsReportedForTheServerAndByName) {

@@ -12,6 +12,10 @@
 
 namespace posenc {
 
+// 65,536 blocks.
+inline constexpr const char* kEndlessTable =
+    "spec { sinusoidal { dim: 4096 } } positions { range { length: 4194304 } }";
+
 struct StreamResult {
   absl::Status status;
   v1::ResultHeader header;

@@ -5,8 +5,7 @@ posenc_library(test_support
 # For tests/support/test_server.h.
 add_library(posenc_test_server INTERFACE)
 add_library(posenc::test_server ALIAS posenc_test_server)
-target_link_libraries(posenc_test_server INTERFACE posenc::client posenc::server
-                      spdlog::spdlog)
+target_link_libraries(posenc_test_server INTERFACE posenc::client posenc::server)
 
 # It shares no code with core, on purpose.
 posenc_library(reference

@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -17,7 +19,11 @@ class Posenc:
 
     def __init__(self, directory):
         self.directory = directory
-        self.env = {**os.environ, "XDG_DATA_HOME": str(directory / "data")}
+        self.env = {
+            **{k: v for k, v in os.environ.items() if not k.startswith("POSENC_")},
+            "XDG_DATA_HOME": str(directory / "data"),
+            "POSENC_ADMIN_LISTEN": "127.0.0.1:0",
+        }
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
@@ -28,6 +34,22 @@ class Posenc:
             text=True,
             **options,
         )
+
+    def run_server(self, *arguments):
+        return subprocess.run(
+            [BIN_DIR / "posenc-server", *map(str, arguments)],
+            cwd=self.directory,
+            env={"POSENC_LISTEN": "127.0.0.1:0", **self.env},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+
+    def fails_to_serve(self, *arguments):
+        """Expects `posenc-server` to stop at once, and returns its one line."""
+        result = self.run_server(*arguments)
+        assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
+        return result.stderr
 
     def _run(self, arguments, exit_code):
         with self.start(*arguments) as process:
@@ -59,7 +81,23 @@ class Server:
                 cwd=log.parent,
                 env=env,
             )
-        self.address = self.wait_for_log(r"listening on (\S+)\n").group(1)
+        self.address = self.wait_for_log(r'listening on ([^\s"]+)\S*\n')[1]
+
+    def get(self, page):
+        """The status and the text of a page on the admin port."""
+        url = self.wait_for_log(r'metrics at ([^\s"]+)')[1] + page
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with direct.open(url, timeout=60) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+
+    def metrics(self):
+        """Each value, by its name with any labels."""
+        lines = self.get("/metrics")[1].splitlines()
+        series = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, value in series}
 
     def wait_for_log(self, pattern):
         deadline = time.monotonic() + 60
@@ -77,6 +115,15 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def eventually(condition, seconds=60):
+    """Returns the first true result of `condition()`, or fails."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
 
 
 @pytest.fixture

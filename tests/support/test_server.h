@@ -9,7 +9,6 @@
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "server/server.h"
-#include "spdlog/spdlog.h"
 #include "tests/support/matchers.h"
 
 namespace posenc {
@@ -18,7 +17,6 @@ namespace posenc {
 class TestServer {
  public:
   explicit TestServer(ServerOptions options = {}) {
-    spdlog::set_level(spdlog::level::off);
     if (options.listen.empty()) options.listen = "127.0.0.1:0";
     server_ = ValueOf(Server::Start(options));
   }

@@ -1,0 +1,34 @@
+#ifndef POSENC_SERVER_ADDRESS_H_
+#define POSENC_SERVER_ADDRESS_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace posenc {
+
+// Where a server listens.
+struct ListenAddress {
+  // Reads "HOST:PORT", "[IPV6]:PORT", "unix:PATH" or "unix-abstract:NAME".
+  static absl::StatusOr<ListenAddress> Parse(const std::string& text);
+
+  // Fails, with the reason, if listening would. gRPC gives none, and would take
+  // over another server's socket, or start on half of a name's addresses.
+  absl::Status CheckIsFree() const;
+
+  // Whether only this machine can connect.
+  bool IsLocal() const;
+
+  bool is_unix() const { return host.empty(); }
+
+  // The same address with another port.
+  std::string WithPort(int new_port) const;
+
+  std::string text;
+  std::string host;  // Without brackets.
+  int port = 0;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_SERVER_ADDRESS_H_

@@ -1,0 +1,141 @@
+#include "server/limits/admission.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+namespace posenc {
+namespace {
+
+// The part of a limit past which a caller gets no more of it.
+constexpr double kHostShare = 0.875;
+constexpr double kConnectionShare = 0.75;
+
+bool HasItsShare(const Admission::Load& host, const Admission::Load& connection,
+                 const Admission::Limits& limits,
+                 int64_t Admission::Limits::*what) {
+  const auto has = [&](const Admission::Load& load, double share) {
+    return load.*what >= std::max<int64_t>(1, limits.*what * share);
+  };
+  return has(host, kHostShare) || has(connection, kConnectionShare);
+}
+
+}  // namespace
+
+Admission::Load Admission::load() const {
+  const std::lock_guard lock(mutex_);
+  return load_;
+}
+
+std::chrono::milliseconds Admission::NextRetryDelay() {
+  // A millisecond for each refusal of about the last second. With N callers
+  // that settles near the square root of N / 1000 seconds.
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const std::chrono::duration<double> since =
+      now - std::exchange(last_refusal_, now);
+  recent_refusals_ = 1 + recent_refusals_ * std::exp(-since.count());
+  return std::chrono::milliseconds(
+      std::clamp<int64_t>(recent_refusals_, 100, 10'000));
+}
+
+Admission::Ticket* Admission::NextInLine() const {
+  const auto rank = [](const Ticket* ticket) {
+    return std::pair(ticket->host_->load.bytes - ticket->held_,
+                     ticket->connection_->load.bytes - ticket->held_);
+  };
+  Ticket* next = nullptr;
+  for (Ticket* ticket : queue_) {
+    const Load& host = ticket->host_->load;
+    const Load& connection = ticket->connection_->load;
+    if (ticket->held_ == 0 &&
+        (load_.calls >= limits_.calls ||
+         HasItsShare(host, connection, limits_, &Load::calls) ||
+         HasItsShare(host, connection, limits_, &Load::bytes))) {
+      continue;
+    }
+    if (next == nullptr || rank(ticket) < rank(next)) next = ticket;
+  }
+  return next;
+}
+
+void Admission::Count(const Ticket& ticket, Load change) {
+  for (Load* load : {&load_, &ticket.host_->load, &ticket.connection_->load}) {
+    load->bytes += change.bytes;
+    load->calls += change.calls;
+    load->waiting += change.waiting;
+  }
+}
+
+void Admission::LeaveQueue(Ticket& ticket) {
+  queue_.erase(ticket.place_);
+  ticket.wanted_ = 0;
+  Count(ticket, {.waiting = -1});
+}
+
+bool Admission::GrantIfItFits(Ticket& ticket) {
+  const int64_t more = ticket.wanted_ - ticket.held_;
+  if (load_.bytes + more > limits_.bytes) return false;
+  Count(ticket, {.bytes = more, .calls = ticket.held_ == 0 ? 1 : 0});
+  ticket.held_ += more;
+  LeaveQueue(ticket);
+  return true;
+}
+
+void Admission::GrantAndUnlock(std::unique_lock<std::mutex>& lock) {
+  std::vector<std::function<void()>> granted;
+  for (Ticket* next = NextInLine(); next != nullptr && GrantIfItFits(*next);
+       next = NextInLine()) {
+    granted.push_back(next->on_granted_);
+  }
+  lock.unlock();
+  for (const std::function<void()>& tell : granted) tell();
+}
+
+Admission::Ticket::Ticket(Admission& admission, Caller caller,
+                          std::function<void()> on_granted)
+    : admission_(admission),
+      caller_(std::move(caller)),
+      on_granted_(std::move(on_granted)) {
+  const std::lock_guard lock(admission_.mutex_);
+  host_ = &admission_.accounts_[caller_.host];
+  connection_ = &admission_.accounts_[caller_.connection];
+  ++host_->tickets;
+  ++connection_->tickets;
+}
+
+Admission::Ticket::~Ticket() {
+  std::unique_lock lock(admission_.mutex_);
+  if (wanted_ > 0) admission_.LeaveQueue(*this);
+  if (held_ > 0) admission_.Count(*this, {.bytes = -held_, .calls = -1});
+  if (--host_->tickets == 0) admission_.accounts_.erase(caller_.host);
+  if (--connection_->tickets == 0) {
+    admission_.accounts_.erase(caller_.connection);
+  }
+  admission_.GrantAndUnlock(lock);
+}
+
+Admission::Answer Admission::Ticket::Reserve(int64_t bytes) {
+  const Limits& limits = admission_.limits_;
+  if (bytes > limits.bytes) return Answer::kNeverFits;
+
+  std::unique_lock lock(admission_.mutex_);
+  const bool may_wait =
+      held_ > 0 ||
+      (admission_.load_.waiting < limits.waiting &&
+       !HasItsShare(host_->load, connection_->load, limits, &Load::waiting));
+  wanted_ = bytes;
+  place_ = admission_.queue_.insert(admission_.queue_.end(), this);
+  admission_.Count(*this, {.waiting = 1});
+  if (admission_.NextInLine() == this && admission_.GrantIfItFits(*this)) {
+    // Its caller now ranks lower, so one that does fit may have become next.
+    admission_.GrantAndUnlock(lock);
+    return Answer::kGranted;
+  }
+  if (may_wait) return Answer::kWaiting;
+  admission_.LeaveQueue(*this);
+  return Answer::kQueueFull;
+}
+
+}  // namespace posenc

@@ -1,0 +1,27 @@
+#ifndef POSENC_SERVER_LIMITS_CALLER_H_
+#define POSENC_SERVER_LIMITS_CALLER_H_
+
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/string_view.h"
+
+namespace posenc {
+
+// Whose call it is, for sharing the server out: first among hosts, so that more
+// connections win nothing, and then among a host's connections, because a proxy
+// or a node has many callers behind one address.
+struct Caller {
+  // `peer` is gRPC's name for it, such as "ipv4:10.0.0.7:41234".
+  static Caller OfPeer(absl::string_view peer) {
+    const size_t port = absl::StartsWith(peer, "ip") ? peer.rfind(':') : 0;
+    return {{peer.data(), port}, {peer.data(), peer.size()}};
+  }
+
+  std::string host;
+  std::string connection;  // Differs from every host.
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_SERVER_LIMITS_CALLER_H_

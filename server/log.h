@@ -1,0 +1,36 @@
+// The server's log, on standard error. Thread-safe.
+
+#ifndef POSENC_SERVER_LOG_H_
+#define POSENC_SERVER_LOG_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <variant>
+
+#include "absl/strings/string_view.h"
+
+namespace posenc {
+
+enum class LogLevel { kDebug, kInfo, kWarning, kError, kOff };
+enum class LogFormat { kText, kJson };
+
+struct LogField {
+  const char* name;
+  std::variant<std::string, int64_t, double> value;
+};
+
+// Until this is called nothing is logged, so a server inside another program is
+// silent. Call it before any thread starts.
+void StartLogging(LogLevel level, LogFormat format);
+
+bool IsLogged(LogLevel level);
+
+// One line, whatever `message` holds. Only JSON shows the `fields`, so the
+// message should repeat what a person needs of them.
+void Log(LogLevel level, absl::string_view message,
+         std::initializer_list<LogField> fields = {});
+
+}  // namespace posenc
+
+#endif  // POSENC_SERVER_LOG_H_

@@ -1,0 +1,73 @@
+// What /metrics reports. No label takes a value that a caller chose.
+
+#ifndef POSENC_SERVER_METRICS_H_
+#define POSENC_SERVER_METRICS_H_
+
+#include <cstdint>
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "prometheus/counter.h"
+#include "prometheus/family.h"
+#include "prometheus/histogram.h"
+#include "prometheus/registry.h"
+
+namespace posenc {
+
+// Why the server ended a call that its job had not.
+enum class Refusal {
+  kUnauthenticated,
+  kPermissionDenied,
+  kQueueFull,
+  kQueueTimeout,
+  kTooLarge,
+  kStalled,
+};
+
+// Thread-safe.
+class Metrics {
+ public:
+  // The series of one method.
+  struct OfMethod {
+    void CountCall(absl::StatusCode code, double seconds) const;
+
+    std::string name;
+    prometheus::Family<prometheus::Counter>& calls;
+    prometheus::Counter& successes;
+    prometheus::Histogram& durations;
+    prometheus::Counter& sent_bytes;
+    prometheus::Counter& received_bytes;
+  };
+
+  // What is counted elsewhere, and read for each scrape.
+  struct Readings {
+    int64_t cache_hits = 0;
+    int64_t cache_misses = 0;
+    int64_t cache_bytes = 0;
+    int64_t cache_limit_bytes = 0;
+    int64_t open_streams = 0;
+    int64_t queued_calls = 0;
+    int64_t stream_bytes = 0;
+    int64_t stream_limit_bytes = 0;
+  };
+
+  Metrics();
+
+  // It is valid as long as this object is.
+  OfMethod AddMethod(const std::string& name);
+
+  void CountRefusal(Refusal reason);
+
+  // In Prometheus' text format.
+  std::string Render(const Readings& readings) const;
+
+ private:
+  prometheus::Registry registry_;
+  std::vector<prometheus::Counter*> refusals_;
+};
+
+}  // namespace posenc
+
+#endif  // POSENC_SERVER_METRICS_H_

@@ -1,0 +1,182 @@
+// posenc-server.
+
+#include <atomic>
+#include <chrono>
+#include <iostream>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/base/version.h"
+#include "core/flags/command.h"
+#include "core/simd/dispatch.h"
+#include "server/address.h"
+#include "server/grpc_versions.h"
+#include "server/log.h"
+#include "server/program/admin.h"
+#include "server/program/process.h"
+#include "server/program/settings.h"
+#include "server/program/warm.h"
+#include "server/server.h"
+
+namespace posenc {
+namespace {
+
+constexpr int kExitUnhealthy = 1;  // As Docker wants it.
+
+// One run of the server. It logs nothing until it is sure to start, so that a
+// failed start is one line. A setting that was chosen must work; a default that
+// does not costs a warning.
+class Program {
+ public:
+  explicit Program(Settings settings) : settings_(std::move(settings)) {}
+
+  absl::Status Start() {
+    POSENC_RETURN_IF_ERROR(CheckStore());
+    POSENC_ASSIGN_OR_RETURN(server_, Server::Start(settings_.server));
+    SetReady(false);
+    POSENC_RETURN_IF_ERROR(StartAdmin());
+    if (!settings_.warm_file.empty()) {
+      const absl::StatusOr<int> tables =
+          WarmTables(settings_.warm_file, server_->cache());
+      POSENC_RETURN_IF_ERROR(WithPrefix("--warm: ", tables.status()));
+      notes_.push_back(absl::StrCat("warmed ", *tables, " tables"));
+    }
+    SetReady(true);
+    Announce();
+    return absl::OkStatus();
+  }
+
+  void Drain() {
+    constexpr absl::Duration kTimeToCancel = absl::Seconds(3);
+    SetReady(false);
+    Log(LogLevel::kInfo, "draining");
+    WaitForStopSignal(settings_.drain_delay);
+    ExitAtTheLatestAfter(settings_.drain_timeout + kTimeToCancel);
+    server_->Shutdown(settings_.drain_timeout);
+    Log(LogLevel::kInfo, "stopped");
+  }
+
+ private:
+  absl::Status CheckStore() {
+    std::string& directory = settings_.server.store_directory;
+    const bool was_chosen = !directory.empty();
+    if (!was_chosen) directory = DefaultStoreDirectory();
+    const absl::StatusOr<bool> is_writable = Store(directory).Probe();
+    if (is_writable.ok()) {
+      notes_.push_back(
+          absl::StrCat("learned tables are in ", Quote(directory),
+                       *is_writable ? "" : ", which is read-only or full"));
+    } else if (!was_chosen) {
+      warnings_.push_back(absl::StrCat("learned tables will not work: ",
+                                       is_writable.status().message()));
+    }
+    return was_chosen ? WithPrefix("--store: ", is_writable.status())
+                      : absl::OkStatus();
+  }
+
+  absl::Status StartAdmin() {
+    if (settings_.admin_listen == "off") return absl::OkStatus();
+    auto admin = AdminServer::Start(
+        settings_.admin_listen.value_or(kDefaultAdminAddress),
+        {.is_ready = [this] { return is_ready_.load(); },
+         .metrics = [this] { return server_->RenderMetrics(); }});
+    const absl::Status status = WithPrefix("--admin-listen: ", admin.status());
+    if (status.ok()) {
+      admin_ = *std::move(admin);
+      notes_.push_back("health and metrics at http://" + admin_->address());
+    } else if (!settings_.admin_listen.has_value()) {
+      warnings_.push_back(
+          absl::StrCat("there are no health pages or metrics: ", status.message()));
+    }
+    return settings_.admin_listen.has_value() ? status : absl::OkStatus();
+  }
+
+  void SetReady(bool ready) {
+    is_ready_ = ready;
+    server_->SetReady(ready);
+  }
+
+  void WarnIfExposed() const {
+    const SecurityOptions& security = settings_.server.security;
+    if (ListenAddress::Parse(settings_.server.listen)->IsLocal()) return;
+    if (security.allow_anonymous_writes) {
+      Log(LogLevel::kWarning, "anybody who can connect may change the store");
+    } else if (security.token_file.empty()) {
+      Log(LogLevel::kInfo, "calls may not change the store without --token-file");
+    } else if (security.tls.key.empty()) {
+      Log(LogLevel::kWarning, "without --tls-cert, tokens travel in the clear");
+    }
+  }
+
+  void Announce() const {
+    const Budget& budget = server_->budget();
+    Log(LogLevel::kInfo,
+        absl::StrCat("posenc ", Version(), " with ", ActiveSimdTarget(),
+                     " kernels and ", budget.threads, " threads"));
+    Log(LogLevel::kInfo,
+        absl::StrCat("of ", FormatBytes(budget.memory_bytes), " of memory, ",
+                     FormatBytes(budget.cache_bytes), " are for the cache and ",
+                     FormatBytes(budget.streams.bytes), " for up to ",
+                     budget.streams.calls, " streams"));
+    for (const std::string& note : notes_) Log(LogLevel::kInfo, note);
+    for (const std::string& note : warnings_) Log(LogLevel::kWarning, note);
+    WarnIfExposed();
+    Log(LogLevel::kInfo, "listening on " + server_->address());
+  }
+
+  Settings settings_;
+  std::vector<std::string> notes_;
+  std::vector<std::string> warnings_;
+  std::atomic<bool> is_ready_ = false;
+  std::unique_ptr<Server> server_;
+  std::unique_ptr<AdminServer> admin_;
+};
+
+absl::StatusOr<int> Serve(const Settings& settings) {
+  PrepareProcess();
+  StartLogging(settings.log_level, settings.log_format);
+  AdoptGrpcLog();
+  Program program(settings);
+  POSENC_RETURN_IF_ERROR(program.Start());
+  const Ticker trimmer(std::chrono::seconds(3), ReleaseFreeMemory);
+  WaitForStopSignal();
+  program.Drain();
+  return kExitOk;
+}
+
+int ReportHealth(const Settings& settings) {
+  const absl::Status health =
+      CheckHealth(settings.admin_listen.value_or(kDefaultAdminAddress));
+  if (health.ok()) return kExitOk;
+  std::cerr << "posenc-server: " << health.message() << "\n";
+  return kExitUnhealthy;
+}
+
+int Main(int argc, char** argv) {
+  Command command("posenc-server",
+                  "Serves exact Transformer positional encodings over gRPC.\n"
+                  "Each --some-flag may also be set as POSENC_SOME_FLAG.");
+  SettingFlags flags(command);
+  bool checks_health = false;
+  command.AddSwitch("--health-check",
+                    "Only ask the /healthz at --admin-listen, and exit 0 or 1",
+                    &checks_health);
+  command.SetExamples(R"(
+  posenc-server
+  posenc-server --listen 0.0.0.0:50051 --memory 8GiB --cache-size 4GiB \
+      --tls-cert tls.crt --tls-key tls.key --token-file tokens.txt)");
+  command.SetAction([&]() -> absl::StatusOr<int> {
+    POSENC_ASSIGN_OR_RETURN(const Settings settings, flags.Finish());
+    if (checks_health) return ReportHealth(settings);
+    return Serve(settings);
+  });
+  return command.Run(argc, argv);
+}
+
+}  // namespace
+}  // namespace posenc
+
+int main(int argc, char** argv) { return posenc::Main(argc, argv); }

@@ -1,0 +1,142 @@
+#include "server/program/settings.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace posenc {
+namespace {
+
+constexpr const char* kAnonymousWrites = "--allow-anonymous-writes";
+
+std::string VariableOf(const std::string& flag) {
+  return "POSENC_" + absl::AsciiStrToUpper(
+                         absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}));
+}
+
+Command::Setter Count(int most, std::optional<int>* value) {
+  return [=](const std::string& text) -> absl::Status {
+    POSENC_RETURN_IF_ERROR(ParseFlag(text, *value));
+    if (**value >= 1 && **value <= most) return absl::OkStatus();
+    return InvalidArgument(**value, " is not from 1 to ", most);
+  };
+}
+
+// A limit in time that "off" lifts.
+Command::Setter Limit(absl::Duration least, absl::Duration* value) {
+  return [=](const std::string& text) -> absl::Status {
+    POSENC_RETURN_IF_ERROR(ParseFlag(text == "off" ? "inf" : text, *value));
+    if (*value >= least) return absl::OkStatus();
+    return InvalidArgument(Quote(text), " is too short; use at least ",
+                           absl::FormatDuration(least), ", or off");
+  };
+}
+
+template <typename T>
+Command::Setter Word(std::vector<std::pair<std::string, T>> choices, T* value) {
+  return OneOf<T>(std::move(choices), [value](T chosen) { *value = chosen; });
+}
+
+}  // namespace
+
+SettingFlags::SettingFlags(Command& command) : command_(command) {
+  ServerOptions& server = settings_.server;
+  Add("--listen", "ADDRESS",
+      "HOST:PORT or unix:PATH (127.0.0.1:50051); port 0 takes a free one",
+      &server.listen);
+  Add("--admin-listen", "ADDRESS",
+      "HOST:PORT of /healthz, /readyz and /metrics (127.0.0.1:9464), or off",
+      &settings_.admin_listen);
+  Add("--store", "DIR",
+      "The directory of learned tables ($XDG_DATA_HOME/posenc)",
+      &server.store_directory);
+  Add("--warm", "FILE", "Tables to build first: a JSON list of GetTableRequest",
+      &settings_.warm_file);
+
+  command.StartGroup("Limits");
+  Add("--memory", "SIZE",
+      "All of the server's (4/5 of the cgroup's limit, or half the machine's)",
+      Into(ParseBytes, &server.memory_bytes));
+  Add("--cache-size", "SIZE",
+      "The part for cached tables (1GiB, or less to leave half for calls)",
+      Into(ParseBytes, &server.cache_bytes));
+  Add("--threads", "N", "Threads that compute (the cgroup's processors)",
+      Count(1024, &server.threads));
+  Add("--max-streams", "N", "Streams at once (64 a thread, and at least 256)",
+      Count(1'000'000, &server.max_streams));
+  Add("--queue-timeout", "TIME", "How long a call may wait for room (2s)",
+      &server.timeouts.queue);
+  Add("--stall-timeout", "TIME",
+      "How long a client may neither send nor read (60s), or off",
+      Limit(absl::Milliseconds(100), &server.timeouts.stall));
+
+  command.StartGroup("Security");
+  TlsParts& tls = server.security.tls;
+  Add("--tls-cert", "FILE", "The server's certificate and its chain, as PEM",
+      &tls.certificate);
+  Add("--tls-key", "FILE", "Its private key", &tls.key);
+  Add("--tls-client-ca", "FILE",
+      "Demand of each client a certificate that one of these signed",
+      &tls.client_ca);
+  Add("--token-file", "FILE",
+      "Demand a token; the lines are `read TOKEN` or `write TOKEN`",
+      &server.security.token_file);
+  bool& anonymous_writes = server.security.allow_anonymous_writes;
+  command.AddSwitch(kAnonymousWrites,
+                    "Beyond loopback, let anybody change the store",
+                    &anonymous_writes);
+  unset_[kAnonymousWrites] = [&anonymous_writes](const std::string& text) {
+    return anonymous_writes || absl::SimpleAtob(text, &anonymous_writes)
+               ? absl::OkStatus()
+               : InvalidArgument(Quote(text), " is not true or false");
+  };
+
+  command.StartGroup("Running");
+  Add("--max-connection-age", "TIME",
+      "Ask clients to reconnect after this, and find new replicas (off)",
+      Limit(absl::Seconds(1), &server.max_connection_age));
+  Add("--drain-delay", "TIME",
+      "After SIGTERM, how long to go on taking calls while unready (0s)",
+      &settings_.drain_delay);
+  Add("--drain-timeout", "TIME",
+      "Then, how long the calls in flight have to finish (20s)",
+      &settings_.drain_timeout);
+  Add("--log-level", "LEVEL",
+      "debug (logs every call), info (the default), warning, error or off",
+      Word<LogLevel>({{"debug", LogLevel::kDebug},
+                      {"info", LogLevel::kInfo},
+                      {"warning", LogLevel::kWarning},
+                      {"error", LogLevel::kError},
+                      {"off", LogLevel::kOff}},
+                     &settings_.log_level));
+  Add("--log-format", "FORMAT", "text (the default) or json",
+      Word<LogFormat>({{"text", LogFormat::kText}, {"json", LogFormat::kJson}},
+                      &settings_.log_format));
+}
+
+void SettingFlags::Add(const std::string& flag, const std::string& placeholder,
+                       const std::string& help, Command::Setter set) {
+  unset_[flag] = set;
+  command_.AddFlag(flag, placeholder, help,
+                   [this, flag, set = std::move(set)](const std::string& text) {
+                     unset_.erase(flag);
+                     return set(text);
+                   });
+}
+
+absl::StatusOr<Settings> SettingFlags::Finish() {
+  for (const auto& [flag, set] : unset_) {
+    const std::string variable = VariableOf(flag);
+    const char* const text = std::getenv(variable.c_str());
+    if (text == nullptr || *text == '\0') continue;
+    POSENC_RETURN_IF_ERROR(WithPrefix(variable + ": ", set(text)));
+  }
+  return settings_;
+}
+
+}  // namespace posenc

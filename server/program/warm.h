@@ -1,0 +1,18 @@
+#ifndef POSENC_SERVER_PROGRAM_WARM_H_
+#define POSENC_SERVER_PROGRAM_WARM_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/cache/table_cache.h"
+
+namespace posenc {
+
+// Builds into `cache` the tables in the file at `path`: a JSON list of
+// GetTableRequest, or just one. Returns how many. Before it builds any, it
+// fails if one is wrong or they would not all fit.
+absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache);
+
+}  // namespace posenc
+
+#endif  // POSENC_SERVER_PROGRAM_WARM_H_

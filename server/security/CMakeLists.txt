@@ -1,0 +1,4 @@
+posenc_library(security
+  SOURCES access.cc certificates.cc secrets.cc watched_files.cc
+  PUBLIC posenc::base
+  PRIVATE posenc::io posenc::json absl::cleanup OpenSSL::Crypto OpenSSL::SSL)

@@ -1,0 +1,27 @@
+#include "server/security/watched_files.h"
+
+#include "core/base/limits.h"
+#include "core/base/status.h"
+#include "core/io/file.h"
+#include "core/json/json_text.h"
+
+namespace posenc {
+
+std::optional<absl::Status> WatchedFiles::Poll() {
+  absl::StatusOr<Contents> contents = Read();
+  if (seen_.has_value() && *seen_ == contents) return std::nullopt;
+  seen_ = contents;
+  return contents.ok() ? load_(*contents) : contents.status();
+}
+
+absl::StatusOr<WatchedFiles::Contents> WatchedFiles::Read() const {
+  Contents contents;
+  for (const std::string& path : paths_) {
+    POSENC_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, kMiB));
+    // What is not text goes on as it is, to fail with a better error.
+    contents.push_back(DecodeJsonText(bytes).value_or(bytes));
+  }
+  return contents;
+}
+
+}  // namespace posenc
