@@ -28,8 +28,10 @@ grpc_ssl_certificate_config_reload_status FetchCertificates(
   if (!parts.has_value()) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
   const grpc_ssl_pem_key_cert_pair pair = {parts->key.c_str(),
                                            parts->certificate.c_str()};
-  *config = grpc_ssl_server_certificate_config_create(
-      parts->client_ca.empty() ? nullptr : parts->client_ca.c_str(), &pair, 1);
+  // gRPC insists on roots even when it asks no client for a certificate.
+  const std::string& roots =
+      parts->client_ca.empty() ? parts->certificate : parts->client_ca;
+  *config = grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
   return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
 }
 

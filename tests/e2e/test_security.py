@@ -9,7 +9,7 @@ from certificates import Authority, openssl, server_flags
 from programs import eventually
 
 TABLE = ["table", "--dim", 2, "--length", 1]
-ROW = "0.000000  1.000000"
+ROW = "0.000000 1.000000"
 BRIEFLY = ["--timeout", "1s"]
 
 

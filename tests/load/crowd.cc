@@ -16,6 +16,7 @@
 #include "absl/time/clock.h"
 #include "client/cpp/client.h"
 #include "core/flags/command.h"
+#include "core/tensor/chunk.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "posenc/v1/encoding_service.grpc.pb.h"

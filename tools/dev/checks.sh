@@ -61,6 +61,7 @@ dev_conformance() {
 
 dev_load() {
   build_programs
+  build posenc-crowd
   "$PYTHON" -m pytest --capture=no tests/load "$@"
 }
 
@@ -81,8 +82,9 @@ dev_sanitize() {
     ctest --preset "$PRESET" --parallel "$(nproc)" "$@"
   else
     # TSan cannot see into a prebuilt gRPC, so it runs on what does without.
-    build cache_test
+    build cache_test limits_test
     "$BUILD_DIR/tests/bin/cache_test" "$@"
+    "$BUILD_DIR/tests/bin/limits_test" "$@"
   fi
 }
 
