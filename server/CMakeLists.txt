@@ -10,5 +10,8 @@ posenc_library(server
           gRPC::grpc++_reflection nlohmann_json::nlohmann_json spdlog::spdlog
           $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
           $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
+# Reflection needs this schema, which declares no message for our code to use.
+target_link_options(posenc_server INTERFACE
+  "LINKER:--undefined=descriptor_table_posenc_2fv1_2finspect_5fservice_2eproto")
 
 add_subdirectory(program)

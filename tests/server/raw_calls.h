@@ -9,21 +9,20 @@
 
 #include "google/protobuf/descriptor.h"
 #include "grpcpp/generic/generic_stub.h"
-#include "posenc/v1/inspect_service.pb.h"
-#include "posenc/v1/store_service.pb.h"
 #include "tests/support/test_server.h"
 
 namespace posenc {
 
-// Every method that the schemas declare.
+// Every method that the schemas declare, found as reflection finds them.
 inline std::vector<const google::protobuf::MethodDescriptor*> AllMethods() {
   std::vector<const google::protobuf::MethodDescriptor*> methods;
-  for (const google::protobuf::Descriptor* request :
-       {v1::GetTableRequest::descriptor(), v1::GetVersionRequest::descriptor(),
-        v1::DiagnoseRequest::descriptor()}) {
-    const auto& service = *request->file()->service(0);
-    for (int i = 0; i < service.method_count(); ++i) {
-      methods.push_back(service.method(i));
+  for (const std::string name : {"Encoding", "Store", "Inspect"}) {
+    const google::protobuf::ServiceDescriptor* service =
+        google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+            "posenc.v1." + name + "Service");
+    EXPECT_NE(service, nullptr) << name;
+    for (int i = 0; service != nullptr && i < service->method_count(); ++i) {
+      methods.push_back(service->method(i));
     }
   }
   return methods;
