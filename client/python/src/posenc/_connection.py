@@ -30,6 +30,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     # A server that hangs or vanishes then breaks the stream, which can resume.
     ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
     # A new client does not inherit another's back-off.
     ("grpc.use_local_subchannel_pool", 1),

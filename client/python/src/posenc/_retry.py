@@ -96,11 +96,12 @@ class Retry:
         left = stop - time.monotonic()
         if left > 0 and self.connection.wait_until_connected(left):
             return
+        mend = "check the address, and that posenc-server runs there"
+        if not self.connection.has_answered:
+            mend += " without TLS" if self._settings.tls is None else " with TLS"
         raise _errors.UnavailableError(
             f"{'lost' if self._progressed else 'cannot reach'} {self.connection.name}; "
-            f"check the address, that posenc-server runs there, and that it "
-            f"{'does not use' if self._settings.tls is None else 'uses'} TLS "
-            f"({error.details()})"
+            f"{mend} ({error.details()})"
         ) from error
 
     def _choose_when_to_give_up(self) -> float:
