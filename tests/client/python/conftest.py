@@ -3,7 +3,7 @@ from pathlib import Path
 
 import posenc as package
 import pytest
-from programs import BIN_DIR, Posenc, start_server  # noqa: F401
+from programs import BIN_DIR, posenc, start_server  # noqa: F401
 from relay import Relay
 
 
@@ -13,20 +13,14 @@ def own_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith("POSENC_"):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("POSENC_ADMIN_LISTEN", "off")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("PATH", f"{BIN_DIR}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", str(Path(package.__file__).parents[1]))
 
 
-@pytest.fixture(name="posenc")
-def _program(own_environment, tmp_path):
-    return Posenc(tmp_path)
-
-
 @pytest.fixture
-def cli(posenc):
+def cli(posenc):  # noqa: F811
     """The command line, under a name that does not hide the package."""
     return posenc
 

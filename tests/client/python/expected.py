@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 import textwrap
-import time
 
 import numpy as np
 
@@ -55,13 +54,6 @@ def output_of(process):
 
 def run_python(code, *arguments, **options):
     return output_of(start_python(code, *arguments, **options))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def bound_socket():

@@ -18,8 +18,8 @@ from expected import (
     run_python,
     sinusoids,
     start_python,
-    wait_until,
 )
+from programs import eventually
 from relay import fail_after, hang_after
 
 pytestmark = pytest.mark.filterwarnings("error::posenc.CacheWarning")
@@ -196,7 +196,7 @@ def test_a_rank_that_dies_or_freezes_holds_no_one_up(
     relay.faults = [hang_after(2)]
     with start_python(FETCH, relay.address, folder, stdin=subprocess.DEVNULL) as rank:
         try:
-            wait_until(lambda: any(p.stat().st_size > 2**20 for p in folder.glob("*")))
+            eventually(lambda: any(p.stat().st_size > 2**20 for p in folder.glob("*")))
             rank.send_signal(stop)
             assert_rounded(cached.table(WIDE, range(2000)), sinusoids(range(2000), 512))
         finally:

@@ -19,8 +19,8 @@ from expected import (
     run_python,
     sinusoids,
     start_python,
-    wait_until,
 )
+from programs import eventually
 
 PAPER = posenc.Sinusoidal(8)
 
@@ -60,13 +60,13 @@ def test_a_private_server_starts_on_the_first_call_and_stops_with_its_client(sto
         assert directory.stat().st_mode & 0o777 == 0o700
         assert_same(client.table(posenc.Learned("model")), normal(2, 4))
         assert server_with(store)[0] == pid
-    wait_until(lambda: not processes_with(store))
+    eventually(lambda: not processes_with(store))
     assert not directory.exists() and (store / "tables/model").is_dir()
 
 
 def test_a_private_server_stops_when_its_client_is_dropped(store):
     posenc.Client(store_dir=store).server_info()
-    wait_until(lambda: not processes_with(store))
+    eventually(lambda: not processes_with(store))
 
 
 def test_a_private_server_that_dies_is_replaced(store):
@@ -74,7 +74,7 @@ def test_a_private_server_that_dies_is_replaced(store):
         stream = client.iter_table(posenc.Sinusoidal(512), range(40_000))
         os.kill(server_with(store)[0], signal.SIGKILL)
         assert sum(map(len, stream)) == 40_000
-    wait_until(lambda: not processes_with(store))
+    eventually(lambda: not processes_with(store))
 
 
 def test_a_private_server_dies_with_its_parent_though_a_forked_child_lives(store):
@@ -91,7 +91,7 @@ def test_a_private_server_dies_with_its_parent_though_a_forked_child_lives(store
         assert parent.stdout.readline() == "forked\n"
         directory = server_with(store)[1]
         parent.kill()
-        wait_until(lambda: not processes_with(store))
+        eventually(lambda: not processes_with(store))
         assert not directory.exists()
 
 
@@ -128,7 +128,7 @@ def test_a_private_server_that_cannot_start_is_quoted(store):
     (store / "posenc-store-format").write_text("999\n")
     with pytest.raises(posenc.UnavailableError, match="did not start: .*private-store"):
         posenc.Client(store_dir=store).server_info()
-    wait_until(lambda: not processes_with(store))
+    eventually(lambda: not processes_with(store))
 
 
 def test_a_client_in_use_can_be_pickled_into_spawned_workers(client):

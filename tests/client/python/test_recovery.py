@@ -19,9 +19,9 @@ from expected import (
     output_of,
     sinusoids,
     start_python,
-    wait_until,
 )
 from posenc._schemas import message_class
+from programs import eventually
 from relay import fail_after, flip_a_bit, hang_after, rewrite
 
 WIDE = posenc.Sinusoidal(512)  # 512 float32 rows make a chunk.
@@ -29,6 +29,10 @@ WIDE = posenc.Sinusoidal(512)  # 512 float32 rows make a chunk.
 
 def first_request(call):
     return message_class(f"{call.method}Request").FromString(call.requests[0])
+
+
+def refusals(server, reason):
+    return server.metrics().get(f'posenc_refusals_total{{reason="{reason}"}}', 0)
 
 
 def test_a_table_resumes_where_it_broke(relay, relayed):
@@ -160,7 +164,7 @@ def test_calls_go_round_the_replicas(start_server):
             seen.add(client.server_info().cache.capacity_bytes)
             return seen == {64 << 20, 96 << 20}
 
-        wait_until(both_have_answered)
+        eventually(both_have_answered)
 
 
 def test_a_restart_is_invisible_in_a_stream_and_between_calls(start_server, tmp_path):
@@ -242,6 +246,30 @@ def test_push_back_is_obeyed_past_the_connect_timeout(relay):
         pytest.raises(posenc.UnavailableError, match="no room .* the relay says no"),
     ):
         client.server_info()
+
+
+def test_a_full_server_is_waited_for(start_server):
+    server = start_server(
+        *("--max-streams", 1, "--queue-timeout", "10ms", "--stall-timeout", "off")
+    )
+
+    with (
+        posenc.Client(server.address, cache_dir=False) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        with client.iter_table(WIDE, range(2**22)):
+            waiting = pool.submit(client.table, WIDE, range(3))
+            eventually(lambda: refusals(server, "queue_timeout") >= 2)
+        assert_rounded(waiting.result(60), sinusoids(range(3), 512))
+
+
+def test_a_reader_that_the_server_tired_of_resumes(start_server):
+    server = start_server("--stall-timeout", "200ms")
+    with posenc.Client(server.address) as client:
+        stream = client.iter_table(WIDE, range(2**16))
+        eventually(lambda: refusals(server, "stalled"))
+        column = np.concatenate([piece[:, 0].copy() for piece in stream])
+    assert_rounded(column, np.sin(np.arange(2**16)))
 
 
 @pytest.mark.parametrize(

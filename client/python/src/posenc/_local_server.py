@@ -40,7 +40,7 @@ class LocalServer:
         self._socket = directory / "socket"
         self._log = directory / "log"
         self.address = f"unix:{self._socket}"
-        command = [program, "--listen", self.address]
+        command = [program, "--listen", self.address, "--admin-listen", "off"]
         if store_dir is not None:
             command += ["--store", str(store_dir)]
         with self._log.open("wb") as log:
@@ -50,8 +50,7 @@ class LocalServer:
                 stdout=log,
                 stderr=log,
                 bufsize=0,
-                env={"POSENC_ADMIN_LISTEN": "off"}
-                | {
+                env={
                     name: value
                     for name, value in os.environ.items()
                     if name in _INHERITED or not name.startswith("POSENC_")

@@ -95,7 +95,7 @@ def choose_tls(tls: TLS | bool | None) -> TLS | None:
         client_key=variable("POSENC_TLS_CLIENT_KEY"),
         server_name=variable("POSENC_TLS_SERVER_NAME"),
     )
-    wanted = tls or switch in ("true", "1") or found.ca or found.client_cert
+    wanted = tls or switch in ("true", "1") or found != TLS()
     return found if wanted else None
 
 
