@@ -4,11 +4,13 @@ import base64
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from certificates import Authority, server_flags
 from programs import ROOT
 
 EXAMPLES = ROOT / "client" / "examples"
@@ -19,6 +21,7 @@ COMMANDS = {
     "python": [sys.executable, "-B", EXAMPLES / "python/main.py"],
     "grpcurl": [EXAMPLES / "grpcurl/example.sh"],
 }
+TOKEN = "a-token-for-the-examples"
 every_example = pytest.mark.parametrize("language", COMMANDS)
 
 
@@ -71,6 +74,13 @@ def expect_right_bytes(language, **variables):
         assert result.stdout.splitlines() == EXPECTED
 
 
+def expect_failure(language, reason, **variables):
+    result = run(language, **variables)
+    assert result.returncode != 0
+    assert re.search(reason, result.stderr, re.IGNORECASE), result.stderr
+    assert result.stdout == ""
+
+
 @every_example
 def test_an_example_gives_numpys_bytes(language, start_server):
     unset = dict.fromkeys(["TOKEN", "TLS", "TLS_CA", "TLS_SERVER_NAME"], "")
@@ -84,6 +94,32 @@ def test_the_cpp_client_gives_numpys_bytes(posenc, start_server, tmp_path):
     posenc(*"encode x.npy --scale sqrt -o encoded.npy".split(), *server)
     names = ["table", "encoded"]
     assert [report(n, np.load(tmp_path / f"{n}.npy")) for n in names] == EXPECTED
+
+
+@every_example
+def test_an_example_uses_mutual_tls_and_a_token(language, start_server, tmp_path):
+    authority = Authority(tmp_path)
+    client = authority.issue("client")
+    (tmp_path / "tokens").write_text(f"read {TOKEN}\n")
+    server = start_server(
+        *server_flags(authority.issue("server", hosts="DNS:posenc.test")),
+        *["--tls-client-ca", authority.certificate, "--token-file", "tokens"],
+    )
+    variables = {
+        "SERVER": server.address,
+        "TLS_CA": authority.certificate,
+        "TLS_CLIENT_CERT": client.certificate,
+        "TLS_CLIENT_KEY": client.key,
+        "TLS_SERVER_NAME": "posenc.test",
+    }
+    expect_right_bytes(language, **variables, TOKEN=TOKEN)
+    expect_failure(language, "unauthenticated", **variables, TOKEN=TOKEN[::-1])
+
+
+@every_example
+def test_an_example_distrusts_an_unknown_authority(language, start_server, tmp_path):
+    server = start_server(*server_flags(Authority(tmp_path).issue("server")))
+    expect_failure(language, "certificate|ssl", SERVER=server.address, TLS="true")
 
 
 def test_the_readme_shows_what_the_examples_print():
