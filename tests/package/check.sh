@@ -54,5 +54,5 @@ g++ -shared -o /tmp/whole.so -Wl,--whole-archive /usr/lib/libposenc_*.a -Wl,--no
 
 step "without the package, FetchContent builds the client and needs nothing more"
 dpkg --purge posenc >/dev/null
-build_example fetched -DPOSENC_GIT_URL="file://$PWD/posenc.git"
+build_example fetched -DPOSENC_GIT_URL="file://$PWD/posenc.git" -DPOSENC_UNITY_BUILD=ON
 expect_last_row fetched/example "$ADDRESS"

@@ -18,7 +18,8 @@ dev_lint() {
     "$LINTERS/buf" lint
     "$LINTERS/ruff" check --quiet
     "$LINTERS/ruff" format --check --quiet
-    sources 'tools/*.py' 'client/python/src/*.py' | xargs "$LINTERS/mypy" --no-error-summary
+    sources 'tools/*.py' 'client/python/src/*.py' client/examples/python/main.py |
+      xargs "$LINTERS/mypy" --no-error-summary
     sources dev .ci/run '*.sh' | xargs shellcheck --external-sources
     sources '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   fi
