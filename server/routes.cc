@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/jobs/describe.h"
+#include "core/jobs/diagnose_job.h"
 #include "core/jobs/embed_job.h"
 #include "core/jobs/encode_job.h"
 #include "core/jobs/plot_job.h"
@@ -63,6 +64,7 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
        }},
       {"posenc.v1.InspectService",
        {
+           {"Diagnose", [&cache] { return NewDiagnoseJob(cache); }},
            {"Plot", [&cache] { return NewPlotJob(cache); }},
        }},
   };

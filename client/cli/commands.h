@@ -12,6 +12,7 @@ void AddEncodeCommand(Command& program);
 void AddEmbedCommand(Command& program);
 void AddPositionsCommand(Command& program);
 void AddDescribeCommand(Command& program);
+void AddDiagnoseCommand(Command& program);
 void AddPlotCommand(Command& program);
 void AddStoreCommand(Command& program);
 

@@ -195,4 +195,58 @@ absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
   return absl::OkStatus();
 }
 
+absl::StatusOr<v1::Positions> PositionFlags::FromStarts(
+    const TokenLayout* layout) const {
+  if (layout == nullptr || std::ssize(*starts_) != layout->batch_size()) {
+    return InvalidArgument("--starts has ", starts_->size(),
+                           " entries; give one for each sequence of the "
+                           "embeddings, with --before");
+  }
+  const int64_t batch = layout->batch_size();
+  const int64_t seq = layout->seq_length();
+  if (batch * seq > kMaxListLength) {
+    return InvalidArgument("--starts is for at most ", kMaxListLength,
+                           " tokens");
+  }
+  std::vector<int64_t> ids(batch * seq);
+  for (int64_t i = 0; i < batch * seq; ++i) {
+    const int64_t start =
+        (*starts_)[layout->batch_first() ? i / seq : i % batch];
+    // The server refuses a start past the limit, and the sum must not overflow.
+    ids[i] = std::min(start, 2 * kMaxPosition) +
+             (layout->batch_first() ? i % seq : i / batch);
+  }
+  return Integers(ids);
+}
+
+absl::StatusOr<std::optional<v1::Positions>> PositionFlags::ForDump(
+    const v1::EncodingDescription* encoding, const TokenLayout* layout,
+    int64_t rows) const {
+  POSENC_RETURN_IF_ERROR(CheckNoConflict(
+      encoding != nullptr ? *encoding : v1::EncodingDescription()));
+  if (starts_.has_value()) return FromStarts(layout);
+  if (list_.has_value()) {
+    // Any axes but that of the coordinates are a batch and a sequence.
+    std::vector<int64_t> shape = list_->shape;
+    const size_t least_rank = layout != nullptr ? 3 : 2;
+    const bool has_coordinates =
+        shape.size() > 1 &&
+        (encoding != nullptr
+             ? shape.back() == encoding->axes()
+             : shape.size() >= least_rank && shape.end()[-2] > 1);
+    if (!has_coordinates) return list_->values;
+    shape.pop_back();
+    return ListShaped(shape, list_->shape.back());
+  }
+  if (length_ == 0)
+    return InvalidArgument("--length is 0; give that of the dump");
+  if (length_ || start_ || real_start_) {
+    return FromStart(length_.value_or(real_start_ ? rows : 0));
+  }
+  if (grid_.empty() || encoding == nullptr || encoding->has_length()) {
+    return std::nullopt;
+  }
+  return GridCells(encoding->axes());
+}
+
 }  // namespace posenc::cli

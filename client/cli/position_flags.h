@@ -37,10 +37,18 @@ class PositionFlags {
   absl::Status Place(const v1::EncodingDescription& encoding,
                      const TokenLayout& layout, EncodeOptions& options) const;
 
+  // The positions of a dump to diagnose, or nothing if no flag gives any.
+  // `encoding` is null if there is no spec, and `layout` for a table, whose
+  // `rows` need only be right for a fractional --start.
+  absl::StatusOr<std::optional<v1::Positions>> ForDump(
+      const v1::EncodingDescription* encoding, const TokenLayout* layout,
+      int64_t rows) const;
+
  private:
   absl::Status CheckNoConflict(const v1::EncodingDescription& encoding) const;
   absl::StatusOr<v1::Positions> FromStart(int64_t length) const;
   absl::StatusOr<v1::Positions> GridCells(int axes) const;
+  absl::StatusOr<v1::Positions> FromStarts(const TokenLayout* layout) const;
 
   // The list from --positions, if its shape is `leading`, or that and `axes`.
   std::optional<v1::Positions> ListShaped(std::vector<int64_t> leading,

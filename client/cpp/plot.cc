@@ -1,46 +1,15 @@
 // InspectClient::Plot.
 
-#include <algorithm>
 #include <utility>
 
 #include "client/cpp/inspect_client.h"
-#include "client/cpp/receiver.h"
 #include "client/cpp/retry.h"
+#include "client/cpp/send_whole.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/tensor/dtype.h"
-#include "core/tensor/tensor_info.h"
 #include "posenc/v1/inspect_service.grpc.pb.h"
 
 namespace posenc {
-namespace {
-
-using PlotStream = grpc::ClientReaderWriter<v1::PlotRequest, v1::PlotResponse>;
-
-// Fails only if the source does. A failed write means that the call is over,
-// and its status says why.
-absl::Status SendPlotted(TensorSource& tensor, PlotStream& stream,
-                         bool& made_progress) {
-  const v1::TensorInfo& info = tensor.info();
-  const int64_t width = info.shape_size() < 2 ? 1 : *info.shape().rbegin();
-  // The server refuses such a header.
-  if (ByteSize(info).value_or(0) == 0 || width > kMaxWidth) {
-    return absl::OkStatus();
-  }
-  const int64_t rows = ElementCount(info.shape()) / width;
-  const int64_t row_bytes = width * DtypeSize(info.dtype());
-  v1::PlotRequest request;
-  for (int64_t row = 0; row < rows; row += RowsPerChunk(row_bytes)) {
-    POSENC_RETURN_IF_ERROR(client_internal::ReadChunk(
-        tensor, row_bytes, row, std::min(RowsPerChunk(row_bytes), rows - row),
-        *request.mutable_chunk()));
-    if (!stream.Write(request)) break;
-    made_progress = true;
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 absl::StatusOr<std::string> InspectClient::Plot(v1::PlotHeader header,
                                                 TensorSource* tensor) const {
@@ -66,9 +35,11 @@ absl::StatusOr<std::string> InspectClient::Plot(v1::PlotHeader header,
   const auto attempt = [&](grpc::ClientContext& context) {
     const auto stream = stub.Plot(&context);
     bool made_progress = false;
-    const absl::Status sent = stream->Write(opening) && tensor != nullptr
-                                  ? SendPlotted(*tensor, *stream, made_progress)
-                                  : absl::OkStatus();
+    const absl::Status sent =
+        stream->Write(opening) && tensor != nullptr
+            ? client_internal::SendWhole(*tensor, v1::PlotRequest(), *stream,
+                                         made_progress)
+            : absl::OkStatus();
     if (sent.ok()) {
       stream->WritesDone();
     } else {

@@ -182,21 +182,6 @@ absl::Status CheckCompatibility(const v1::RotarySpec& spec) {
                          "; for rotary, use exact or transformers' float32");
 }
 
-std::vector<int> PairAxes(const v1::RotaryAxes& axes, int pairs) {
-  std::vector<int> pair_axes;
-  const int count = axes.pairs_size();
-  if (axes.split() == v1::AXIS_SPLIT_INTERLEAVED) {
-    for (int i = 0; i < pairs; ++i) {
-      pair_axes.push_back(i < count * axes.pairs(i % count) ? i % count : 0);
-    }
-    return pair_axes;
-  }
-  for (int axis = 0; axis < count; ++axis) {
-    pair_axes.insert(pair_axes.end(), axes.pairs(axis), axis);
-  }
-  return pair_axes;
-}
-
 std::string ScalingInWords(const v1::RotarySpec& spec) {
   const auto stretched = [](absl::string_view name, const auto& scaling) {
     return absl::StrCat(" ", name, " extends it by a factor of ",

@@ -21,6 +21,9 @@ std::vector<Real> Float32RotaryFrequencies(const v1::RotarySpec& spec,
 
 Real RotaryAmplitude(const v1::RotarySpec& spec, int bits);
 
+// The coordinate that each of the `pairs` reads. Empty if there are no `axes`.
+std::vector<int> PairAxes(const v1::RotaryAxes& axes, int pairs);
+
 // Where YaRN's ramp from unscaled to scaled pairs begins, and its length.
 struct YarnRamp {
   Real low;

@@ -1,0 +1,307 @@
+// posenc diagnose.
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/diagnosis_text.h"
+#include "client/cli/input_flags.h"
+#include "client/cli/position_flags.h"
+#include "client/cli/spec_flags.h"
+#include "client/cli/svg_output.h"
+#include "client/cpp/inspect_client.h"
+#include "core/base/limits.h"
+#include "core/base/text.h"
+
+namespace posenc::cli {
+namespace {
+
+constexpr int kExitFault = 1;
+constexpr int kExitUnknown = 3;
+
+// The name of the sines that go with the tensor `name`, such as "freqs_sin" for
+// "freqs_cos". Empty if the file has none.
+std::string SinesBeside(const TensorFile& file, const std::string& name) {
+  std::string other = absl::StrReplaceAll(
+      name,
+      {{"cosine", "sine"}, {"cos", "sin"}, {"Cos", "Sin"}, {"COS", "SIN"}});
+  const std::vector<std::string>& names = file.names();
+  if (other == name ||
+      std::find(names.begin(), names.end(), other) == names.end()) {
+    return "";
+  }
+  return other;
+}
+
+// The files of a diagnosis, each with its role.
+class Dumps {
+ public:
+  absl::Status Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor) {
+    if (!tensor.ok()) return tensor.status();
+    const PrintedPrecision printed =
+        tensor->precision.value_or(PrintedPrecision());
+    tensors_.push_back({role, tensor->source.get(), printed.decimal_places,
+                        printed.significant_digits});
+    sources_.push_back(std::move(tensor->source));
+    return absl::OkStatus();
+  }
+
+  // Its sines come from `sines_path`, or from beside the cosines in its file.
+  absl::Status AddTable(const InputFlags& flags, const std::string& path,
+                        const std::string& sines_path, v1::DumpRole role,
+                        v1::DumpRole sines_role) {
+    POSENC_ASSIGN_OR_RETURN(const TensorFile file, flags.OpenFile(path));
+    std::string name = flags.tensor_name();
+    const auto has_sines = [&](const std::string& candidate) {
+      return !SinesBeside(file, candidate).empty();
+    };
+    const std::vector<std::string>& names = file.names();
+    if (name.empty() &&
+        std::count_if(names.begin(), names.end(), has_sines) == 1) {
+      name = *std::find_if(names.begin(), names.end(), has_sines);
+    }
+    POSENC_RETURN_IF_ERROR(Add(role, flags.Read(file, name)));
+    if (!sines_path.empty()) return Add(sines_role, flags.Open(sines_path));
+    if (!has_sines(name)) return absl::OkStatus();
+    return Add(sines_role, flags.Read(file, SinesBeside(file, name)));
+  }
+
+  const std::vector<TensorToDiagnose>& tensors() const { return tensors_; }
+  const v1::TensorInfo& subject() const { return sources_[0]->info(); }
+
+  bool subject_has_sines() const {
+    return tensors_.size() > 1 &&
+           tensors_[1].role == v1::DUMP_ROLE_SUBJECT_SINES;
+  }
+
+ private:
+  std::vector<std::unique_ptr<TensorSource>> sources_;
+  std::vector<TensorToDiagnose> tensors_;
+};
+
+// What stands in for a missing --dim and --seq-len. The server reads the shape
+// more closely.
+std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
+  absl::Span<const int64_t> shape = dumps.subject().shape();
+  if (shape.size() < 2) return {1, ElementCount(shape)};
+  int64_t width = shape.back();
+  shape.remove_suffix(1);
+  if (dumps.subject_has_sines() || (shape.size() > 1 && shape.back() == 2))
+    width *= 2;
+  return {*std::max_element(shape.begin(), shape.end()), width};
+}
+
+struct DiagnoseCommand {
+  absl::StatusOr<int> Run() {
+    POSENC_RETURN_IF_ERROR(CheckFlags());
+    POSENC_ASSIGN_OR_RETURN(const Dumps dumps, OpenDumps());
+    std::optional<SvgOutput> figure;
+    if (!plot_path.empty()) {
+      POSENC_ASSIGN_OR_RETURN(figure, SvgOutput::Open(plot_path));
+    }
+    POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
+    POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
+                            MakeHeader(client, dumps));
+    const InspectClient inspector(client);
+    POSENC_ASSIGN_OR_RETURN(
+        const v1::Diagnosis diagnosis,
+        inspector.Diagnose(std::move(header), dumps.tensors()));
+    std::cout << (json ? DiagnosisAsJson(diagnosis)
+                       : DiagnosisAsText(diagnosis, !spec.any_given() &&
+                                                        against_path.empty()));
+    if (figure) POSENC_RETURN_IF_ERROR(Draw(inspector, diagnosis, *figure));
+    if (diagnosis.verdict() == v1::VERDICT_OK) return kExitOk;
+    return diagnosis.verdict() == v1::VERDICT_FAULT ? kExitFault : kExitUnknown;
+  }
+
+  absl::Status CheckFlags() const {
+    const auto needs = [](absl::string_view flag, absl::string_view other) {
+      return InvalidArgument(flag, " goes with ", other,
+                             "; add that, or leave it out");
+    };
+    if (!against_path.empty() && (!before_path.empty() || spec.any_given())) {
+      return InvalidArgument(
+          "--against says what the table should be; leave out ",
+          before_path.empty() ? "the spec" : "--before");
+    }
+    if (!before_path.empty() && !sines_path.empty()) {
+      return InvalidArgument(
+          "--sines is for a table, and --before for "
+          "embeddings; keep one");
+    }
+    if (before_path.empty()) {
+      if (!before.given_flag().empty())
+        return needs(before.given_flag(), "--before");
+      if (seq_axis) return needs("--seq-axis", "--before");
+      if (scale || scale_is_sqrt) return needs("--scale", "--before");
+    }
+    if (against_path.empty()) {
+      if (!against.given_flag().empty())
+        return needs(against.given_flag(), "--against");
+      if (!against_sines_path.empty())
+        return needs("--against-sines", "--against");
+    }
+    if (!positions.grid().empty() && !spec.any_given()) {
+      return InvalidArgument(
+          "--grid needs a spec, such as --axis-order xy or "
+          "--model; without both, the grid is identified");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Dumps> OpenDumps() const {
+    Dumps dumps;
+    if (!before_path.empty()) {
+      POSENC_RETURN_IF_ERROR(
+          dumps.Add(v1::DUMP_ROLE_SUBJECT, input.Open(path)));
+      POSENC_RETURN_IF_ERROR(
+          dumps.Add(v1::DUMP_ROLE_BEFORE, before.Open(before_path)));
+      return dumps;
+    }
+    POSENC_RETURN_IF_ERROR(dumps.AddTable(input, path, sines_path,
+                                          v1::DUMP_ROLE_SUBJECT,
+                                          v1::DUMP_ROLE_SUBJECT_SINES));
+    if (!against_path.empty()) {
+      POSENC_RETURN_IF_ERROR(
+          dumps.AddTable(against, against_path, against_sines_path,
+                         v1::DUMP_ROLE_AGAINST, v1::DUMP_ROLE_AGAINST_SINES));
+    }
+    return dumps;
+  }
+
+  absl::StatusOr<v1::DiagnoseHeader> MakeHeader(const Client& client,
+                                                const Dumps& dumps) const {
+    auto [rows, width] = GuessRowsAndWidth(dumps);
+    std::optional<TokenLayout> layout;
+    if (!before_path.empty()) {
+      absl::StatusOr<TokenLayout> found =
+          TokenLayout::Create(dumps.subject(), seq_axis);
+      if (!found.ok()) return WithPrefix(Quote(path) + ": ", found.status());
+      layout = *found;
+      rows = layout->seq_length();
+      width = layout->width();
+    }
+    v1::DiagnoseHeader header;
+    v1::DescribeResponse described;
+    if (spec.any_given()) {
+      POSENC_ASSIGN_OR_RETURN(
+          const ChosenSpec chosen,
+          spec.Choose(client, {.width = std::min(width, kMaxWidth),
+                               .grid = positions.grid(),
+                               .seq_len = positions.SeqLen(rows)}));
+      POSENC_ASSIGN_OR_RETURN(described, client.Describe(chosen.spec));
+      *header.mutable_spec() = described.encoding().spec();
+    }
+    POSENC_ASSIGN_OR_RETURN(
+        std::optional<v1::Positions> given,
+        positions.ForDump(header.has_spec() ? &described.encoding() : nullptr,
+                          layout ? &*layout : nullptr, rows));
+    if (given) *header.mutable_positions() = *std::move(given);
+    if (tolerance) header.set_tolerance(*tolerance);
+    if (seq_axis) header.set_seq_axis(*seq_axis);
+    if (scale || scale_is_sqrt)
+      header.set_scale(scale.value_or(std::sqrt(width)));
+    header.set_want_error_map(!plot_path.empty());
+    return header;
+  }
+
+  absl::Status Draw(const InspectClient& inspector,
+                    const v1::Diagnosis& diagnosis, SvgOutput& figure) const {
+    if (!diagnosis.has_error_map()) {
+      std::cerr << "posenc: note: there was nothing of its shape to compare it "
+                   "with, so no error map was drawn\n";
+      return absl::OkStatus();
+    }
+    v1::PlotHeader header;
+    header.set_kind(v1::PLOT_KIND_ERROR);
+    header.set_tensor_name(FigureName(path, input.tensor_name()));
+    *header.mutable_diagnosis() = diagnosis;
+    POSENC_ASSIGN_OR_RETURN(const std::string svg,
+                            inspector.Plot(std::move(header)));
+    return figure.Write(svg);
+  }
+
+  absl::Status SetScale(const std::string& text) {
+    scale_is_sqrt = text == "sqrt";
+    return scale_is_sqrt ? absl::OkStatus() : ParseFlag(text, scale);
+  }
+
+  Connection connection;
+  SpecFlags spec;
+  PositionFlags positions;
+  InputFlags input;
+  InputFlags before;
+  InputFlags against;
+  std::string path;
+  std::string sines_path;
+  std::string before_path;
+  std::string against_path;
+  std::string against_sines_path;
+  std::string plot_path;
+  std::optional<double> tolerance;
+  std::optional<int32_t> seq_axis;
+  std::optional<double> scale;
+  bool scale_is_sqrt = false;
+  bool json = false;
+};
+
+}  // namespace
+
+void AddDiagnoseCommand(Command& program) {
+  const auto diagnose = std::make_shared<DiagnoseCommand>();
+  Command& command = program.AddSubcommand(
+      "diagnose",
+      "Say which encoding a table follows, or what is wrong with it");
+  command.AddArgument("FILE",
+                      "The table, or with --before the encoded embeddings",
+                      &diagnose->path);
+  diagnose->input.AddTo(command);
+  command.AddFlag("--sines", "FILE",
+                  "The sines of a rotary table, if FILE has its cosines",
+                  &diagnose->sines_path);
+  command.AddFlag("--tolerance", "X",
+                  "How much float32 noise to accept (0.001)",
+                  &diagnose->tolerance);
+  command.AddSwitch("--json", "Answer in JSON", &diagnose->json);
+  command.AddFlag("--plot", "OUT.svg", "Also draw where the errors lie",
+                  &diagnose->plot_path);
+
+  command.StartGroup("Another table that it should equal");
+  command.AddFlag("--against", "FILE", "That table", &diagnose->against_path);
+  command.AddFlag("--against-sines", "FILE", "Its sines, if they are apart",
+                  &diagnose->against_sines_path);
+  diagnose->against.AddTo(command, "against", diagnose->input);
+
+  command.StartGroup("Embeddings");
+  command.AddFlag("--before", "FILE",
+                  "The same embeddings before they were encoded",
+                  &diagnose->before_path);
+  diagnose->before.AddTo(command, "before", diagnose->input);
+  command.AddFlag("--seq-axis", "A",
+                  "The axis of tokens (-2); required for four axes",
+                  &diagnose->seq_axis);
+  command.AddFlag(
+      "--scale", "S",
+      "What should have multiplied them; sqrt is that of their width",
+      [diagnose](const std::string& text) { return diagnose->SetScale(text); });
+
+  diagnose->positions.AddEncodeFlags(command);
+  diagnose->spec.AddTo(command);
+  diagnose->connection.AddFlags(command);
+  command.SetExamples(R"(
+  posenc diagnose table.npy
+  posenc diagnose table.npy --dim 512 --plot errors.svg
+  posenc diagnose cos.npy --sines sin.npy --model path/to/llama
+  posenc diagnose port.bin --shape 50x512 --dtype float32 --against python.npy
+  posenc diagnose after.npy --before before.npy --model path/to/llama --seq-axis 2
+
+Exits with 0 if all is well, 1 for a fault, 2 for an error, 3 if it cannot tell.)");
+  command.SetAction([diagnose] { return diagnose->Run(); });
+}
+
+}  // namespace posenc::cli

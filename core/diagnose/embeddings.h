@@ -1,0 +1,38 @@
+// Embeddings before and after an encoding, and the table that lies between
+// them.
+
+#ifndef POSENC_CORE_DIAGNOSE_EMBEDDINGS_H_
+#define POSENC_CORE_DIAGNOSE_EMBEDDINGS_H_
+
+#include <optional>
+#include <vector>
+
+#include "core/diagnose/dump.h"
+#include "core/diagnose/precision.h"
+#include "core/diagnose/rows.h"
+
+namespace posenc::diagnose {
+
+struct Embeddings {
+  // The two dumps hold the same number of rows of one width.
+  static Embeddings Read(const DumpView& before, const DumpView& after);
+
+  // What multiplied them before a table was added. Round numbers are preferred,
+  // and most of all `likeliest`. `expected` may be empty.
+  double FitScale(double likeliest, const Predictor& expected) const;
+
+  // after - scale x before.
+  Rows Added(double scale) const;
+
+  Rows before;
+  Rows after;
+  Format format = Format::kFloat64;  // Of the arithmetic, as `after` shows it.
+  std::vector<int64_t> shape;
+};
+
+// The root mean square of a sample's values.
+double TypicalSize(const Sample& sample);
+
+}  // namespace posenc::diagnose
+
+#endif  // POSENC_CORE_DIAGNOSE_EMBEDDINGS_H_

@@ -1,0 +1,31 @@
+// The two questions about one table.
+
+#ifndef POSENC_CORE_DIAGNOSE_TABLE_CHECK_H_
+#define POSENC_CORE_DIAGNOSE_TABLE_CHECK_H_
+
+#include <functional>
+#include <optional>
+
+#include "core/diagnose/identify.h"
+#include "core/diagnose/question.h"
+#include "core/diagnose/session.h"
+
+namespace posenc::diagnose {
+
+// Is it this encoding?
+void CheckTable(Session& session, const TableDumps& dumps,
+                const Reference& reference, const GivenPositions& given,
+                Continuation then);
+
+// Which encoding is it? Without an identity, the outcome is its health.
+void IdentifyTable(Session& session, const TableDumps& dumps,
+                   const GivenPositions& given,
+                   std::function<void(std::optional<Identity>, Outcome)> then);
+
+// A finding if `positions` reach past the end of a finite table.
+std::optional<Finding> FindOverrun(const Reference& reference,
+                                   const Placement& positions);
+
+}  // namespace posenc::diagnose
+
+#endif  // POSENC_CORE_DIAGNOSE_TABLE_CHECK_H_
