@@ -1,0 +1,311 @@
+"""swap_encoding, on tiny models with random weights."""
+
+import copy
+import io
+import re
+
+import posenc
+import pytest
+import torch
+import transformers
+from posenc.torch import swap_encoding
+from programs import ROOT
+from tensors import assert_same_bits, table
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
+
+transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+
+TOKENS = {"vocab_size": 50, "pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
+DECODER = {
+    **TOKENS,
+    "hidden_size": 32,
+    "intermediate_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "max_position_embeddings": 64,
+    "initializer_range": 0.3,
+}
+SEQ2SEQ = {
+    **TOKENS,
+    "d_model": 32,
+    "max_position_embeddings": 64,
+    "decoder_start_token_id": 0,
+    **{
+        f"{stack}_{key}": value
+        for stack in ("encoder", "decoder")
+        for key, value in [("layers", 1), ("attention_heads", 2), ("ffn_dim", 16)]
+    },
+}
+GPT = {**TOKENS, "n_embd": 32, "n_layer": 1, "n_head": 4, "n_positions": 64}
+LONGROPE = {
+    "rope_type": "longrope",
+    "original_max_position_embeddings": 16,
+    "short_factor": [1.5] * 8,
+    "long_factor": [4.0] * 8,
+}
+
+
+def rope(**block):
+    return {**DECODER, "rope_parameters": {"rope_theta": 1000.0, **block}}
+
+
+# By case: the model type and its config.
+MODELS = {
+    "llama": ("llama", DECODER),
+    "yarn": (
+        "llama",
+        rope(rope_type="yarn", factor=4.0, original_max_position_embeddings=16),
+    ),
+    "dynamic": ("llama", rope(rope_type="dynamic", factor=2.0)),
+    "longrope": ("phi3", {**rope(**LONGROPE), "original_max_position_embeddings": 16}),
+    "repeated": ("cohere", DECODER),
+    "float32 waves": ("olmo2", DECODER),
+    "partial": ("gpt_neox", DECODER),
+    "once": ("gpt_oss", {**DECODER, "num_local_experts": 4}),
+    "complex": (
+        "llama4_text",
+        {**DECODER, "num_local_experts": 2, "intermediate_size_mlp": 16},
+    ),
+    "layers": (
+        "gemma3_text",
+        {**DECODER, "layer_types": ["sliding_attention", "full_attention"]},
+    ),
+    "axes": ("qwen2_vl_text", rope(rope_type="default", mrope_section=[2, 3, 3])),
+    "gptj": ("gptj", {**GPT, "rotary_dim": 4}),
+    "codegen": ("codegen", {**GPT, "rotary_dim": 4}),
+    "marian": ("marian", {**SEQ2SEQ, "decoder_vocab_size": 50}),
+    "pegasus": ("pegasus", SEQ2SEQ),
+    "m2m_100": ("m2m_100", SEQ2SEQ),
+    "xglm": ("xglm", {**TOKENS, "d_model": 32, "num_layers": 1, "ffn_dim": 16}),
+    "distilbert": (
+        "distilbert",
+        {**TOKENS, "dim": 24, "n_layers": 1, "sinusoidal_pos_embds": True},
+    ),
+    "bloom": ("bloom", {**TOKENS, "hidden_size": 24, "n_layer": 1, "n_head": 6}),
+    "mpt": ("mpt", {**TOKENS, "d_model": 24, "n_layers": 1, "n_heads": 6}),
+}
+
+
+def make(case, auto=AutoModel, **changes):
+    model_type, settings = MODELS.get(case, (case, {}))
+    settings = copy.deepcopy({**settings, **changes})
+    return auto.from_config(AutoConfig.for_model(model_type, **settings)).eval()
+
+
+def run(model, length=24):
+    tokens = (torch.arange(2 * length).view(2, length) * 7) % 47 + 3
+    mask = torch.ones_like(tokens)
+    tokens[1, :3], mask[1, :3] = 1, 0
+    inputs = {"input_ids": tokens, "attention_mask": mask}
+    if model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = tokens[:1].expand(2, -1)
+    if model.config.model_type == "qwen2_vl_text":
+        inputs["position_ids"] = torch.stack([tokens, tokens // 2, tokens % 5])
+    with torch.no_grad():
+        return model(**inputs)[0][mask.bool()]
+
+
+@pytest.mark.parametrize("case", MODELS)
+def test_a_swapped_model_gives_the_same_output_and_loads_strictly(server, case):
+    model = make(case)
+    original = copy.deepcopy(model)
+    assert swap_encoding(model, 64)
+    server.kill()
+    assert list(model.state_dict()) == list(original.state_dict())
+    original.load_state_dict(model.state_dict(), strict=True)
+    model.load_state_dict(original.state_dict(), strict=True)
+    for length in (16, 17):  # On either side of LongRoPE's switch.
+        torch.testing.assert_close(
+            run(model, length), run(original, length), rtol=0, atol=2e-4
+        )
+    assert run(model.bfloat16()).dtype == torch.bfloat16
+
+
+def test_rotary_waves_are_exact_where_the_models_own_drift(client):
+    model = make("llama", max_position_embeddings=100_000)
+    at = torch.arange(90_000, 100_000)[None]
+    spec = posenc.Rotary(16, "half")
+    drifted = model.rotary_emb(torch.zeros(1), at)[0][0, :, :8]
+    assert swap_encoding(model) == ["rotary_emb"]
+    for dtype in (torch.bfloat16, torch.float32):
+        exact = table(client, spec, range(90_000, 100_000), dtype).repeat(1, 1, 2)
+        cos, sin = model.to(dtype).rotary_emb(torch.zeros(1, dtype=dtype), at)
+        assert_same_bits(torch.stack([cos[0], sin[0]], 1), exact)
+    assert (drifted - exact[:, 0, :8]).abs().max() > 1e-3
+
+    swap_encoding(model, compatibility="transformers_float32")
+    kept = model.rotary_emb(torch.zeros(1), at)[0][0, :, :8]
+    torch.testing.assert_close(kept[:, 0], drifted[:, 0], rtol=0, atol=1e-6)
+    assert (kept - drifted).abs().mean() < (exact[:, 0, :8] - drifted).abs().mean()
+
+
+def test_a_swapped_model_generates_saves_and_compiles(server, tmp_path):
+    model, prompt = make("llama", AutoModelForCausalLM), torch.tensor([[5, 9, 4]])
+    settings = {"min_new_tokens": 10, "max_new_tokens": 10, "do_sample": False}
+    expected = model.generate(prompt, **settings)
+    old = {**model.state_dict(), "model.rotary_emb.inv_freq": torch.ones(8)}
+    swap_encoding(model)
+    model.load_state_dict(old, strict=True)
+    assert torch.equal(model.generate(prompt, **settings), expected)
+
+    model.save_pretrained(tmp_path / "saved")
+    stock = AutoModelForCausalLM.from_pretrained(tmp_path / "saved")
+    assert torch.equal(stock.generate(prompt, **settings), expected)
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    assert_same_bits(compiled(prompt).logits, model(prompt).logits)
+
+
+@pytest.mark.parametrize("case", ["llama", "m2m_100", "bloom"])
+def test_past_max_length_a_swapped_model_raises_or_grows(server, case):
+    model = make(case)
+    grown, expected = copy.deepcopy(model), run(copy.deepcopy(model), 80)
+    swap_encoding(model, 64)
+    with pytest.raises(posenc.OutOfRangeError, match="max_length"):
+        run(model, 80)
+    swap_encoding(grown, 64, grow=True)
+    torch.testing.assert_close(run(grown, 80), expected, rtol=0, atol=2e-4)
+
+
+def test_a_table_in_a_parameter_stays_exact(server, client):
+    model = make("marian", d_model=512, max_position_embeddings=1024)
+    old = {name: value.half() for name, value in model.state_dict().items()}
+    spec = posenc.Sinusoidal(512, layout="sin_cos")
+    single, narrow = (
+        table(client, spec, range(1024), t) for t in (torch.float32, torch.bfloat16)
+    )
+    assert not torch.equal(single.bfloat16(), narrow), "a cast would do as well"
+    swap_encoding(model)
+    server.kill()
+    saved = io.BytesIO()
+    torch.save(model, saved)
+    saved.seek(0)
+
+    for each in (model, copy.deepcopy(model), torch.load(saved, weights_only=False)):
+        each.load_state_dict(old, strict=True)
+        assert_same_bits(each.encoder.embed_positions.weight, single)
+        assert_same_bits(each.bfloat16().decoder.embed_positions.weight, narrow)
+        assert_same_bits(each.float().decoder.embed_positions.weight, single)
+
+    old["decoder.embed_positions.weight"][5] += 1
+    with pytest.raises(RuntimeError, match="checkpoint's decoder.embed_positions.w"):
+        model.load_state_dict(old)
+
+
+def test_models_of_speech_and_images_take_their_tables(client):
+    sides = {"hidden_size": 24, "num_hidden_layers": 1, "intermediate_size": 16}
+    mae = make(
+        "vit_mae",
+        transformers.AutoModelForPreTraining,
+        **sides,
+        decoder_hidden_size=16,
+        decoder_num_hidden_layers=1,
+    )
+    for part in [*mae.modules(), *mae.parameters()]:  # Or its tables stay at zero.
+        part._is_hf_initialized = False
+    mae.vit.embeddings.initialize_weights()
+    mae.decoder.initialize_weights(196)
+    fsmt = {"langs": ["a", "b"], "src_vocab_size": 50, "tgt_vocab_size": 50}
+    music = AutoConfig.for_model(
+        "musicgen_decoder", **TOKENS, **sides, ffn_dim=16, num_attention_heads=2
+    )
+    for model, count in [
+        (mae, 2),
+        (make("whisper", **SEQ2SEQ), 1),
+        (make("speech_to_text", **SEQ2SEQ, conv_channels=16), 2),
+        (make("fsmt", **SEQ2SEQ, **fsmt), 2),
+        (transformers.MusicgenModel(music), 1),
+    ]:
+        before = copy.deepcopy(
+            dict([*model.named_parameters(), *model.named_buffers()])
+        )
+        names = swap_encoding(model, client=client)
+        after = dict([*model.named_parameters(), *model.named_buffers()])
+        assert len(names) == count
+        assert all(not after[name].requires_grad for name in names)
+        torch.testing.assert_close(after, before, rtol=0, atol=1e-3)
+
+
+def test_a_trained_table_is_refused_and_nothing_changes(server):
+    model = make("marian")
+    model.decoder.embed_positions.weight[3] += 0.1
+    with pytest.raises(posenc.FailedPreconditionError, match="MarianDecoder's embed"):
+        swap_encoding(model)
+    assert not hasattr(model.encoder.embed_positions, "posenc_table")
+
+
+def test_a_model_that_ignores_its_config_is_refused(server):
+    model = make("mpt", attn_config={"alibi_bias_max": 4})
+    with pytest.raises(posenc.FailedPreconditionError, match="differs by more"):
+        swap_encoding(model)
+
+
+def test_a_rotary_model_is_swapped_on_the_meta_device(server):
+    original = make("llama")
+    with torch.device("meta"):
+        model = make("llama")
+        swap_encoding(model)
+    model.to_empty(device="cpu").load_state_dict(original.state_dict())
+    torch.testing.assert_close(run(model), run(original), rtol=0, atol=2e-4)
+
+
+def test_a_stored_table_is_copied_into_a_model_that_learns_its_own(client):
+    model, rows = make("gpt2", **GPT), torch.randn(64, 32)
+    client.store.publish("fits", rows)
+    client.store.publish("short", rows[:9])
+    with pytest.raises(posenc.FailedPreconditionError, match="learned=NAME"):
+        swap_encoding(model)
+    with pytest.raises(posenc.InvalidArgumentError, match=r"\[9, 32\].*\[64, 32\]"):
+        swap_encoding(model, learned="short")
+    assert swap_encoding(model, learned="fits") == ["wpe.weight"]
+    assert_same_bits(model.wpe.weight, rows)
+    assert model.wpe.weight.requires_grad
+
+
+def test_what_cannot_be_swapped_is_refused(server):
+    t5 = make("t5", **TOKENS, d_model=8, d_ff=8, num_layers=1)
+    for model, arguments, message in [
+        (torch.nn.Linear(1, 1), {}, "has no config"),
+        (t5, {}, "T5Model has no"),
+        (make("dynamic"), {"max_length": 65}, "another table for each length"),
+        (make("bloom"), {}, "give max_length"),
+        (make("marian"), {"compatibility": "exact"}, "is for rotary models"),
+        (make("marian"), {"learned": "t"}, "exactly one"),
+    ]:
+        with pytest.raises(posenc.Error, match=message):
+            swap_encoding(model, **arguments)
+
+
+@pytest.mark.slow
+def test_whispers_published_checkpoint_gives_the_same_text_logits(server):
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(
+        "openai/whisper-tiny", dtype=torch.float32
+    )
+    inputs = {
+        "input_features": torch.randn(1, 80, 3000),
+        "decoder_input_ids": torch.tensor([[50258, 50259, 50359]]),
+    }
+    with torch.no_grad():
+        expected = model(**inputs).logits
+        assert swap_encoding(model) == ["model.encoder.embed_positions.weight"]
+        torch.testing.assert_close(model(**inputs).logits, expected, rtol=0, atol=0.05)
+
+
+def rotary_model_types():
+    page = (ROOT / "docs/models.md").read_text("utf-8")
+    names = re.findall(r"^\| `(\w+)` \| rotary", page, re.MULTILINE)
+    others = ("_vision", "pixtral", "gptj", "codegen")  # Towers, and buffers.
+    return [name for name in names if not name.endswith(others)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model_type", rotary_model_types())
+def test_each_rotary_model_agrees_with_our_table(client, model_type):
+    """The swap itself makes the comparison."""
+    changes = {"head_dim": 128} if model_type == "glm4_moe" else {}
+    config = AutoConfig.for_model(model_type, **changes)
+    with torch.device("meta"):
+        model = AutoModel.from_config(config)
+    [name] = swap_encoding(model, 2048, client=client)
+    assert name.endswith("rotary_emb")
