@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# The commands of ./dev for posenc.torch. They run where PyTorch is: among the peers.
+
+dev_torch_test() {
+  build_programs
+  use_peers
+  PATH=$PEERS:$PATH "$PEERS/python" -m pytest tests/client/torch "$@"
+}
+
+dev_experiment() {
+  build_programs
+  use_peers
+  # It starts a server of its own, whatever POSENC_SERVER says.
+  POSENC_SERVER='' PATH=$POSENC_BIN_DIR:$PATH PYTHONPATH=client/python/src \
+    "$PEERS/python" experiments/run.py "$@"
+}
+
+# Holds the code that imports PyTorch to PyTorch's own annotations.
+check_torch_types() {
+  use_peers
+  sources 'client/python/src/posenc/torch/*.py' 'client/examples/torchrun/*.py' 'experiments/*.py' |
+    MYPYPATH=client/python/src xargs "$LINTERS/mypy" --no-error-summary \
+      --python-executable "$PEERS/python" --follow-imports silent --cache-dir .mypy_cache/torch
+}
