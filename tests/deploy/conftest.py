@@ -1,0 +1,1 @@
+from programs import posenc  # noqa: F401

@@ -1,0 +1,155 @@
+"""What the chart renders and refuses. It needs Helm alone."""
+
+import json
+import re
+
+import pytest
+import yaml
+from chart import CHART, TABLE, VARIANTS, helm, render
+from programs import ROOT
+
+each_variant = pytest.mark.parametrize("values", VARIANTS.values(), ids=VARIANTS)
+SINGLE = {"store": {"kind": "single"}}
+
+
+def flags_of(objects):
+    arguments = objects.pod["containers"][0]["args"]
+    return dict(argument.partition("=")[::2] for argument in arguments)
+
+
+@each_variant
+def test_helm_lint_passes(values):
+    result = helm("lint", "--strict", CHART, values=values)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@each_variant
+def test_the_grace_period_outlasts_the_drain(values):
+    objects = render(values)
+    flags = flags_of(objects)
+    drain = sum(int(flags[f"--drain-{part}"][:-1]) for part in ("delay", "timeout"))
+    assert objects.pod["terminationGracePeriodSeconds"] > drain
+
+
+@each_variant
+def test_a_pod_is_given_nothing_that_it_does_not_need(values):
+    pod = render(values).pod
+    assert pod["enableServiceLinks"] is False
+    assert pod["automountServiceAccountToken"] is False
+    assert pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (SINGLE, "replicaCount is 2, but store.kind is single"),
+        (
+            {**SINGLE, "replicaCount": 1, "autoscaling": {"enabled": True}},
+            "autoscaling is on, but store.kind is single",
+        ),
+        ({"image": {"repository": ""}}, "image.repository is empty"),
+        ({"image": {"repository": "example/posenc:1"}}, "/image/repository"),
+        ({"store": {"existingClaim": "tables"}}, "store.kind is none"),
+        ({"auth": {"allowAnonymousWrites": True}}, "store.kind is none"),
+        ({"store": {"kind": "local"}}, "/store/kind"),
+        ({"tls": {"clientCaSecretName": "clients"}}, "set tls.secretName"),
+        (
+            {
+                "store": {"kind": "shared"},
+                "auth": {"tokenSecretName": "tokens", "allowAnonymousWrites": True},
+            },
+            "keep one",
+        ),
+        ({"server": {"extraArgs": ["--store=/tmp"]}}, "extraArgs has --store=/tmp"),
+        ({"server": {"adminPort": 50051}}, "are the same"),
+        ({"server": {"port": 443}}, "/server/port"),
+        ({"server": {"memory": "lots"}}, "/server/memory"),
+        ({"server": {"maxConnectionAge": "5"}}, "/server/maxConnectionAge"),
+        ({"resources": None}, "set resources.limits.memory"),
+        ({"autoscaling": {"enabled": True, "minReplicas": 11}}, "is above"),
+        (
+            {
+                "autoscaling": {"enabled": True},
+                "resources": {"requests": None, "limits": {"cpu": None}},
+            },
+            "set resources.requests.cpu",
+        ),
+        ({"replicas": 3}, "'replicas' not allowed"),
+        ({"tls": {"enabled": True}}, "'enabled' not allowed"),
+    ],
+)
+def test_wrong_values_are_refused_by_name(values, message):
+    result = helm("template", CHART, values=values)
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_replicas_with_no_store_cannot_write_one_of_their_own():
+    (mount,) = render({}).pod["containers"][0]["volumeMounts"]
+    assert mount["readOnly"]
+
+
+def test_an_unshared_store_never_has_two_pods():
+    objects = render(VARIANTS["single-store"])
+    assert objects.one("Deployment")["spec"]["strategy"] == {"type": "Recreate"}
+    assert not objects.of("PodDisruptionBudget")
+
+
+def test_an_upgrade_leaves_the_number_of_replicas_to_the_autoscaler():
+    objects = render({"autoscaling": {"enabled": True}})
+    assert "replicas" not in objects.one("Deployment")["spec"]
+
+
+def test_an_existing_claim_is_used_and_no_other_is_made():
+    objects = render({"store": {"kind": "shared", "existingClaim": "tables"}})
+    assert objects.pod["volumes"][0]["persistentVolumeClaim"]["claimName"] == "tables"
+    assert not objects.of("PersistentVolumeClaim")
+
+
+def test_large_integers_stay_integers():
+    objects = render({"warm": [TABLE], "server": {"maxStreams": 1_000_000}})
+    assert flags_of(objects)["--max-streams"] == "1000000"
+    text = objects.one("ConfigMap")["data"]["warm.json"]
+    assert json.loads(text, parse_float=str) == [TABLE]
+
+
+def test_other_warm_tables_replace_the_pods():
+    first, second = (
+        render({"warm": tables}).one("Deployment")["spec"]["template"]
+        for tables in ([TABLE], [{**TABLE, "dtype": "DTYPE_FLOAT16"}])
+    )
+    assert first != second
+
+
+def test_an_empty_list_of_peers_admits_no_one():
+    policy = render({"networkPolicy": {"clients": []}}).one("NetworkPolicy")
+    (rule,) = policy["spec"]["ingress"]
+    assert rule["ports"] == [{"port": 9464}]
+    assert rule["from"]
+
+
+def test_the_service_monitor_scrapes_each_replica_once():
+    objects = render({"serviceMonitor": {"enabled": True}})
+    monitor = objects.one("ServiceMonitor")["spec"]
+    (endpoint,) = monitor["endpoints"]
+    scraped = [
+        port["port"]
+        for service in objects.of("Service")
+        if monitor["selector"]["matchLabels"].items()
+        <= service["metadata"]["labels"].items()
+        for port in service["spec"]["ports"]
+        if port["name"] == endpoint["port"]
+    ]
+    assert scraped == [9464]
+
+
+def test_the_longest_release_name_gives_valid_and_distinct_services():
+    names = {item["metadata"]["name"] for item in render({}, "a" * 53).of("Service")}
+    assert len(names) == 2
+    assert all(re.fullmatch("[a-z][-a-z]{0,61}[a-z]", name) for name in names)
+
+
+def test_the_chart_has_the_version_of_the_programs():
+    project = (ROOT / "CMakeLists.txt").read_text()
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert f"project(posenc VERSION {chart['appVersion']} " in project
