@@ -58,3 +58,9 @@ def test_the_readme_s_python_prints_what_it_says(server, folder):
 def test_the_readme_s_pytorch_runs(server, folder, torch):
     code = "".join(code_blocks("README.md", "python", server.address))
     assert run_python(code, cwd=folder).splitlines() == promised_output(code)
+
+
+def test_the_manual_s_examples_run(server, folder):
+    code = "".join(code_blocks("docs/python.md", "python", server.address))
+    assert "start at 1" in run_python(code, cwd=folder)
+    assert (folder / "errors.svg").exists()

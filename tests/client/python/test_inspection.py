@@ -1,0 +1,186 @@
+"""`diagnose`, `assert_encoding` and `plot`."""
+
+import pickle
+from xml.etree import ElementTree
+
+import numpy as np
+import posenc
+import pytest
+from checkpoints import save_safetensors
+from expected import LLAMA, angles, normal, sinusoids
+from posenc.testing import assert_encoding
+from relay import fail_after
+
+PAPER = posenc.Sinusoidal(16)
+TABLE = sinusoids(range(64), 16).astype("f4")
+
+
+def codes(diagnosis):
+    return [finding.code for finding in diagnosis.findings]
+
+
+def cos_and_sin(base, length=64):
+    """As transformers' rotary modules return them."""
+    turned = np.tile(angles(range(length), 16, base), 2)[None]
+    return np.cos(turned).astype("f4"), np.sin(turned).astype("f4")
+
+
+def text_of(figure):
+    root = ElementTree.fromstring(figure.svg)
+    assert root.tag == "{http://www.w3.org/2000/svg}svg"
+    return " ".join(root.itertext())
+
+
+def test_a_fault_has_its_code_evidence_and_sentence(client):
+    report = client.diagnose(TABLE[1:], PAPER)
+    assert (report.verdict, codes(report)) == ("fault", ["position_offset"])
+    assert not report
+    [finding] = report.findings
+    assert (finding.first_row, finding.fitted["offset"]) == (0, 1)
+    assert str(report).splitlines()[0] == finding.message
+    assert str(report).count(finding.message) == 1
+    assert pickle.loads(pickle.dumps(report)) == report
+    assert client.diagnose(TABLE[1:], PAPER, range(1, 64))
+
+
+def test_a_table_is_identified_with_no_spec(client):
+    report = client.diagnose(np.asfortranarray(sinusoids(range(64), 16, base=500)))
+    assert report and report.findings == ()
+    assert (report.fitted_spec.dim, report.fitted_spec.base) == (16, 500)
+    assert client.diagnose(normal(64, 16)).health.duplicate_rows == 0
+
+
+def test_a_model_s_rotary_table_comes_as_a_pair_or_as_complex_numbers(client):
+    position_ids = np.arange(64)[None]
+    assert client.diagnose(cos_and_sin(500000), positions=position_ids, model=LLAMA)
+    report = client.diagnose(list(cos_and_sin(10000)), model=LLAMA)
+    assert codes(report) == ["wrong_frequencies"]
+    assert report.findings[0].fitted["base"] == pytest.approx(10000)
+    turns = np.exp(1j * angles(range(64), 16, 500000)).astype("c8")
+    assert client.diagnose(turns, model=LLAMA)
+    assert not client.diagnose(turns.conj(), model=LLAMA)
+
+
+def test_a_scaling_sees_the_length_of_the_dump(client):
+    model = {**LLAMA, "rope_scaling": {"rope_type": "dynamic", "factor": 2}}
+    report = client.diagnose(cos_and_sin(500000 * 3 ** (16 / 14)), model=model)
+    assert report and report.spec.scaling.seq_len == 64
+
+
+def test_tensors_are_taken_as_they_are(client, torch):
+    parameter = torch.nn.Parameter(torch.tensor(TABLE).bfloat16()[None])
+    report = client.diagnose(parameter, PAPER)
+    assert report and report.precision == "bfloat16"
+    turned = torch.tensor(angles(range(64), 16, 500000))
+    assert client.diagnose(torch.polar(turned * 0 + 1, -turned).conj(), model=LLAMA)
+
+
+def test_embeddings_are_compared_before_and_after(client):
+    x, ids = normal(2, 32, 16), np.arange(64).reshape(2, 32)
+    assert client.diagnose(x + TABLE[ids], PAPER, ids, before=x)
+    assert codes(client.diagnose(x, PAPER, before=x)) == ["not_applied"]
+    twice = (x + 2 * TABLE[:32]).swapaxes(0, 1)
+    report = client.diagnose(twice, PAPER, before=x.swapaxes(0, 1), seq_axis=0)
+    assert codes(report) == ["applied_twice"]
+
+
+def test_two_files_are_compared(client, tmp_path):
+    broken = TABLE.copy()
+    broken[40, 3] = np.nan
+    np.save(tmp_path / "port.npy", broken)
+    save_safetensors(tmp_path / "original.safetensors", {"table": TABLE})
+    report = client.diagnose(
+        tmp_path / "port.npy", against=str(tmp_path / "original.safetensors")
+    )
+    finding = report.findings[0]
+    assert (finding.code, finding.first_row, finding.first_channel) == (
+        "non_finite",
+        40,
+        3,
+    )
+
+
+def test_the_tolerance_decides_how_much_float32_noise_passes(client):
+    positions = np.arange(20_000, 20_064)
+    turned = angles(positions, 16).astype("f4").astype("f8")
+    table = np.stack([np.sin(turned), np.cos(turned)], -1).reshape(64, 16).astype("f4")
+    assert client.diagnose(table, PAPER, positions)
+    strict = client.diagnose(table, PAPER, positions, tolerance=0)
+    assert codes(strict) == ["angle_drift"]
+
+
+def test_positions_too_many_for_one_message_are_streamed(client):
+    positions = np.arange(530_000) % 977 + 0.5
+    assert client.diagnose(sinusoids(positions, 2), posenc.Sinusoidal(2), positions)
+
+
+def test_a_diagnosis_and_a_plot_are_repeated_after_a_break(relay, relayed):
+    relay.faults = [fail_after(0)]
+    assert relayed.diagnose(TABLE, PAPER)
+    relay.faults = [fail_after(1)]
+    assert relayed.plot(TABLE) == relayed.plot(TABLE)
+    assert relay.methods() == ["Diagnose"] * 2 + ["Plot"] * 3
+
+
+def test_assert_encoding_passes_only_what_is_known_to_be_right(client):
+    assert assert_encoding(TABLE, PAPER).verdict == "ok"  # On a private server.
+    with pytest.raises(AssertionError, match="^position_offset: .*start at 1"):
+        assert_encoding(TABLE[1:], PAPER, client=client)
+    with pytest.raises(AssertionError, match="^unknown: "):
+        assert_encoding(TABLE[:1], client=client)
+
+
+@pytest.mark.parametrize(
+    ("subject", "options", "message"),
+    [
+        (TABLE, {"spec": PAPER, "model": LLAMA}, "both given"),
+        (TABLE, {"layer_type": "decoder"}, "give model too"),
+        (None, {}, "subject is None"),
+        (1.5, {}, r"subject has the shape \[\]"),
+        ({"pe": TABLE}, {}, "subject has the dtype object"),
+        ((TABLE, TABLE), {"before": (TABLE, TABLE)}, "not a pair"),
+    ],
+)
+def test_a_bad_question_is_not_sent(relay, relayed, subject, options, message):
+    with pytest.raises(posenc.InvalidArgumentError, match=message):
+        relayed.diagnose(subject, **options)
+    assert relay.calls == []
+
+
+def test_a_figure_shows_in_a_notebook_and_is_saved(client, tmp_path):
+    figure = client.plot(PAPER, range(64), title="<b>größer</b>")
+    assert "<b>größer</b>" in text_of(figure)
+    assert figure._repr_svg_() == figure.svg and len(repr(figure)) < 80
+    figure.save(tmp_path / "table.SVG")
+    assert (tmp_path / "table.SVG").read_text("utf-8") == figure.svg
+    with pytest.raises(posenc.InvalidArgumentError, match="end the name in .svg"):
+        figure.save(tmp_path / "table.png")
+
+
+def test_the_kind_of_plot_follows_from_its_subject(client, tmp_path):
+    report = client.diagnose(TABLE[1:], PAPER)
+    x = normal(1, 8, 16)
+    assert client.plot(TABLE) == client.plot(TABLE, kind="heatmap")
+    assert client.plot(report) == client.plot(report, kind="error")
+    assert client.plot(x, spec=PAPER) == client.plot(x, spec=PAPER, kind="overlay")
+    others = [
+        client.plot(TABLE, **options)
+        for options in (
+            {"kind": "similarity"},
+            {"kind": "waves"},
+            {"kind": "waves", "channels": [3]},
+            {"limit": 9},
+            {"width": 200},
+            {"positions": range(100, 164)},
+        )
+    ]
+    assert len({client.plot(TABLE), *others}) == 7
+    np.save(tmp_path / "mine.npy", TABLE)
+    assert client.plot(tmp_path / "mine.npy") == client.plot(TABLE, name="mine.npy")
+
+
+def test_a_pair_is_drawn_as_a_rotary_table(client):
+    cos, sin = cos_and_sin(100)
+    assert client.plot((cos, sin)) == client.plot(np.stack([cos, sin], 2))
+    with pytest.raises(posenc.InvalidArgumentError, match="make them alike"):
+        client.plot((cos, sin[:, 1:]))
