@@ -1,21 +1,19 @@
 // posenc diagnose.
 
-#include <algorithm>
 #include <cmath>
 #include <iostream>
 #include <memory>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/diagnosis_text.h"
+#include "client/cli/dumps.h"
 #include "client/cli/input_flags.h"
 #include "client/cli/position_flags.h"
 #include "client/cli/spec_flags.h"
 #include "client/cli/svg_output.h"
 #include "client/cpp/inspect_client.h"
-#include "core/base/limits.h"
 #include "core/base/text.h"
 
 namespace posenc::cli {
@@ -23,78 +21,6 @@ namespace {
 
 constexpr int kExitFault = 1;
 constexpr int kExitUnknown = 3;
-
-// The name of the sines that go with the tensor `name`, such as "freqs_sin" for
-// "freqs_cos". Empty if the file has none.
-std::string SinesBeside(const TensorFile& file, const std::string& name) {
-  std::string other = absl::StrReplaceAll(
-      name,
-      {{"cosine", "sine"}, {"cos", "sin"}, {"Cos", "Sin"}, {"COS", "SIN"}});
-  const std::vector<std::string>& names = file.names();
-  if (other == name ||
-      std::find(names.begin(), names.end(), other) == names.end()) {
-    return "";
-  }
-  return other;
-}
-
-// The files of a diagnosis, each with its role.
-class Dumps {
- public:
-  absl::Status Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor) {
-    if (!tensor.ok()) return tensor.status();
-    const PrintedPrecision printed =
-        tensor->precision.value_or(PrintedPrecision());
-    tensors_.push_back({role, tensor->source.get(), printed.decimal_places,
-                        printed.significant_digits});
-    sources_.push_back(std::move(tensor->source));
-    return absl::OkStatus();
-  }
-
-  // Its sines come from `sines_path`, or from beside the cosines in its file.
-  absl::Status AddTable(const InputFlags& flags, const std::string& path,
-                        const std::string& sines_path, v1::DumpRole role,
-                        v1::DumpRole sines_role) {
-    POSENC_ASSIGN_OR_RETURN(const TensorFile file, flags.OpenFile(path));
-    std::string name = flags.tensor_name();
-    const auto has_sines = [&](const std::string& candidate) {
-      return !SinesBeside(file, candidate).empty();
-    };
-    const std::vector<std::string>& names = file.names();
-    if (name.empty() &&
-        std::count_if(names.begin(), names.end(), has_sines) == 1) {
-      name = *std::find_if(names.begin(), names.end(), has_sines);
-    }
-    POSENC_RETURN_IF_ERROR(Add(role, flags.Read(file, name)));
-    if (!sines_path.empty()) return Add(sines_role, flags.Open(sines_path));
-    if (!has_sines(name)) return absl::OkStatus();
-    return Add(sines_role, flags.Read(file, SinesBeside(file, name)));
-  }
-
-  const std::vector<TensorToDiagnose>& tensors() const { return tensors_; }
-  const v1::TensorInfo& subject() const { return sources_[0]->info(); }
-
-  bool subject_has_sines() const {
-    return tensors_.size() > 1 &&
-           tensors_[1].role == v1::DUMP_ROLE_SUBJECT_SINES;
-  }
-
- private:
-  std::vector<std::unique_ptr<TensorSource>> sources_;
-  std::vector<TensorToDiagnose> tensors_;
-};
-
-// What stands in for a missing --dim and --seq-len. The server reads the shape
-// more closely.
-std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
-  absl::Span<const int64_t> shape = dumps.subject().shape();
-  if (shape.size() < 2) return {1, ElementCount(shape)};
-  int64_t width = shape.back();
-  shape.remove_suffix(1);
-  if (dumps.subject_has_sines() || (shape.size() > 1 && shape.back() == 2))
-    width *= 2;
-  return {*std::max_element(shape.begin(), shape.end()), width};
-}
 
 struct DiagnoseCommand {
   absl::StatusOr<int> Run() {
@@ -146,11 +72,6 @@ struct DiagnoseCommand {
       if (!against_sines_path.empty())
         return needs("--against-sines", "--against");
     }
-    if (!positions.grid().empty() && !spec.any_given()) {
-      return InvalidArgument(
-          "--grid needs a spec, such as --axis-order xy or "
-          "--model; without both, the grid is identified");
-    }
     return absl::OkStatus();
   }
 
@@ -176,36 +97,20 @@ struct DiagnoseCommand {
 
   absl::StatusOr<v1::DiagnoseHeader> MakeHeader(const Client& client,
                                                 const Dumps& dumps) const {
-    auto [rows, width] = GuessRowsAndWidth(dumps);
     std::optional<TokenLayout> layout;
     if (!before_path.empty()) {
       absl::StatusOr<TokenLayout> found =
           TokenLayout::Create(dumps.subject(), seq_axis);
       if (!found.ok()) return WithPrefix(Quote(path) + ": ", found.status());
       layout = *found;
-      rows = layout->seq_length();
-      width = layout->width();
     }
-    v1::DiagnoseHeader header;
-    v1::DescribeResponse described;
-    if (spec.any_given()) {
-      POSENC_ASSIGN_OR_RETURN(
-          const ChosenSpec chosen,
-          spec.Choose(client, {.width = std::min(width, kMaxWidth),
-                               .grid = positions.grid(),
-                               .seq_len = positions.SeqLen(rows)}));
-      POSENC_ASSIGN_OR_RETURN(described, client.Describe(chosen.spec));
-      *header.mutable_spec() = described.encoding().spec();
-    }
-    POSENC_ASSIGN_OR_RETURN(
-        std::optional<v1::Positions> given,
-        positions.ForDump(header.has_spec() ? &described.encoding() : nullptr,
-                          layout ? &*layout : nullptr, rows));
-    if (given) *header.mutable_positions() = *std::move(given);
+    POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
+                            dumps.StartHeader(client, spec, positions,
+                                              layout ? &*layout : nullptr));
     if (tolerance) header.set_tolerance(*tolerance);
     if (seq_axis) header.set_seq_axis(*seq_axis);
     if (scale || scale_is_sqrt)
-      header.set_scale(scale.value_or(std::sqrt(width)));
+      header.set_scale(scale.value_or(std::sqrt(layout->width())));
     header.set_want_error_map(!plot_path.empty());
     return header;
   }

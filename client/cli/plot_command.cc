@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/dumps.h"
 #include "client/cli/input_flags.h"
 #include "client/cli/position_flags.h"
 #include "client/cli/spec_flags.h"
@@ -64,10 +65,14 @@ struct PlotCommand {
     POSENC_RETURN_IF_ERROR(CheckFlags());
     POSENC_ASSIGN_OR_RETURN(SvgOutput output, SvgOutput::Open(output_path));
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
-    POSENC_ASSIGN_OR_RETURN(const std::string svg,
-                            path.empty() ? PlotSpec(client) : PlotFile(client));
+    POSENC_ASSIGN_OR_RETURN(const std::string svg, Draw(client));
     POSENC_RETURN_IF_ERROR(output.Write(svg));
     return kExitOk;
+  }
+
+  absl::StatusOr<std::string> Draw(const Client& client) {
+    if (header.kind() == v1::PLOT_KIND_ERROR) return PlotErrors(client);
+    return path.empty() ? PlotSpec(client) : PlotFile(client);
   }
 
   absl::Status CheckFlags() const {
@@ -119,6 +124,34 @@ struct PlotCommand {
     POSENC_ASSIGN_OR_RETURN(*header.mutable_positions(),
                             positions.ForTable(encoding));
     return InspectClient(client).Plot(header);
+  }
+
+  absl::StatusOr<std::string> PlotErrors(const Client& client) {
+    if (window.has_value() || !indices.empty()) {
+      return InvalidArgument(
+          "an error map is of the whole file; leave out --rows and --index");
+    }
+    Dumps dumps;
+    POSENC_RETURN_IF_ERROR(dumps.AddTable(input, path, /*sines_path=*/"",
+                                          v1::DUMP_ROLE_SUBJECT,
+                                          v1::DUMP_ROLE_SUBJECT_SINES));
+    POSENC_ASSIGN_OR_RETURN(
+        v1::DiagnoseHeader question,
+        dumps.StartHeader(client, spec, positions, /*layout=*/nullptr));
+    question.set_want_error_map(true);
+    const InspectClient inspector(client);
+    POSENC_ASSIGN_OR_RETURN(
+        *header.mutable_diagnosis(),
+        inspector.Diagnose(std::move(question), dumps.tensors()));
+    if (!header.diagnosis().has_error_map()) {
+      return InvalidArgument(
+          Quote(path),
+          " has nothing of its shape to be compared with; give an encoding "
+          "that fits, or draw its heatmap. ",
+          header.diagnosis().summary());
+    }
+    header.set_tensor_name(FigureName(path, input.tensor_name()));
+    return inspector.Plot(header);
   }
 
   absl::StatusOr<std::string> PlotFile(const Client& client) {

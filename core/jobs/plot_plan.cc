@@ -58,14 +58,8 @@ class PlotPlanner {
     const v1::Diagnosis& diagnosis = header_.diagnosis();
     POSENC_RETURN_IF_ERROR(plot::CheckErrorMap(diagnosis));
     const v1::ErrorMap& map = diagnosis.error_map();
-    const v1::Positions& positions = diagnosis.positions();
-    // The rows of a batch of embeddings outnumber its positions.
-    const absl::StatusOr<RequestedPositions> listed =
-        RequestedPositions::Create("positions", positions,
-                                   {.axes = ListAxes(positions)});
-    subject_.rows = listed.ok() && listed->size() == map.rows()
-                        ? PlotRows({}, positions, map.rows())
-                        : plot::Axis::Of("row", map.rows());
+    // Rows and not positions, because the findings count in rows.
+    subject_.rows = plot::Axis::Of("row", map.rows());
     subject_.columns = plot::Axis::Of("channel", map.channels());
     constexpr size_t kMaxSummaryBytes = 2000;
     subject_.description = absl::StrCat(

@@ -4,4 +4,4 @@ posenc_library(plot
   PUBLIC posenc::apply posenc::base
   PRIVATE PkgConfig::png)
 # The smoothing and the similarities are plain loops, which GCC leaves scalar at -O2.
-set_source_files_properties(reduce.cc similarity.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+target_compile_options(posenc_plot PRIVATE -ftree-vectorize)

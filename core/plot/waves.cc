@@ -146,12 +146,14 @@ class WavesFigure : public Figure {
     constexpr double kHeadingHeight = 24;
     constexpr double kStripGap = 12;
     const ValueRange range = values_.FullRange(subject_.limit);
+    const int64_t strip_height =
+        std::min<int64_t>(subject_.height / std::ssize(waves_), 200);
     Body body;
     Box box = {
         .x = std::ceil(30 + std::max(TextWidth(FormatValue(range.low)),
                                      TextWidth(FormatValue(range.high)))),
         .width = static_cast<double>(subject_.width),
-        .height = std::min<double>(subject_.height / std::ssize(waves_), 200)};
+        .height = static_cast<double>(strip_height)};
     for (size_t i = 0; i < waves_.size(); ++i) {
       box.y = body.height + kHeadingHeight;
       body.svg.Text({box.x, box.y - 14}, waves_[i].heading,

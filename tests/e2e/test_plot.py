@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 import pytest
-from figures import SVG, Figure, middle, number
+from figures import SVG, Figure, assert_same_data, middle, number
 from numpy.testing import assert_allclose
+from programs import ROOT
 
 # Of the scale's end. It covers the palette's steps and reading them off the bar.
 COLOR_STEP = 0.025
@@ -301,6 +302,46 @@ def test_a_rotary_overlay_shows_the_rotation(plot, pairing, first, second):
     assert_allclose(figure.cells((30, 8), 2), expected, atol=COLOR_STEP)
 
 
+def test_an_error_map_is_the_table_minus_the_encoding(plot):
+    table = paper(range(1, 51), 64).astype(np.float32)
+    errors = np.abs(table - paper(range(50), 64))
+    figure = plot("--kind error --dim 64", table)
+    expected = np.log10(np.maximum(errors, 2**-25))
+    assert_allclose(figure.cells((50, 64), logarithmic=True), expected, atol=0.1)
+    row, channel = np.unravel_index(errors.argmax(), errors.shape)
+    place = f"{errors.max():.3g}, at row {row}, channel {channel}."
+    assert place in figure.caption
+
+
+def test_a_sound_tables_error_map_is_blank(plot):
+    figure = plot("--kind error", paper(range(50), 64).astype(np.float32))
+    assert figure.values(logarithmic=True).max() < -7.4
+    assert not figure.rings()
+
+
+@pytest.mark.parametrize("size", [512, 128])
+def test_one_bad_value_in_a_large_table_keeps_its_full_error(plot, size):
+    table = paper(range(512 * 20), 64).astype(np.float32)
+    table[7013, 33] += 0.25
+    table[100, 2] = np.nan
+    figure = plot(f"--kind error --dim 64 --size 128x{size}", table)
+    cells = figure.cells((size, 64), logarithmic=True)
+    per_cell = len(table) // size
+    assert np.argwhere(cells > -6).tolist() == [[7013 // per_cell, 33]]
+    assert np.nanmax(cells) == pytest.approx(np.log10(0.25), abs=0.1)
+    assert np.argwhere(np.isnan(cells)).tolist() == [[100 // per_cell, 2]]
+    assert figure.rings() == [(100 // per_cell, 5), (7013 // per_cell, 67)]
+    assert f"a cell stands for {per_cell} rows" in figure.caption
+
+
+def test_diagnose_draws_the_same_error_map(plot, posenc, tmp_path):
+    plot("--kind error --dim 64", 2 * paper(range(50), 64))
+    with posenc.start(*"diagnose table.npy --dim 64 --plot also.svg".split()) as run:
+        run.communicate()
+    assert run.returncode == 1
+    assert (tmp_path / "also.svg").read_text() == (tmp_path / "out.svg").read_text()
+
+
 # Machado, Oliveira and Fernandes's matrices for linear RGB, at full severity.
 EYES = {
     "usual": np.eye(3),
@@ -402,6 +443,8 @@ def test_the_servers_memory_does_not_grow_with_the_table(plot, start_server):
         ("x.npy --length 9 --rows 0:2", ["9 entries", "5 rows"]),
         ("x.npy --kind overlay --dim 6", ["[5, 8]", "[positions, 6]"]),
         ("x.npy --kind overlay --alibi --heads 8", ["attention bias"]),
+        ("x.npy --kind error --dim 6", ["nothing of its shape"]),
+        ("x.npy --kind error --rows 0:2", ["whole file"]),
         ("batch.npy", ["[3, 5, 8]", "--index 0"]),
         ("batch.npy --index 3", ["[3, 5, 8]", "no table at that --index"]),
         ("empty.npy", ["[0, 8]"]),
@@ -416,6 +459,15 @@ def test_a_refusal_names_the_cause_and_writes_nothing(posenc, tmp_path, flags, p
     for part in parts:
         assert part in error
     assert not (tmp_path / "out.svg").exists()
+
+
+def test_the_manuals_images_are_what_its_commands_draw(posenc, tmp_path):
+    manual = (ROOT / "docs/plots.md").read_text()
+    examples = re.findall(r"^posenc (plot .*)\n```\n\n!\[.*\]\((.*)\)$", manual, re.M)
+    assert len(examples) == 4
+    for command, image in examples:
+        posenc(*command.split())
+        assert_same_data(tmp_path / command.split()[-1], ROOT / "docs" / image)
 
 
 def test_the_output_must_be_svg(posenc):

@@ -114,3 +114,15 @@ class Figure:
             ys = [float(point.split(",")[1]) for point in curve.get("points").split()]
             result.append(np.polyval(line, ys))
         return result
+
+
+def assert_same_data(drawn, kept):
+    """Words and compression may differ, and a colour by one step."""
+    figures = Figure(drawn), Figure(kept)
+    assert figures[0].all("panel") or figures[0].all("wave")
+    for new, old in zip(*(figure.all("panel") for figure in figures), strict=True):
+        np.testing.assert_allclose(
+            Image(new).indices.astype(int), Image(old).indices, atol=1
+        )
+    for new, old in zip(*(figure.all("wave") for figure in figures), strict=True):
+        assert new.get("points") == old.get("points")
