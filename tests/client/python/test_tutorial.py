@@ -1,0 +1,36 @@
+"""Runs docs/tutorial.md as it is written, and checks what it says and shows."""
+
+import re
+import subprocess
+
+from expected import run_python
+from figures import assert_same_data
+from manual import code_blocks, promised_output
+from programs import ROOT
+
+PAGE = "docs/tutorial.md"
+
+
+def assert_printed(printed, promised):
+    assert promised
+    for line, promise in zip(printed.splitlines(), promised, strict=True):
+        pattern = ".*".join(map(re.escape, promise.split("...")))
+        assert re.fullmatch(pattern, line)
+
+
+def test_the_tutorial_does_what_it_says(tmp_path):
+    code = "".join(code_blocks(PAGE, "python", address=""))
+    assert_printed(run_python(code, cwd=tmp_path), promised_output(code))
+
+    images = re.findall(r"\]\(images/tutorial-(.*)\)", (ROOT / PAGE).read_text())
+    assert sorted(images) == sorted(path.name for path in tmp_path.glob("*.svg"))
+    for name in images:
+        assert_same_data(tmp_path / name, ROOT / f"docs/images/tutorial-{name}")
+
+    (session,) = code_blocks(PAGE, "console", address="")
+    command, *promised = session.removeprefix("$ ").splitlines()
+    result = subprocess.run(
+        command.split(), cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 1, result.stderr
+    assert_printed(result.stdout, promised)
