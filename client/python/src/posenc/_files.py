@@ -169,7 +169,7 @@ def _find(
         )
     raise InvalidArgumentError(
         f"{str(path)!r} is neither .safetensors nor .npy; write one with "
-        "`posenc table -o FILE.safetensors`"
+        "`posenc table -o FILE.safetensors`, or with numpy.save"
     )
 
 
