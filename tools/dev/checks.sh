@@ -18,7 +18,7 @@ dev_lint() {
     "$LINTERS/buf" lint
     "$LINTERS/ruff" check --quiet
     "$LINTERS/ruff" format --check --quiet
-    sources 'tools/*.py' 'client/python/src/*.py' client/examples/python/main.py \
+    sources 'deploy/*.py' 'tools/*.py' 'client/python/src/*.py' client/examples/python/main.py \
       ':!client/python/src/posenc/torch' | xargs "$LINTERS/mypy" --no-error-summary
     check_torch_types
     sources dev .ci/run '*.sh' | xargs shellcheck --external-sources
