@@ -29,15 +29,16 @@ Admission::Load Admission::load() const {
 }
 
 std::chrono::milliseconds Admission::NextRetryDelay() {
-  // A millisecond for each refusal of about the last second. With N callers
-  // that settles near the square root of N / 1000 seconds.
+  // So much for each refusal of about the last second. With N callers that
+  // settles near the square root of N / 250 seconds.
+  constexpr int kMillisecondsEach = 4;
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   const std::chrono::duration<double> since =
       now - std::exchange(last_refusal_, now);
   recent_refusals_ = 1 + recent_refusals_ * std::exp(-since.count());
   return std::chrono::milliseconds(
-      std::clamp<int64_t>(recent_refusals_, 100, 10'000));
+      std::clamp<int64_t>(recent_refusals_ * kMillisecondsEach, 100, 10'000));
 }
 
 Admission::Ticket* Admission::NextInLine() const {

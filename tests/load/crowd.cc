@@ -1,6 +1,9 @@
 // posenc-crowd: many clients of our own servers, each on its own connection.
 // Every byte that they get is checked, and a summary is printed as JSON.
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -109,7 +112,6 @@ class Crowd {
   explicit Crowd(Scenario scenario) : scenario_(std::move(scenario)) {}
 
   void Run() {
-    const std::jthread prober([this] { Probe(); });
     std::vector<std::jthread> threads;
     threads.reserve(scenario_.clients + scenario_.stuck);
     for (int i = 0; i < scenario_.stuck; ++i) {
@@ -124,15 +126,10 @@ class Crowd {
     seconds_ = absl::ToDoubleSeconds(absl::Now() - began);
   }
 
-  void Report() {
-    std::sort(probe_ms_.begin(), probe_ms_.end());
+  void Report() const {
     std::cout << absl::StrFormat(
-        R"({"calls": %d, "failures": %d, "seconds": %.2f, "probes": %d, )"
-        R"("get_rows_p50_ms": %.2f, "get_rows_p99_ms": %.2f})"
-        "\n",
-        calls_, failures_, seconds_, probe_ms_.size(),
-        probe_ms_[probe_ms_.size() / 2],
-        probe_ms_[probe_ms_.size() * 99 / 100]);
+        R"({"calls": %d, "failures": %d, "seconds": %.2f})", calls_, failures_,
+        seconds_);
   }
 
  private:
@@ -187,21 +184,6 @@ class Crowd {
     }
   }
 
-  void Probe() {
-    const Client client = NewClient();
-    start_.arrive_and_wait();
-    do {
-      const absl::Time asked = absl::Now();
-      const absl::Status status = client.GetRows(SpecOf(-1), Range(1)).status();
-      probe_ms_.push_back(absl::ToDoubleMilliseconds(absl::Now() - asked));
-      if (!status.ok()) {
-        const std::lock_guard lock(mutex_);
-        Fail(status);
-      }
-      absl::SleepFor(absl::Milliseconds(5));
-    } while (!readers_done_.try_wait());
-  }
-
   // Needs mutex_.
   void Fail(const absl::Status& status) {
     ++failures_;
@@ -209,9 +191,8 @@ class Crowd {
   }
 
   const Scenario scenario_;
-  std::latch start_{scenario_.clients + scenario_.stuck + 2};
+  std::latch start_{scenario_.clients + scenario_.stuck + 1};
   std::latch readers_done_{scenario_.clients};
-  std::vector<double> probe_ms_;
   double seconds_ = 0;
 
   std::mutex mutex_;  // Guards all below.
@@ -219,6 +200,26 @@ class Crowd {
   int64_t calls_ = 0;
   int64_t failures_ = 0;
 };
+
+// Times GetRows until standard input ends. It needs a process of its own, or it
+// would time the crowd's queue for gRPC's one polling thread.
+absl::StatusOr<int> TimeSmallCalls(const std::string& address) {
+  POSENC_ASSIGN_OR_RETURN(const Client client, Client::Connect(address));
+  POSENC_RETURN_IF_ERROR(client.GetRows(SpecOf(-1), Range(1)).status());
+  std::cout << "connected" << std::endl;
+  std::vector<double> times;
+  pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  do {
+    const absl::Time asked = absl::Now();
+    POSENC_RETURN_IF_ERROR(client.GetRows(SpecOf(-1), Range(1)).status());
+    times.push_back(absl::ToDoubleMilliseconds(absl::Now() - asked));
+  } while (poll(&input, 1, /*timeout=*/5) == 0);
+  std::sort(times.begin(), times.end());
+  std::cout << absl::StrFormat(
+      R"({"get_rows": %d, "p50_ms": %.2f, "p99_ms": %.2f})", times.size(),
+      times[times.size() / 2], times[times.size() * 99 / 100]);
+  return kExitOk;
+}
 
 int Main(int argc, char** argv) {
   Scenario scenario;
@@ -233,7 +234,11 @@ int Main(int argc, char** argv) {
                     &scenario.distinct);
   command.AddSwitch("--encode", "Call Encode, and not GetTable",
                     &scenario.encodes);
-  command.SetAction([&] {
+  bool probes = false;
+  command.AddSwitch("--probe", "Only time GetRows, until the input ends",
+                    &probes);
+  command.SetAction([&]() -> absl::StatusOr<int> {
+    if (probes) return TimeSmallCalls(scenario.address);
     Crowd crowd(scenario);
     crowd.Run();
     crowd.Report();

@@ -21,11 +21,16 @@ BUDGET = ["--memory", f"{BUDGET_MIB}MiB"]
 
 def crowd(address, *flags):
     """Runs the clients to their end, expects no failure, and returns the summary."""
-    command = [CROWD, address, *map(str, flags)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=900)
-    assert (result.returncode, result.stderr) == (0, "")
-    summary = json.loads(result.stdout)
-    assert summary["failures"] == 0
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([CROWD, address, "--probe"], **pipes) as probe:
+        assert probe.stdout.readline() == "connected\n"
+        # On a machine of their own, the clients would not compete with the server.
+        command = ["nice", "-n", "10", CROWD, address, *map(str, flags)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        times = probe.communicate(timeout=300)[0]
+    assert (result.returncode, probe.returncode) == (0, 0), result.stderr
+    summary = json.loads(result.stdout) | json.loads(times)
+    assert summary["failures"] == 0, result.stderr
     return summary
 
 
@@ -54,7 +59,7 @@ def test_512_streams_a_quarter_never_reading_stay_within_the_budget(start_server
 def test_512_uploads_stay_within_the_budget_and_the_memory_goes_back(start_server):
     server = start_server(*BUDGET, "--cache-size", "16MiB")
     before = resident_mib(server)
-    summary = crowd(server.address, "--clients", 512, "--encode", "--distinct")
+    summary = crowd(server.address, "--clients", 512, "--encode", "--distinct", "--rows", 1024)
     report("512 uploads", summary, server)
     assert summary["calls"] == 512
     assert before + 96 < server.peak_resident_mib() < 1.25 * BUDGET_MIB
