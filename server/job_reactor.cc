@@ -28,11 +28,11 @@ grpc::ByteBuffer ToByteBuffer(Frame frame) {
   return {slices.data(), slices.size()};
 }
 
-// What a job may keep of its first request: a position of one byte becomes a
-// double. A usual request is within what every call gets.
-int64_t KeptOf(int64_t request_bytes) {
-  return request_bytes > 64 * kKiB ? request_bytes * int64_t{sizeof(double)}
-                                   : 0;
+// What a first request may swell to: a position of one byte becomes an integer
+// and then a double. A usual request is within what every call gets.
+int64_t ParsedSizeOf(int64_t request_bytes) {
+  constexpr int64_t kSwelling = sizeof(int64_t) + sizeof(double);
+  return request_bytes > 64 * kKiB ? request_bytes * kSwelling : 0;
 }
 
 // Every event, from gRPC, a worker, the admission or the timer, updates the
@@ -72,6 +72,11 @@ class PumpingReactor : public JobReactor {
     Lock lock(mutex_);
     inbox_ = ok ? Inbox::kFull : Inbox::kEnded;
     if (ok) record_.CountReceived(request_.Length());
+    if (ok && std::exchange(is_first_request_, false)) {
+      wanted_bytes_ = base_bytes_ =
+          std::min(base_bytes_ + ParsedSizeOf(request_.Length()),
+                   lane_.admission.most_for_one_call());
+    }
     Progress(std::move(lock));
   }
 
@@ -97,20 +102,26 @@ class PumpingReactor : public JobReactor {
     record_.End(error_);
   }
 
-  void CheckPatience(const Patience& patience) override {
+  void CheckTimeouts(const Timeouts& timeouts) override {
     Lock lock(mutex_);
-    if (self_ == nullptr || stepping_) return;
-    const Clock::duration waited = Clock::now() - last_progress_;
-    if (waited < (queued_ ? patience.for_room : patience.for_client)) return;
+    if (self_ == nullptr || !ticket_.has_value() || stepping_) return;
+    const absl::Duration waited =
+        absl::FromChrono(Clock::now() - last_progress_);
+    absl::Duration limit =
+        queued_ ? timeouts.queue : timeouts.stall_in_the_way();
+    if (!queued_ && waited >= limit && !ticket_->IsInTheWay()) {
+      limit = timeouts.stall;
+    }
+    if (waited < limit) return;
     last_progress_ = Clock::now();
     if (queued_) {
       RefuseAsOverloaded(Refusal::kQueueTimeout);
     } else {
       Refuse(Refusal::kStalled,
-             absl::UnavailableError(absl::StrCat(
-                 "the client has ", writing_ ? "read" : "sent", " nothing for ",
-                 absl::FormatDuration(absl::FromChrono(patience.for_client)),
-                 ", so the server ended the call; resume it")));
+             absl::UnavailableError(
+                 absl::StrCat("the client has ", writing_ ? "read" : "sent",
+                              " nothing for ", absl::FormatDuration(limit),
+                              ", so the server ended the call; resume it")));
     }
     if (writing_) return CancelAndUnlock(lock);
     Pump(std::move(lock));
@@ -210,7 +221,7 @@ class PumpingReactor : public JobReactor {
              absl::ResourceExhaustedError(absl::StrCat(
                  "this call needs ", FormatBytes(bytes),
                  " of the server's memory, which has ",
-                 FormatBytes(lane_.admission.limits().bytes),
+                 FormatBytes(lane_.admission.most_for_one_call()),
                  " for such calls; send less, or raise its --memory")));
     }
   }
@@ -255,10 +266,6 @@ class PumpingReactor : public JobReactor {
     const bool responds = job_state_ == Job::State::kHasResponse;
     const bool works = job_state_ == Job::State::kHasWork;
     const bool takes_request = !responds && !works && inbox_ == Inbox::kFull;
-    if (takes_request && std::exchange(is_first_request_, false)) {
-      base_bytes_ = std::min(base_bytes_ + KeptOf(request_.Length()),
-                             lane_.admission.limits().bytes);
-    }
     lock.unlock();
 
     absl::Status status;

@@ -1,10 +1,10 @@
 #ifndef POSENC_SERVER_JOB_REACTOR_H_
 #define POSENC_SERVER_JOB_REACTOR_H_
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 
+#include "absl/time/time.h"
 #include "core/jobs/job.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
@@ -24,10 +24,15 @@ struct Lane {
   WorkerPool pool;  // Its tasks hold tickets, so it goes first.
 };
 
-// How long a call may wait.
-struct Patience {
-  std::chrono::nanoseconds for_room;
-  std::chrono::nanoseconds for_client;  // To send or to read one message.
+struct Timeouts {
+  // How long a call waits for room before it is refused.
+  absl::Duration queue = absl::Seconds(2);
+
+  // How long a call may go without its client sending or reading a message.
+  absl::Duration stall = absl::Seconds(60);
+
+  // The same, while another call waits for its room.
+  absl::Duration stall_in_the_way() const { return stall / 10; }
 };
 
 // Drives one call, and frees itself when that is over.
@@ -52,7 +57,7 @@ class JobReactor
 
   // Ends the call if it has waited too long. Any thread may call it, also after
   // the call is over.
-  virtual void CheckPatience(const Patience& patience) = 0;
+  virtual void CheckTimeouts(const Timeouts& timeouts) = 0;
 };
 
 }  // namespace posenc

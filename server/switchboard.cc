@@ -9,8 +9,6 @@
 namespace posenc {
 namespace {
 
-constexpr int kImpatience = 10;
-
 std::optional<absl::string_view> MetadataOf(
     const grpc::CallbackServerContext& context, const char* key) {
   const auto found = context.client_metadata().find(key);
@@ -24,7 +22,7 @@ int64_t BytesFor(CallKind kind) {
 }
 
 absl::Duration TimerPause(const Timeouts& timeouts) {
-  return std::clamp(std::min(timeouts.queue, timeouts.stall / kImpatience) / 4,
+  return std::clamp(std::min(timeouts.queue, timeouts.stall_in_the_way()) / 4,
                     absl::Milliseconds(5), absl::Milliseconds(100));
 }
 
@@ -48,35 +46,24 @@ JobReactor* Switchboard::Answer(const Route& route,
         access_.Check(MetadataOf(context, kAuthorizationKey), route.right));
     return route.new_job();
   };
-  const bool is_small = route.kind == CallKind::kSmall;
-  const std::shared_ptr<JobReactor> reactor = JobReactor::Start(
-      new_job(), is_small ? small_calls_ : streams_, BytesFor(route.kind),
-      CallRecord(metrics_, method, context.peer(),
-                 MetadataOf(context, kRequestIdKey)),
-      context);
+  Lane& lane = route.kind == CallKind::kSmall ? small_calls_ : streams_;
+  const std::shared_ptr<JobReactor> reactor =
+      JobReactor::Start(new_job(), lane, BytesFor(route.kind),
+                        CallRecord(metrics_, method, context.peer(),
+                                   MetadataOf(context, kRequestIdKey)),
+                        context);
   const std::lock_guard lock(mutex_);
-  calls_.push_back({reactor, is_small});
+  calls_.push_back(reactor);
   return reactor.get();
 }
 
 void Switchboard::CheckCalls() {
   std::unique_lock lock(mutex_);
-  std::erase_if(calls_,
-                [](const OpenCall& call) { return call.reactor.expired(); });
-  const std::vector<OpenCall> calls = calls_;
+  std::erase_if(calls_, [](const auto& call) { return call.expired(); });
+  const std::vector<std::weak_ptr<JobReactor>> calls = calls_;
   lock.unlock();
-
-  const auto patience_at = [&](const Admission::Load& load) -> Patience {
-    return {absl::ToChronoNanoseconds(timeouts_.queue),
-            absl::ToChronoNanoseconds(timeouts_.stall /
-                                      (load.waiting > 0 ? kImpatience : 1))};
-  };
-  const Patience with_streams = patience_at(streams());
-  const Patience with_small_calls = patience_at(small_calls());
-  for (const OpenCall& call : calls) {
-    if (const std::shared_ptr<JobReactor> reactor = call.reactor.lock()) {
-      reactor->CheckPatience(call.is_small ? with_small_calls : with_streams);
-    }
+  for (const std::weak_ptr<JobReactor>& call : calls) {
+    if (const auto reactor = call.lock()) reactor->CheckTimeouts(timeouts_);
   }
 }
 

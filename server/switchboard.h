@@ -5,7 +5,6 @@
 #include <mutex>
 #include <vector>
 
-#include "absl/time/time.h"
 #include "grpcpp/server_context.h"
 #include "server/job_reactor.h"
 #include "server/limits/budget.h"
@@ -15,15 +14,6 @@
 #include "server/security/access.h"
 
 namespace posenc {
-
-struct Timeouts {
-  // How long a call waits for room before it is refused.
-  absl::Duration queue = absl::Seconds(2);
-
-  // How long a call may go without its client sending or reading a message.
-  // While other calls wait for room, a tenth of this.
-  absl::Duration stall = absl::Seconds(60);
-};
 
 // What every call passes through: it checks the caller's right, gives the call
 // its lane, and times it. Small calls have a lane of their own, so that they
@@ -41,11 +31,6 @@ class Switchboard {
   Admission::Load small_calls() const { return small_calls_.admission.load(); }
 
  private:
-  struct OpenCall {
-    std::weak_ptr<JobReactor> reactor;
-    bool is_small;
-  };
-
   void CheckCalls();
 
   const Timeouts timeouts_;
@@ -55,7 +40,8 @@ class Switchboard {
   Lane small_calls_;
 
   std::mutex mutex_;
-  std::vector<OpenCall> calls_;  // Guarded by mutex_. Some may have ended.
+  // Guarded by mutex_. Some may have ended.
+  std::vector<std::weak_ptr<JobReactor>> calls_;
   Ticker timer_;
 };
 

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/random/random.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -128,12 +129,17 @@ class Retrier {
 }  // namespace
 
 Attempt Attempt::From(const grpc::Status& status) {
+  // A server's gRPC that runs out of buffers resets any stream, guilty or not.
+  const bool was_shed =
+      status.error_code() == grpc::RESOURCE_EXHAUSTED &&
+      (absl::StrContains(status.error_message(), "RST_STREAM") ||
+       absl::StrContains(status.error_message(), "Buffers full"));
   // We report our own cancellations otherwise, so this one is a server's.
   return {
       .status = absl::Status(static_cast<absl::StatusCode>(status.error_code()),
                              status.error_message()),
       .retryable = status.error_code() == grpc::UNAVAILABLE ||
-                   status.error_code() == grpc::CANCELLED};
+                   status.error_code() == grpc::CANCELLED || was_shed};
 }
 
 absl::Status WithRetries(

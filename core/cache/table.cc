@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -78,6 +79,10 @@ absl::StatusOr<GatheredRows> Table::Gather(const PositionList& positions,
                             (position - firsts[i]) * row_bytes_);
   }
   return gathered;
+}
+
+int64_t Table::extra_bytes() const {
+  return std::max<int64_t>(0, plan_->bytes() - 2 * kChunkBytes);
 }
 
 int64_t Table::BlockNumber(int64_t position) const {

@@ -47,6 +47,9 @@ class Table {
 
   int64_t row_bytes() const { return row_bytes_; }
 
+  // What it holds past two chunks: the plan of a very wide table.
+  int64_t extra_bytes() const;
+
  private:
   struct Block {
     int64_t first;

@@ -154,6 +154,7 @@ class Summer {
   }
 
   int64_t row_bytes() const { return tokens_.row_bytes(); }
+  int64_t memory_bytes() const { return positions_.extra_bytes(); }
 
   absl::StatusOr<SharedBytes> Sum(const Tokens& tokens) {
     std::vector<GatheredRows> terms(1);
@@ -299,6 +300,7 @@ class Embedder {
 
   bool has_unanswered_rows() const { return reader_.has_unread_tokens(); }
   absl::Status CheckComplete() const { return reader_.CheckComplete(); }
+  int64_t memory_bytes() const { return summer_.memory_bytes(); }
 
   absl::StatusOr<Frame> AnswerSome() {
     POSENC_ASSIGN_OR_RETURN(const Tokens tokens,

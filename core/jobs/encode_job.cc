@@ -178,6 +178,7 @@ class Encoder {
   }
 
   absl::Status CheckComplete() const { return checker_.CheckComplete(); }
+  int64_t memory_bytes() const { return table_.extra_bytes(); }
 
   // A piece at a time, because concat can make rows far wider.
   absl::StatusOr<Frame> AnswerSome() {

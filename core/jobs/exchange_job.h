@@ -17,6 +17,7 @@ namespace posenc {
 //   bool has_unanswered_rows() const;
 //   absl::StatusOr<Frame> AnswerSome();
 //   absl::Status CheckComplete() const;
+//   int64_t memory_bytes() const;
 template <typename Request, typename Response, typename Call>
 class ExchangeJob : public TypedJob<Request> {
  public:
@@ -27,6 +28,10 @@ class ExchangeJob : public TypedJob<Request> {
       return Job::State::kHasResponse;
     }
     return ended_ ? Job::State::kDone : Job::State::kWantsRequest;
+  }
+
+  int64_t memory_bytes() const override {
+    return call_.has_value() ? call_->memory_bytes() : 0;
   }
 
   absl::Status OnRequestsEnd() override {

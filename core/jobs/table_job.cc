@@ -56,6 +56,7 @@ class RowCursor {
   }
 
   int64_t row() const { return row_; }
+  int64_t memory_bytes() const { return table_.extra_bytes(); }
   bool done() const { return row_ == positions_.size(); }
 
   absl::StatusOr<CheckedBytes> Next() {
@@ -97,6 +98,10 @@ class GetTableJob : public TypedJob<v1::GetTableRequest> {
   State state() const override {
     if (!cursor_.has_value()) return State::kWantsRequest;
     return header_ || !cursor_->done() ? State::kHasResponse : State::kDone;
+  }
+
+  int64_t memory_bytes() const override {
+    return cursor_.has_value() ? cursor_->memory_bytes() : 0;
   }
 
   absl::StatusOr<Frame> NextResponse() override {

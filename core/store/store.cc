@@ -171,7 +171,8 @@ absl::StatusOr<bool> Store::Probe() {
   std::filesystem::path nearest =
       std::filesystem::absolute(directory_, ignored);
   const bool exists = std::filesystem::exists(nearest, ignored);
-  while (!std::filesystem::exists(nearest, ignored)) {
+  while (nearest.has_relative_path() &&
+         !std::filesystem::exists(nearest, ignored)) {
     nearest = nearest.parent_path();
   }
   if (!std::filesystem::is_directory(nearest, ignored) ||

@@ -12,13 +12,14 @@ namespace {
 constexpr double kHostShare = 0.875;
 constexpr double kConnectionShare = 0.75;
 
-bool HasItsShare(const Admission::Load& host, const Admission::Load& connection,
-                 const Admission::Limits& limits,
-                 int64_t Admission::Limits::*what) {
-  const auto has = [&](const Admission::Load& load, double share) {
-    return load.*what >= std::max<int64_t>(1, limits.*what * share);
-  };
-  return has(host, kHostShare) || has(connection, kConnectionShare);
+bool Reaches(int64_t count, int64_t limit, double share) {
+  return count >= std::max<int64_t>(1, limit * share);
+}
+
+bool HasItsRoom(const Admission::Load& load, const Admission::Limits& limits,
+                double share) {
+  return Reaches(load.calls, limits.calls, share) ||
+         Reaches(load.bytes, limits.bytes, share);
 }
 
 }  // namespace
@@ -41,6 +42,24 @@ std::chrono::milliseconds Admission::NextRetryDelay() {
       std::clamp<int64_t>(recent_refusals_ * kMillisecondsEach, 100, 10'000));
 }
 
+int64_t Admission::most_for_one_call() const {
+  return limits_.bytes * kHostShare;
+}
+
+bool Admission::IsHeldBack(const Ticket& ticket) const {
+  const Load& host = ticket.host_->load;
+  if (ticket.held_ == 0) {
+    return load_.calls >= limits_.calls ||
+           HasItsRoom(host, limits_, kHostShare) ||
+           HasItsRoom(ticket.connection_->load, limits_, kConnectionShare);
+  }
+  // A little more is worth waiting for, since the call will then end.
+  const int64_t more = ticket.wanted_ - ticket.held_;
+  return more > limits_.bytes - most_for_one_call() &&
+         (load_.bytes + more > limits_.bytes ||
+          host.bytes + more > most_for_one_call());
+}
+
 Admission::Ticket* Admission::NextInLine() const {
   const auto rank = [](const Ticket* ticket) {
     return std::pair(ticket->host_->load.bytes - ticket->held_,
@@ -48,14 +67,7 @@ Admission::Ticket* Admission::NextInLine() const {
   };
   Ticket* next = nullptr;
   for (Ticket* ticket : queue_) {
-    const Load& host = ticket->host_->load;
-    const Load& connection = ticket->connection_->load;
-    if (ticket->held_ == 0 &&
-        (load_.calls >= limits_.calls ||
-         HasItsShare(host, connection, limits_, &Load::calls) ||
-         HasItsShare(host, connection, limits_, &Load::bytes))) {
-      continue;
-    }
+    if (IsHeldBack(*ticket)) continue;
     if (next == nullptr || rank(ticket) < rank(next)) next = ticket;
   }
   return next;
@@ -119,13 +131,14 @@ Admission::Ticket::~Ticket() {
 
 Admission::Answer Admission::Ticket::Reserve(int64_t bytes) {
   const Limits& limits = admission_.limits_;
-  if (bytes > limits.bytes) return Answer::kNeverFits;
+  if (bytes > admission_.most_for_one_call()) return Answer::kNeverFits;
 
   std::unique_lock lock(admission_.mutex_);
   const bool may_wait =
       held_ > 0 ||
       (admission_.load_.waiting < limits.waiting &&
-       !HasItsShare(host_->load, connection_->load, limits, &Load::waiting));
+       !Reaches(host_->load.waiting, limits.waiting, kHostShare) &&
+       !Reaches(connection_->load.waiting, limits.waiting, kConnectionShare));
   wanted_ = bytes;
   place_ = admission_.queue_.insert(admission_.queue_.end(), this);
   admission_.Count(*this, {.waiting = 1});
@@ -137,6 +150,17 @@ Admission::Answer Admission::Ticket::Reserve(int64_t bytes) {
   if (may_wait) return Answer::kWaiting;
   admission_.LeaveQueue(*this);
   return Answer::kQueueFull;
+}
+
+bool Admission::Ticket::IsInTheWay() const {
+  const std::lock_guard lock(admission_.mutex_);
+  const Limits& limits = admission_.limits_;
+  const auto blocks = [&](const Load& load, double share) {
+    return load.waiting > 0 && HasItsRoom(load, limits, share);
+  };
+  return blocks(connection_->load, kConnectionShare) ||
+         blocks(host_->load, kHostShare) || blocks(admission_.load_, 1) ||
+         admission_.NextInLine() != nullptr;
 }
 
 }  // namespace posenc

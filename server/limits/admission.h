@@ -17,8 +17,9 @@ namespace posenc {
 // hold. Thread-safe.
 //
 // Those that do not fit wait. The first to go is that of the caller who holds
-// the least, and among equals the oldest; no other passes it. A caller who has
-// most of any limit gets no more, so there is always room for a newcomer.
+// the least, and among equals the oldest. A caller who has most of any
+// limit gets no more, which leaves room for a newcomer. The one that is next is
+// not passed, unless it is a running call that wants much more.
 class Admission {
  public:
   struct Limits {
@@ -36,7 +37,7 @@ class Admission {
 
   explicit Admission(Limits limits) : limits_(limits) {}
 
-  const Limits& limits() const { return limits_; }
+  int64_t most_for_one_call() const;
   Load load() const;
 
   // Counts a refusal, and returns how long its caller should stay away. That
@@ -52,6 +53,7 @@ class Admission {
   };
 
   // These need mutex_.
+  bool IsHeldBack(const Ticket& ticket) const;
   Ticket* NextInLine() const;
   void Count(const Ticket& ticket, Load change);
   void LeaveQueue(Ticket& ticket);
@@ -86,6 +88,9 @@ class Admission::Ticket {
 
   // Asks to hold `bytes` in all, which is more than now. Not while it waits.
   Answer Reserve(int64_t bytes);
+
+  // Whether a call waits that might go if this one ended.
+  bool IsInTheWay() const;
 
   const Caller& caller() const { return caller_; }
 

@@ -40,10 +40,11 @@ class Program {
     POSENC_RETURN_IF_ERROR(StartAdmin());
     if (!settings_.warm_file.empty()) {
       const absl::StatusOr<int> tables =
-          WarmTables(settings_.warm_file, server_->cache());
+          WarmTables(settings_.warm_file, server_->cache(), IsStopPending);
       POSENC_RETURN_IF_ERROR(WithPrefix("--warm: ", tables.status()));
       notes_.push_back(absl::StrCat("warmed ", *tables, " tables"));
     }
+    if (IsStopPending()) return absl::OkStatus();
     SetReady(true);
     Announce();
     return absl::OkStatus();
@@ -88,8 +89,8 @@ class Program {
       admin_ = *std::move(admin);
       notes_.push_back("health and metrics at http://" + admin_->address());
     } else if (!settings_.admin_listen.has_value()) {
-      warnings_.push_back(
-          absl::StrCat("there are no health pages or metrics: ", status.message()));
+      warnings_.push_back(absl::StrCat("there are no health pages or metrics: ",
+                                       status.message()));
     }
     return settings_.admin_listen.has_value() ? status : absl::OkStatus();
   }
@@ -105,7 +106,8 @@ class Program {
     if (security.allow_anonymous_writes) {
       Log(LogLevel::kWarning, "anybody who can connect may change the store");
     } else if (security.token_file.empty()) {
-      Log(LogLevel::kInfo, "calls may not change the store without --token-file");
+      Log(LogLevel::kInfo,
+          "calls may not change the store without --token-file");
     } else if (security.tls.key.empty()) {
       Log(LogLevel::kWarning, "without --tls-cert, tokens travel in the clear");
     }
@@ -123,6 +125,11 @@ class Program {
                      budget.streams.calls, " streams"));
     for (const std::string& note : notes_) Log(LogLevel::kInfo, note);
     for (const std::string& note : warnings_) Log(LogLevel::kWarning, note);
+    if (const auto limit = Resources::Detect().cgroup_bytes;
+        limit.has_value() && budget.memory_bytes > *limit) {
+      Log(LogLevel::kWarning,
+          "--memory is past the cgroup's limit of " + FormatBytes(*limit));
+    }
     WarnIfExposed();
     Log(LogLevel::kInfo, "listening on " + server_->address());
   }

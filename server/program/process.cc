@@ -56,6 +56,13 @@ void WaitForStopSignal(absl::Duration timeout) {
   }
 }
 
+bool IsStopPending() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGINT) == 1 ||
+         sigismember(&pending, SIGTERM) == 1;
+}
+
 void ExitAtTheLatestAfter(absl::Duration timeout) {
   std::thread([timeout] {
     WaitForStopSignal(timeout);

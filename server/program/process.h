@@ -13,6 +13,9 @@ void PrepareProcess();
 // Returns when SIGINT or SIGTERM comes, or after `timeout`.
 void WaitForStopSignal(absl::Duration timeout = absl::InfiniteDuration());
 
+// Whether one has come that nobody has waited for.
+bool IsStopPending();
+
 // From now on a stop signal, or the end of `timeout`, ends the process at once.
 // It is the last resort against a step that never returns, as on a hung volume.
 void ExitAtTheLatestAfter(absl::Duration timeout);

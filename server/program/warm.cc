@@ -1,8 +1,6 @@
 #include "server/program/warm.h"
 
 #include <memory>
-#include <utility>
-#include <vector>
 
 #include "core/base/text.h"
 #include "core/io/file.h"
@@ -30,25 +28,24 @@ absl::StatusOr<std::unique_ptr<Job>> Open(const nlohmann::json& table,
   if (!response.ParseFromString(header.head)) {
     return absl::InternalError("GetTable began with no header");
   }
-  bytes += *ByteSize(response.header().tensor());
+  bytes += *ByteSize(response.header().tensor()) + job->memory_bytes();
   return job;
 }
 
 }  // namespace
 
-absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache) {
+absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache,
+                               absl::FunctionRef<bool()> is_stopping) {
   POSENC_ASSIGN_OR_RETURN(const std::string text,
                           ReadWholeFile(path, kMaxJsonBytes));
   POSENC_ASSIGN_OR_RETURN(nlohmann::json tables, ParseJson(text));
   if (!tables.is_array()) tables = nlohmann::json::array({tables});
 
-  std::vector<std::unique_ptr<Job>> jobs;
+  // One job at a time, because each holds its plan.
   int64_t bytes = 0;
-  for (const nlohmann::json& table : tables) {
-    absl::StatusOr<std::unique_ptr<Job>> job = Open(table, cache, bytes);
-    POSENC_RETURN_IF_ERROR(WithPrefix(
-        absl::StrCat("table ", jobs.size() + 1, ": "), job.status()));
-    jobs.push_back(*std::move(job));
+  for (size_t i = 0; i < tables.size() && !is_stopping(); ++i) {
+    POSENC_RETURN_IF_ERROR(WithPrefix(absl::StrCat("table ", i + 1, ": "),
+                                      Open(tables[i], cache, bytes).status()));
   }
   if (cache.AccessFor(bytes) == Access::kScan) {
     return InvalidArgument("the tables take ", FormatBytes(bytes),
@@ -56,12 +53,14 @@ absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache) {
                            FormatBytes(cache.Info().capacity_bytes()),
                            "; list fewer, or raise --cache-size");
   }
-  for (const std::unique_ptr<Job>& job : jobs) {
-    while (job->state() != Job::State::kDone) {
+  for (size_t i = 0; i < tables.size() && !is_stopping(); ++i) {
+    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<Job> job,
+                            Open(tables[i], cache, bytes));
+    while (job->state() != Job::State::kDone && !is_stopping()) {
       POSENC_RETURN_IF_ERROR(job->NextResponse().status());
     }
   }
-  return jobs.size();
+  return tables.size();
 }
 
 }  // namespace posenc

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/cache/table_cache.h"
 
@@ -10,8 +11,10 @@ namespace posenc {
 
 // Builds into `cache` the tables in the file at `path`: a JSON list of
 // GetTableRequest, or just one. Returns how many. Before it builds any, it
-// fails if one is wrong or they would not all fit.
-absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache);
+// fails if one is wrong or they would not all fit. It leaves off once
+// `is_stopping`.
+absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache,
+                               absl::FunctionRef<bool()> is_stopping);
 
 }  // namespace posenc
 

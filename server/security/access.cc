@@ -15,6 +15,8 @@
 namespace posenc {
 namespace {
 
+constexpr size_t kShortestToken = 16;
+
 // The words of a line, up to one that begins a comment.
 std::vector<absl::string_view> WordsOf(absl::string_view line) {
   std::vector<absl::string_view> words;
@@ -55,6 +57,12 @@ absl::Status AccessPolicy::SetTokens(absl::string_view text) {
           "line ", number,
           " is not `read TOKEN` or `write TOKEN`, with a token of visible "
           "ASCII characters");
+    }
+    // A short one could be guessed, and may be what is left of a cut-off file.
+    if (words[1].size() < kShortestToken) {
+      return InvalidArgument(
+          "the token on line ", number, " has under ", kShortestToken,
+          " characters; make one with `openssl rand -hex 24`");
     }
     tokens->push_back({DigestOf(words[1]), RightNamed(words[0])});
   }

@@ -1,5 +1,6 @@
 #include "server/security/certificates.h"
 
+#include <ctime>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -50,6 +51,13 @@ absl::Status CheckContents(const TlsParts& contents) {
   X509* const own = chain.front().get();
   if (X509_cmp_current_time(X509_get0_notAfter(own)) < 0) {
     return InvalidArgument("--tls-cert has expired; renew it");
+  }
+  // The issuer's clock may be a little ahead.
+  constexpr std::time_t kClockSkewSeconds = 300;
+  if (std::time_t soon = std::time(nullptr) + kClockSkewSeconds;
+      X509_cmp_time(X509_get0_notBefore(own), &soon) > 0) {
+    return InvalidArgument(
+        "--tls-cert is not valid yet; wait, or check the clock");
   }
   const Owned<EVP_PKEY> key(
       PEM_read_bio_PrivateKey(Reader(contents.key).get(), nullptr, NoPassword,

@@ -8,10 +8,13 @@
 namespace posenc {
 
 std::optional<absl::Status> WatchedFiles::Poll() {
-  absl::StatusOr<Contents> contents = Read();
-  if (seen_.has_value() && *seen_ == contents) return std::nullopt;
-  seen_ = contents;
-  return contents.ok() ? load_(*contents) : contents.status();
+  const absl::StatusOr<Contents> contents = Read();
+  const bool changed = std::exchange(seen_, contents) != contents;
+  if (!changed && outcome_.ok()) return std::nullopt;
+  const absl::Status before = std::exchange(
+      outcome_, contents.ok() ? load_(*contents) : contents.status());
+  if (!changed && outcome_ == before) return std::nullopt;
+  return outcome_;
 }
 
 absl::StatusOr<WatchedFiles::Contents> WatchedFiles::Read() const {

@@ -24,9 +24,9 @@ class WatchedFiles {
   WatchedFiles(std::vector<std::string> paths, Load load)
       : paths_(std::move(paths)), load_(std::move(load)) {}
 
-  // Loads the files if they have changed, and returns how that went. So each
-  // fault is reported once. It compares contents, because a Kubernetes Secret
-  // changes by the swap of a link.
+  // Loads the files if they have changed or last failed, as a certificate does
+  // until it is valid. Returns how that went, if it is news. It compares
+  // contents, because a Kubernetes Secret changes by the swap of a link.
   std::optional<absl::Status> Poll();
 
  private:
@@ -34,7 +34,8 @@ class WatchedFiles {
 
   std::vector<std::string> paths_;
   Load load_;
-  std::optional<absl::StatusOr<Contents>> seen_;
+  absl::StatusOr<Contents> seen_;
+  absl::Status outcome_;
 };
 
 }  // namespace posenc

@@ -7,6 +7,7 @@ import socket
 
 import grpc
 import numpy as np
+import posenc as posenc_client
 import pytest
 from programs import eventually
 
@@ -93,7 +94,9 @@ def test_checking_a_store_leaves_nothing_in_it(start_server, tmp_path):
 
 def test_the_admin_port_has_three_pages(start_server):
     server = start_server()
-    statuses = [server.get(page)[0] for page in ("/healthz", "/readyz", "/metrics", "/")]
+    statuses = [
+        server.get(page)[0] for page in ("/healthz", "/readyz", "/metrics", "/")
+    ]
     assert statuses == [200, 200, 200, 404]
 
 
@@ -232,6 +235,30 @@ def test_garbage_and_silent_connections_cost_nothing_and_delay_no_exit(
     assert server.process.wait(timeout=60) == 0
     for connection in connections:
         connection.close()
+
+
+def test_our_clients_outlast_a_message_that_exhausts_the_servers_buffers(
+    posenc, start_server, tmp_path
+):
+    server = start_server("--memory", "128MiB")
+    flags = ["table", "--dim", 1024, "--length", 16384, "--server", server.address]
+    spec = posenc_client.Sinusoidal(dim=1024)
+    with (
+        posenc_client.Client(server.address, cache_dir=False) as python,
+        posenc.start(*flags, "-o", "table.npy") as cli,
+        grpc.insecure_channel(server.address) as careless,
+    ):
+        eventually(lambda: server.metrics()["posenc_open_streams"] == 1)
+        cli.send_signal(signal.SIGSTOP)
+        pieces = iter(python.iter_table(spec, range(16384)))
+        first = next(pieces)
+        with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+            careless.unary_unary("/posenc.v1.EncodingService/GetRows")(bytes(2**27))
+        cli.send_signal(signal.SIGCONT)
+        table = np.concatenate([first, *pieces])
+        assert cli.wait(timeout=120) == 0
+    assert np.abs(table[:, 0] - np.sin(np.arange(16384))).max() < 1e-7
+    assert np.array_equal(np.load(tmp_path / "table.npy"), table)
 
 
 def test_an_old_connection_is_replaced_and_no_call_fails(start_server):

@@ -28,6 +28,10 @@ def shown_certificate(server):
         return tls.getpeercert(binary_form=True)
 
 
+def bytes_let_in(server):
+    return server.metrics()['posenc_received_bytes_total{method="GetTable"}']
+
+
 def der(identity):
     return ssl.PEM_cert_to_DER_cert(identity.certificate.read_text())
 
@@ -36,16 +40,18 @@ def test_tls_needs_the_right_ca_and_the_right_name(posenc, start_server, ca, tmp
     server = start_server(*server_flags(ca.issue("server", "DNS:posenc.test")))
     call = [*TABLE, "--server", server.address]
     trust, name = ["--tls-ca", ca.certificate], ["--tls-server-name", "posenc.test"]
-    assert ROW in posenc(*call, *trust, *name)
-
     stranger = Authority(tmp_path, "stranger").certificate
     for flags in ([], trust, name, ["--tls-ca", stranger, *name]):
         assert server.address in posenc.fails(*call, *flags, *BRIEFLY)
+    assert bytes_let_in(server) == 0
+    assert ROW in posenc(*call, *trust, *name)
 
 
 def test_a_client_that_wants_tls_does_not_fall_back(posenc, start_server):
     posenc.env["POSENC_TLS"] = "true"
-    posenc.fails(*TABLE, "--server", start_server().address, *BRIEFLY)
+    server = start_server()
+    posenc.fails(*TABLE, "--server", server.address, *BRIEFLY)
+    assert bytes_let_in(server) == 0
 
 
 def test_mutual_tls_lets_in_only_the_cas_clients(posenc, start_server, ca, tmp_path):
@@ -65,6 +71,7 @@ def test_mutual_tls_lets_in_only_the_cas_clients(posenc, start_server, ca, tmp_p
     ):
         become(identity)
         posenc.fails(*TABLE, *BRIEFLY)
+    assert bytes_let_in(server) == 0
     become(ca.issue("client"))
     assert ROW in posenc(*TABLE)
 
@@ -112,7 +119,9 @@ def test_a_new_client_ca_shuts_out_the_old_ones_clients(
     shutil.copy(new.certificate, trusted)
     server.wait_for_log("reloaded the certificate")
     assert ROW in posenc(*call_as(new))
+    before = bytes_let_in(server)
     posenc.fails(*call_as(old), *BRIEFLY)
+    assert bytes_let_in(server) == before
 
 
 def test_a_certificate_that_cannot_work_stops_the_start(posenc, ca, tmp_path):
@@ -136,11 +145,11 @@ def test_a_certificate_that_cannot_work_stops_the_start(posenc, ca, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_work(posenc, start_server, ca, tmp_path, encoding):
     identity, tokens = ca.issue("server"), tmp_path / "tokens"
-    tokens.write_text("read r3ader\n")
+    tokens.write_text("read the-readers-token\n")
     for path in (*identity, tokens):
         path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
     server = start_server(*server_flags(identity), "--token-file", tokens)
-    posenc.env["POSENC_TOKEN"] = "r3ader\r\n"
+    posenc.env["POSENC_TOKEN"] = "the-readers-token\r\n"
     assert ROW in posenc(*TABLE, "--server", server.address, "--tls-ca", ca.certificate)
 
 
@@ -148,7 +157,7 @@ def test_tokens_give_their_rights_rotate_and_are_never_shown(
     posenc, start_server, tmp_path
 ):
     tokens = tmp_path / "tokens"
-    tokens.write_text("read s3cret-r\nwrite s3cret-w\n")
+    tokens.write_text("read s3cret-and-lengthy-r\nwrite s3cret-and-lengthy-w\n")
     server = start_server("--token-file", tokens, "--log-level", "debug")
     posenc.env["POSENC_SERVER"] = server.address
     create = "store create --name t --length 4 --dim 2".split()
@@ -160,20 +169,20 @@ def test_tokens_give_their_rights_rotate_and_are_never_shown(
         return said[-1]
 
     assert "needs a token" in refusal("", TABLE)
-    assert "not one of" in refusal("s3cret-x", TABLE)
-    assert "not ASCII" in refusal("s3cret-é", TABLE)
-    assert "may only read" in refusal("s3cret-r", create)
+    assert "not one of" in refusal("s3cret-and-lengthy-x", TABLE)
+    assert "not ASCII" in refusal("s3cret-and-lengthy-é", TABLE)
+    assert "may only read" in refusal("s3cret-and-lengthy-r", create)
     assert ROW in posenc(*TABLE)
-    posenc.env["POSENC_TOKEN"] = "s3cret-w"
+    posenc.env["POSENC_TOKEN"] = "s3cret-and-lengthy-w"
     posenc(*create)
 
-    tokens.write_text("s3cret-new\n")
+    tokens.write_text("s3cret-and-lengthy-new\n")
     server.wait_for_log("cannot reload.*line 1")
     assert ROW in posenc(*TABLE)
-    tokens.write_text("read s3cret-new\n")
+    tokens.write_text("read s3cret-and-lengthy-new\n")
     server.wait_for_log("reloaded the tokens")
-    assert "not one of" in refusal("s3cret-w", TABLE)
-    posenc.env["POSENC_TOKEN"] = "s3cret-new"
+    assert "not one of" in refusal("s3cret-and-lengthy-w", TABLE)
+    posenc.env["POSENC_TOKEN"] = "s3cret-and-lengthy-new"
     assert ROW in posenc(*TABLE)
 
     assert server.metrics()['posenc_refusals_total{reason="permission_denied"}'] == 1

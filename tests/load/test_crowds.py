@@ -59,7 +59,9 @@ def test_512_streams_a_quarter_never_reading_stay_within_the_budget(start_server
 def test_512_uploads_stay_within_the_budget_and_the_memory_goes_back(start_server):
     server = start_server(*BUDGET, "--cache-size", "16MiB")
     before = resident_mib(server)
-    summary = crowd(server.address, "--clients", 512, "--encode", "--distinct", "--rows", 1024)
+    summary = crowd(
+        server.address, "--clients", 512, "--encode", "--distinct", "--rows", 1024
+    )
     report("512 uploads", summary, server)
     assert summary["calls"] == 512
     assert before + 96 < server.peak_resident_mib() < 1.25 * BUDGET_MIB

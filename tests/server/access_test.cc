@@ -35,19 +35,22 @@ Code CodeFor(const TestServer& server,
 
 TEST(AccessTest, EveryCallNeedsATokenAndEveryWriteAWriteToken) {
   const TempDir directory;
-  std::ofstream(directory.Path("tokens")) << "read reader\nwrite writer\n";
+  std::ofstream(directory.Path("tokens"))
+      << "read the-readers-token\nwrite the-writers-token\n";
   const TestServer server(
       {.security = {.token_file = directory.Path("tokens")}});
   for (const google::protobuf::MethodDescriptor* method : AllMethods()) {
     SCOPED_TRACE(method->full_name());
-    for (const char* wrong : {"", "Bearer", "Bearer write", "Bearer writer2",
-                              "Bearer WRITER", "writer", "Basic writer"}) {
+    for (const char* wrong :
+         {"", "Bearer", "Bearer the-writers-toke", "Bearer the-writers-token2",
+          "Bearer THE-WRITERS-TOKEN", "the-writers-token",
+          "Basic the-writers-token"}) {
       EXPECT_EQ(CodeFor(server, *method, wrong), Code::kUnauthenticated)
           << wrong;
     }
-    EXPECT_EQ(CodeFor(server, *method, "Bearer reader"),
+    EXPECT_EQ(CodeFor(server, *method, "Bearer the-readers-token"),
               OnlyReads(*method) ? kLetIn : Code::kPermissionDenied);
-    EXPECT_EQ(CodeFor(server, *method, "bearer writer"), kLetIn);
+    EXPECT_EQ(CodeFor(server, *method, "bearer the-writers-token"), kLetIn);
   }
   EXPECT_OK(CallRaw(server, "/grpc.health.v1.Health/Check", ""));
 }
@@ -87,26 +90,28 @@ TEST(AccessTest, OnlyLoopbackAndSocketsCountAsLocal) {
 TEST(AccessTest, ATokenFileMayHaveCommentsAndAnyLineEnds) {
   AccessPolicy policy(Right::kWrite);
   ASSERT_OK(policy.SetTokens(
-      "# The team\r\n\r\n  READ\ta#1  # the trainers\rwrite b==\r\nread b=="));
-  EXPECT_OK(policy.Check("Bearer a#1", Right::kRead));
-  EXPECT_OK(policy.Check("Bearer b==", Right::kWrite));
-  EXPECT_THAT(policy.Check("Bearer a", Right::kRead),
+      "# The team\r\n\r\n  READ\t0123456789abcdef#1  # the trainers\rwrite "
+      "ghijklmnopqrstuv==\r\nread ghijklmnopqrstuv=="));
+  EXPECT_OK(policy.Check("Bearer 0123456789abcdef#1", Right::kRead));
+  EXPECT_OK(policy.Check("Bearer ghijklmnopqrstuv==", Right::kWrite));
+  EXPECT_THAT(policy.Check("Bearer 0123456789abcdef", Right::kRead),
               Fails(Code::kUnauthenticated));
 }
 
 TEST(AccessTest, ABadTokenFileNamesItsLineButNoTokenAndChangesNothing) {
   AccessPolicy policy(Right::kWrite);
-  ASSERT_OK(policy.SetTokens("read old"));
-  for (const char* line : {"hunter2", "hunter2 read", "read hunter2 more",
-                           "admin hunter2", "write hunter2\xc2\xa0", "read"}) {
+  ASSERT_OK(policy.SetTokens("read the-earlier-token"));
+  for (const char* line :
+       {"hunter2", "hunter2 read", "read hunter2 more", "admin hunter2",
+        "write hunter2", "write hunter2\xc2\xa0", "read"}) {
     const absl::Status status =
-        policy.SetTokens(absl::StrCat("read new\n", line));
+        policy.SetTokens(absl::StrCat("read the-following-token\n", line));
     EXPECT_THAT(status, IsInvalid("line 2"));
     EXPECT_FALSE(absl::StrContains(status.message(), "hunter2"));
   }
   EXPECT_THAT(policy.SetTokens("# nobody\n"), IsInvalid("no token"));
-  EXPECT_OK(policy.Check("Bearer old", Right::kRead));
-  EXPECT_FALSE(policy.Check("Bearer new", Right::kRead).ok());
+  EXPECT_OK(policy.Check("Bearer the-earlier-token", Right::kRead));
+  EXPECT_FALSE(policy.Check("Bearer the-following-token", Right::kRead).ok());
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <future>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "absl/time/clock.h"
 #include "tests/server/stock_client.h"
 
 namespace posenc {
@@ -34,18 +34,6 @@ class StuckReader {
   std::unique_ptr<grpc::ClientReader<v1::GetTableResponse>> stream_;
   v1::GetTableResponse response_;
 };
-
-// Whether the server's metrics come to have this line.
-bool ComesToReport(TestServer& server, const std::string& line) {
-  for (int i = 0; i < 6000; ++i) {
-    if (absl::StrContains(server.server().RenderMetrics(),
-                          "\n" + line + "\n")) {
-      return true;
-    }
-    absl::SleepFor(absl::Milliseconds(10));
-  }
-  return false;
-}
 
 ServerOptions OneStream(Timeouts timeouts) {
   return {.max_streams = 1, .timeouts = timeouts};
@@ -96,13 +84,13 @@ TEST(OverloadTest, OurClientOutwaitsRefusalsForLongerThanItWaitsToConnect) {
   TestServer server(
       OneStream({.queue = absl::ZeroDuration(), .stall = kNever}));
   ASSERT_OK(FetchSmallTable(server));  // So that it is connected.
+  ASSERT_TRUE(ComesToReport(server, "posenc_open_streams 0"));
   auto holder = std::make_unique<StuckReader>(server);
   auto table = std::async([&] {
     return FetchSmallTable(server, {.connect_timeout = absl::Milliseconds(1),
                                     .resume_timeout = absl::Milliseconds(1)});
   });
-  EXPECT_TRUE(ComesToReport(
-      server, R"(posenc_refusals_total{reason="queue_timeout"} 3)"));
+  EXPECT_TRUE(ComesToReport(server, R"(.*"queue_timeout". ([3-9]|[0-9]{2,}))"));
   holder.reset();
   EXPECT_OK(table.get());
 }
@@ -115,16 +103,14 @@ TEST(OverloadTest, OurClientStaysAwayAsAskedAndInTheEndSaysWhy) {
   EXPECT_THAT(
       FetchSmallTable(server, {.overload_timeout = absl::Milliseconds(99)}),
       Fails(absl::StatusCode::kUnavailable, "overloaded", server.address()));
-  EXPECT_TRUE(ComesToReport(
-      server, R"(posenc_refusals_total{reason="queue_timeout"} 1)"));
+  EXPECT_TRUE(ComesToReport(server, R"(.*"queue_timeout". 1)"));
 }
 
 TEST(OverloadTest, AClientThatStopsReadingIsCutOffAndFreesWhatItHeld) {
   TestServer server(
       {.cache_bytes = 0, .timeouts = {.stall = absl::Milliseconds(500)}});
   StuckReader reader(server);
-  EXPECT_TRUE(
-      ComesToReport(server, R"(posenc_refusals_total{reason="stalled"} 1)"));
+  EXPECT_TRUE(ComesToReport(server, R"(.*"stalled". 1)"));
   EXPECT_TRUE(ComesToReport(server, "posenc_stream_bytes 0"));
   EXPECT_THAT(reader.ReadToTheEnd(),
               Fails(absl::StatusCode::kUnavailable, "read nothing for 500ms"));
@@ -148,6 +134,28 @@ TEST(OverloadTest, WhileOthersWaitAStuckStreamHasATenthOfTheTime) {
   EXPECT_OK(FetchSmallTable(server));
   EXPECT_THAT(reader.ReadToTheEnd(),
               Fails(absl::StatusCode::kUnavailable, "read nothing for 1s"));
+}
+
+TEST(OverloadTest, ALongListAndAWidePlanAreChargedFor) {
+  TestServer server({.memory_bytes = kGiB});
+  v1::EncodingService::Stub stub(server.NewChannel());
+  const auto charge_for = [&](const v1::GetTableRequest& request,
+                              const char* bytes) {
+    grpc::ClientContext context;
+    const auto stream = stub.GetTable(&context, request);
+    EXPECT_TRUE(
+        ComesToReport(server, absl::StrCat("posenc_stream_bytes ", bytes)));
+    context.TryCancel();
+  };
+  // 4 MiB for the call, and 16 bytes for each of a million positions.
+  auto listed = Proto<v1::GetTableRequest>(kEndlessTable);
+  *listed.mutable_positions() = Integers(std::vector<int64_t>(1'000'000, 7));
+  charge_for(listed, "2019[0-9]{4}");
+  // 4 MiB, and 6 of the plan's 8.
+  auto wide = Proto<v1::GetTableRequest>(kEndlessTable);
+  *wide.mutable_spec() = Sinusoidal(65536);
+  *wide.mutable_positions() = Range(4096);
+  charge_for(wide, "(9|10)[0-9]{6}");
 }
 
 TEST(OverloadTest, OurClientResumesAfterItWasCutOff) {

@@ -92,6 +92,7 @@ TEST_F(ReactorTest, CallsCancelledAtAnyMomentLeaveNothingHeld) {
     while (stream->Read(&response)) continue;
     ASSERT_FALSE(stream->Finish().ok());
   }
+  EXPECT_TRUE(ComesToReport(server, "posenc_stream_bytes 0"));
   // This waits for every reactor, so one that never finished would hang it.
   server.server().Shutdown(absl::Seconds(60));
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "posenc/v1/encoding_service.grpc.pb.h"
 #include "tests/support/test_server.h"
 
@@ -15,6 +16,17 @@ namespace posenc {
 // 65,536 blocks.
 inline constexpr const char* kEndlessTable =
     "spec { sinusoidal { dim: 4096 } } positions { range { length: 4194304 } }";
+
+// Whether the server's metrics come to have a line that matches `pattern`.
+inline bool ComesToReport(TestServer& server, const std::string& pattern) {
+  const testing::Matcher<std::string> has_line =
+      testing::ContainsRegex("\n" + pattern + "\n");
+  for (int i = 0; i < 3000; ++i) {
+    if (has_line.Matches(server.server().RenderMetrics())) return true;
+    absl::SleepFor(absl::Milliseconds(20));
+  }
+  return false;
+}
 
 struct StreamResult {
   absl::Status status;

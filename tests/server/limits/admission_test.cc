@@ -32,6 +32,10 @@ class Calls {
     return ticket.first->second.Reserve(bytes);
   }
 
+  bool IsInTheWay(const std::string& name) const {
+    return tickets_.at(name).IsInTheWay();
+  }
+
   void End(const std::string& name) { tickets_.erase(name); }
 
   Admission admission;
@@ -66,8 +70,29 @@ TEST(AdmissionTest, ARunningCallMayGrowThoughTheCallsAndTheQueueAreFull) {
   Calls calls({.bytes = 100, .calls = 1, .waiting = 1});
   EXPECT_EQ(calls.Ask("a:1", 1), Answer::kGranted);
   EXPECT_EQ(calls.Ask("b:1", 1), Answer::kWaiting);
-  EXPECT_EQ(calls.Ask("a:1", 100), Answer::kGranted);
-  EXPECT_EQ(calls.admission.load().bytes, 100);
+  EXPECT_EQ(calls.Ask("a:1", 88), Answer::kNeverFits);
+  EXPECT_EQ(calls.Ask("a:1", 87), Answer::kGranted);
+  EXPECT_EQ(calls.admission.load().bytes, 87);
+}
+
+TEST(AdmissionTest, ACallThatWantsMuchMoreKeepsNobodyWaiting) {
+  Calls calls({.bytes = 100, .calls = 9, .waiting = 9});
+  EXPECT_EQ(calls.Ask("a:1", 50), Answer::kGranted);
+  EXPECT_EQ(calls.Ask("b:1", 1), Answer::kGranted);
+  EXPECT_EQ(calls.Ask("b:1", 80), Answer::kWaiting);
+  EXPECT_EQ(calls.Ask("c:1", 1), Answer::kGranted);
+  calls.End("a:1");
+  EXPECT_THAT(calls.granted, ElementsAre("b:1"));
+}
+
+TEST(AdmissionTest, OnlyACallWhoseEndWouldHelpIsInTheWay) {
+  Calls calls({.bytes = 100, .calls = 8, .waiting = 9});
+  ASSERT_EQ(calls.Ask("b:1", 1), Answer::kGranted);
+  for (int i = 0; i < 7; ++i) calls.Ask("a:1/" + std::to_string(i), 1);
+  EXPECT_TRUE(calls.IsInTheWay("a:1/0"));
+  EXPECT_FALSE(calls.IsInTheWay("b:1"));
+  ASSERT_EQ(calls.Ask("c:1", 1), Answer::kGranted);
+  EXPECT_TRUE(calls.IsInTheWay("b:1"));
 }
 
 TEST(AdmissionTest, SmallCallsDoNotPassALargeOneUntilItLeaves) {
@@ -122,7 +147,7 @@ TEST(AdmissionTest, ManyThreadsNeverHoldMoreThanTheLimit) {
     threads.emplace_back([&, seed] {
       std::mt19937 random(seed);
       for (int i = 0; i < 500; ++i) {
-        const int64_t bytes = 1 + random() % 10;
+        const int64_t bytes = 1 + random() % 8;
         const auto granted = std::make_shared<std::promise<void>>();
         Admission::Ticket ticket(
             admission, Caller::OfPeer("ipv4:a:" + std::to_string(seed % 3)),

@@ -79,8 +79,9 @@ TEST(BudgetTest, EveryBudgetThatStartsHoldsItsPartsAndRoomForEachKindOfCall) {
                   budget.small_calls.bytes +
                   (budget.streams.waiting + budget.small_calls.waiting) * kMiB,
               memory);
-    EXPECT_GE(budget.streams.bytes, kUploadBytes);
-    EXPECT_GE(budget.small_calls.bytes, kSmallCallBytes);
+    EXPECT_GE(Admission(budget.streams).most_for_one_call(), kUploadBytes);
+    EXPECT_GE(Admission(budget.small_calls).most_for_one_call(),
+              kSmallCallBytes);
     EXPECT_GE(budget.small_calls.calls, 1);
   }
 }

@@ -64,7 +64,7 @@ class Retry:
     def recover(self, error: grpc.RpcError) -> None:
         """Returns when another attempt is due, or raises what `error` means."""
         self.connection.check_open()
-        if error.code() not in _RETRIED:
+        if error.code() not in _RETRIED and not _was_shed(error):
             raise self._translate(error) from error
         pushback = _pushback_seconds(error)
         if pushback is not None:
@@ -137,6 +137,13 @@ class Retry:
         if code in _ERRORS:
             return _ERRORS[code](message)
         return _errors.InternalError(f"{name} failed with {code.name}: {message}")
+
+
+def _was_shed(error: grpc.RpcError) -> bool:
+    """A server's gRPC that runs out of buffers resets any stream, guilty or not."""
+    return error.code() == _Code.RESOURCE_EXHAUSTED and any(
+        sign in (error.details() or "") for sign in ("RST_STREAM", "Buffers full")
+    )
 
 
 def _pushback_seconds(error: grpc.RpcError) -> float | None:
