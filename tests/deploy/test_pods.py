@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import ssl
+from pathlib import Path
 
 import pytest
 from certificates import Authority
@@ -115,6 +116,14 @@ def test_the_values_reach_the_server(start):
     assert metrics["posenc_cache_bytes"] >= 4096 * 64 * 4  # The warm table.
     assert "3 threads" in pod.log.read_text()
     assert "100 streams" in pod.log.read_text()
+
+
+@pytest.mark.skipif(not Path("/proc/net/if_inet6").exists(), reason="no IPv6 here")
+def test_the_ipv6_host_serves_both_families(start, posenc):
+    start({"server": {"host": "[::]"}})
+    assert get("http://[::1]:9464/readyz")[0] == 200
+    for host in ("[::1]", POD_IP):
+        assert_is_small_table(posenc(*SMALL_TABLE, "--server", f"{host}:50051"))
 
 
 def test_mutual_tls_demands_a_certificate_and_mounts_no_authoritys_key(start, posenc):
