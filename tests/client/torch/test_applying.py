@@ -146,6 +146,15 @@ def test_alibi_bias_is_minus_the_slope_times_the_distance(server):
     )
 
 
+@pytest.mark.parametrize("causal", [False, True])
+def test_alibi_counts_give_what_their_positions_do(server, causal):
+    alibi, at = AlibiBias(3, 6, causal=causal), torch.arange(6)
+    for queries, keys in itertools.combinations_with_replacement(range(7), 2):
+        bias = alibi.bias(queries, keys)
+        assert bias.is_contiguous()
+        assert torch.equal(bias, alibi.bias(at[keys - queries : keys], at[:keys]))
+
+
 def test_alibi_bias_is_a_mask_for_attention(server):
     q, k, v = torch.randn(3, 2, 4, 6, 8)
     alibi = AlibiBias(4, 6, causal=True)

@@ -29,6 +29,15 @@ def test_a_cast_gives_the_correctly_rounded_table_with_the_server_down(
     assert_same_bits(model.float()[0].table, single)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_autocast_changes_nothing(server, kind, dtype):
+    module, x = build(kind), sample(kind, dtype=dtype)
+    with torch.autocast("cpu", torch.bfloat16):
+        y = module(x)
+    assert_same_bits(y, module(x))
+
+
 def test_a_rotary_table_stays_float32(client):
     module = RotaryEncoding(8, 16, pairing="half").to(torch.bfloat16)
     expected = table(client, posenc.Rotary(8, "half"), range(16), torch.float32)

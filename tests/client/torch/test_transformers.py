@@ -265,7 +265,12 @@ def test_a_stored_table_is_copied_into_a_model_that_learns_its_own(client):
 
 def test_what_cannot_be_swapped_is_refused(server):
     t5 = make("t5", **TOKENS, d_model=8, d_ff=8, num_layers=1)
+    falcon = make("falcon", **TOKENS, hidden_size=71, num_hidden_layers=1, alibi=True)
+    with torch.device("meta"):
+        detr = make("detr", backbone_config={"model_type": "resnet"})
     for model, arguments, message in [
+        (falcon, {}, "FalconModel has no place"),
+        (detr, {}, "DetrModel has no place"),
         (torch.nn.Linear(1, 1), {}, "has no config"),
         (t5, {}, "T5Model has no"),
         (make("dynamic"), {"max_length": 65}, "another table for each length"),
@@ -303,8 +308,8 @@ def rotary_model_types():
 @pytest.mark.parametrize("model_type", rotary_model_types())
 def test_each_rotary_model_agrees_with_our_table(client, model_type):
     """The swap itself makes the comparison."""
-    changes = {"head_dim": 128} if model_type == "glm4_moe" else {}
-    config = AutoConfig.for_model(model_type, **changes)
+    mends = {"glm4_moe": {"head_dim": 128}, "nemotron": {"num_key_value_heads": 8}}
+    config = AutoConfig.for_model(model_type, **mends.get(model_type, {}))
     with torch.device("meta"):
         model = AutoModel.from_config(config)
     [name] = swap_encoding(model, 2048, client=client)

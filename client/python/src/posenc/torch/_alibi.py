@@ -125,31 +125,30 @@ class AlibiBias(FixedEncoding[Alibi]):
         dtype = dtype or self._dtype
         _tokens.check_dtype("dtype", dtype)
         if isinstance(queries, Tensor) and isinstance(keys, Tensor):
-            distances = _distances(queries, keys)
-            reach = self._reach_all(distances.abs())
-            if device is not None:
-                distances, reach = distances.to(device), reach.to(device)
-        elif isinstance(queries, Tensor) or isinstance(keys, Tensor):
+            distances = _distances(queries, keys).to(device)
+            bias = self._by_head(distances, self._reach_all(distances.abs()), dtype)
+            return bias.movedim(0, -3).contiguous()
+        if isinstance(queries, Tensor) or isinstance(keys, Tensor):
             raise InvalidArgumentError(
                 "queries and keys mix a count with positions; give two of one kind"
             )
-        elif not 0 <= queries <= keys:
+        if not 0 <= queries <= keys:
             raise InvalidArgumentError(
                 f"there are {queries} queries and {keys} keys, so the queries cannot "
                 "be the last keys; give their positions"
             )
-        else:
-            self._reach(keys)
-            places = torch.arange(
-                keys, device=self._device if device is None else device
-            )
-            distances = _distances(places[keys - queries :], places)
-            reach = distances.abs()
-        table = self._table_for(reach.device, dtype)
-        bias = table.T[:, self.max_length - 1 - reach]
-        if self.causal:
-            bias = bias.masked_fill(distances > 0, -torch.inf)
-        return bias.movedim(0, -3).contiguous()
+        self._reach(keys)
+        # Each query's row is a window on one line of distances, the last query's first.
+        device = self._device if device is None else device
+        distances = torch.arange(-keys, queries, device=device)[1:]
+        line = self._by_head(distances, distances.abs(), dtype).contiguous()
+        windows = line.as_strided((self.heads, queries, keys), (line.shape[1], 1, 1))
+        return windows[:, torch.arange(queries - 1, -1, -1, device=device)]
+
+    def _by_head(self, distances: Tensor, sizes: Tensor, dtype: torch.dtype) -> Tensor:
+        """The bias as [heads, ...]. `sizes` are the checked absolute distances."""
+        bias = self._table_for(sizes.device, dtype).T[:, self.max_length - 1 - sizes]
+        return bias.masked_fill(distances > 0, -torch.inf) if self.causal else bias
 
     def _positions(self, length: int) -> range:
         return range(1 - length, 1)
