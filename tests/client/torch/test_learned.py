@@ -103,6 +103,13 @@ def test_it_starts_from_the_disk_cache_with_the_server_down(server, client, rows
     assert_same_bits(module(torch.zeros(8, 4)), rows[2:])
 
 
+def test_by_name_it_starts_from_the_last_answer_with_a_warning(server, rows):
+    LearnedEncoding("t", 8, dim=4, create=True)
+    server.kill()
+    with pytest.warns(posenc.CacheWarning, match="version 1"):
+        assert_same_bits(LearnedEncoding("t", 8, dim=4, create=True).weight, rows)
+
+
 def test_it_starts_from_an_exported_file(server, cli, rows):
     server.kill()
     cli("store", "export", "t", "-o", "t.safetensors")

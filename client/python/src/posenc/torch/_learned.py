@@ -92,10 +92,8 @@ class LearnedEncoding(nn.Module):
             with connected(client) as service:
 
                 def find() -> tuple[Learned, int]:
-                    if create and max_length and dim:
-                        _create_if_absent(service.store, wanted.name, max_length, dim)
-                    described: Any = service.describe(wanted)
-                    return described.spec, described.length
+                    shape = (max_length, dim) if create and max_length and dim else None
+                    return _find_version(service, wanted, shape)
 
                 spec, capacity = find() if version else _distributed.agree(find, group)
                 raw = dataclasses.replace(spec, raw_tensor="position")
@@ -228,12 +226,21 @@ class LearnedEncoding(nn.Module):
         return self
 
 
-def _create_if_absent(store: Store, name: str, rows: int, dim: int) -> None:
+def _find_version(
+    client: Client, wanted: Learned, new_shape: tuple[int, int] | None
+) -> tuple[Learned, int]:
+    """The pinned spec and its capacity. With `new_shape`, a missing table is added."""
+    described: Any
     try:
-        store.get(name)  # Unlike creating, this needs no right to write.
+        # Unlike creating, this needs no right to write, and the cache can answer it.
+        described = client.describe(wanted)
     except NotFoundError:
+        if new_shape is None:
+            raise
         with contextlib.suppress(ConflictError):  # Another job came first.
-            store.create(name, rows, dim, if_latest=0)
+            client.store.create(wanted.name, *new_shape, if_latest=0)
+        described = client.describe(wanted)
+    return described.spec, described.length
 
 
 def _read_export(file: PathLike) -> tuple[Tensor, int]:
