@@ -230,9 +230,11 @@ class LayoutFinder {
     layout_.width = (by_name ? header_ : typical)->width();
     layout_.width_line = (by_name ? header_ : typical)->line;
     layout_.has_header = header_ != nullptr && !header_->is_comment;
-    while (layout_.index_columns + 1 < layout_.width &&
-           IsIndex(layout_.index_columns)) {
-      ++layout_.index_columns;
+    int64_t first = 0;
+    while (first + 1 < layout_.width && IsIndex(first)) ++first;
+    layout_.value_columns = {first};
+    for (int64_t column = first + 1; column < layout_.width; ++column) {
+      if (!HasIndexName(column)) layout_.value_columns.push_back(column);
     }
     return std::move(layout_);
   }
@@ -261,8 +263,12 @@ class LayoutFinder {
   bool NumbersAreHeader(const Row& first, Rows rest) {
     const auto start =
         StartOfCount(absl::MakeConstSpan(first.cells).last(first.numbers));
-    if (!start || !start->is_integer) return false;
-    if (first.numbers < first.width()) {  // The index has a name, or a blank.
+    if (!start) return false;
+    if (first.Cell(0).empty() && !rest.front().Cell(0).empty()) {
+      return NamesEveryColumn(first, rest);  // A blank above the index.
+    }
+    if (!start->is_integer) return false;
+    if (first.numbers < first.width()) {  // The index has a name.
       return NamesEveryColumn(first, rest) &&
              (start->value == 0 || IsMostlyReals(rest));
     }
@@ -303,7 +309,7 @@ class LayoutFinder {
     const std::vector<absl::string_view> cells = Column(rows_, column);
     if (header_ == nullptr) {
       if (FilledWidth(cells) == 0) return true;  // A margin.
-    } else if (IsIndexName(header_->Cell(column - lacks_index_name_))) {
+    } else if (NameOf(column).empty() || HasIndexName(column)) {
       return true;
     }
     if (column != 0) return false;
@@ -317,11 +323,16 @@ class LayoutFinder {
     return !options_.csv_is_list && CountIsIndex(cells);
   }
 
-  bool IsIndexName(absl::string_view name) const {
-    const std::string lower = absl::AsciiStrToLower(name);
+  absl::string_view NameOf(int64_t column) const {
+    return header_->Cell(lacks_index_name_ ? column - 1 : column);
+  }
+
+  bool HasIndexName(int64_t column) const {
+    if (header_ == nullptr || options_.csv_index == false) return false;
+    const std::string lower = absl::AsciiStrToLower(NameOf(column));
     // pandas calls a blank name "Unnamed: 0" when it reads one.
-    return lower.empty() || absl::StartsWith(lower, "unnamed:") ||
-           lower == "index" || lower == "idx" ||
+    return absl::StartsWith(lower, "unnamed: 0") || lower == "index" ||
+           lower == "idx" ||
            (!options_.csv_is_list &&
             (lower == "pos" || lower == "position" || lower == "row"));
   }

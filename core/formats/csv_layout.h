@@ -22,7 +22,7 @@ struct CsvLayout {
   int64_t width = 0;
   int64_t width_line = 0;
 
-  int64_t index_columns = 0;  // Fewer than `width`.
+  std::vector<int64_t> value_columns;  // Not empty. The others label the rows.
   bool has_header = false;
 
   // What was guessed, without the file's name.

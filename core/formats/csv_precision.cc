@@ -1,7 +1,6 @@
 #include "core/formats/csv_precision.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
@@ -28,21 +27,27 @@ double Roundoff(v1::Dtype dtype) {
   }
 }
 
-// Whether a printer of the fewest digits that give back a float32 could have
-// written `number`. Nine always give it back.
-bool IsShortestFloat32(const PrintedNumber& number) {
-  const int digits = number.digits - number.trailing_zeros;
-  if (digits <= std::numeric_limits<float>::digits10 ||
-      digits >= std::numeric_limits<float>::max_digits10) {
+// Whether no fewer digits than those of `number` give the same `dtype`. Nine
+// pass too: they always give a float32 back, so some printers fall back on
+// them.
+bool IsShortest(const PrintedNumber& number, double step, v1::Dtype dtype) {
+  if (number.digits - number.trailing_zeros == 1 ||
+      (dtype == v1::DTYPE_FLOAT32 &&
+       number.digits >= std::numeric_limits<float>::max_digits10)) {
     return true;
   }
-  std::array<char, 24> text;
-  char* const end = std::to_chars(text.data(), text.data() + text.size(),
-                                  static_cast<float>(std::abs(number.value)),
-                                  std::chars_format::scientific)
-                        .ptr;
-  const auto with_point = std::find(text.data(), end, 'e') - text.data();
-  return digits < with_point;
+  for (int i = 0; i <= number.trailing_zeros; ++i) step *= 10;
+  const double size = std::abs(number.value);
+  const double rounded = RoundToDtype(dtype, size);
+  const double below = std::floor(size / step) * step;
+  // A tie between two of the dtype's values is not counted as giving either.
+  constexpr double kNudge = 0x1p-48;
+  return RoundToDtype(dtype, below * (1 - kNudge)) != rounded &&
+         RoundToDtype(dtype, (below + step) * (1 + kNudge)) != rounded;
+}
+
+int DecadeOf(const PrintedNumber& number) {
+  return number.last_place + number.digits - 1;
 }
 
 std::string Counted(int count, absl::string_view noun) {
@@ -56,7 +61,12 @@ void PrecisionSurvey::Candidate::Add(const PrintedNumber& number, double step) {
   const double distance = std::abs(RoundToDtype(dtype, size) - size);
   if (distance == 0) return;  // Any dtype holds 0.5, so that proves nothing.
   exact = false;
-  fits = distance <= step / 2 + size * 0x1p-52;
+  const double rounding = distance - size * 0x1p-51;  // Less that of parsing.
+  fits = rounding <= step / 2;
+  shortest = shortest && IsShortest(number, step, dtype);
+  if (dtype == v1::DTYPE_FLOAT32) return;  // It needs no proof.
+  double& most = rounding_by_decade[DecadeOf(number)];
+  most = std::max(most, rounding);
   if (evidence >= kEnoughEvidence) return;
   const double spacing = size * Roundoff(dtype);  // At least.
   if (spacing >= 2 * step && witnesses.insert(size).second) {
@@ -70,7 +80,7 @@ void PrecisionSurvey::Add(const PrintedNumber& number) {
   most_digits_ = std::max(most_digits_, number.digits);
   finest_place_ = std::min(finest_place_, number.last_place);
   coarsest_place_ = std::max(coarsest_place_, number.last_place);
-  const int decade = number.last_place + number.digits - 1;
+  const int decade = DecadeOf(number);
   int& finest = finest_by_decade_.try_emplace(decade, decade).first->second;
   finest = std::min(finest, number.last_place);
 
@@ -79,31 +89,50 @@ void PrecisionSurvey::Add(const PrintedNumber& number) {
   for (Candidate& candidate : candidates_) {
     if (candidate.fits) candidate.Add(number, step);
   }
-  shortest_float32_ = shortest_float32_ && IsShortestFloat32(number);
 }
 
 v1::Dtype PrecisionSurvey::SavedDtype() const {
   if (!candidates_.back().fits) return v1::DTYPE_FLOAT64;
   for (const Candidate& candidate : candidates_) {
-    if (candidate.fits && candidate.evidence >= kEnoughEvidence) {
-      return candidate.dtype;
-    }
+    if (IsProven(candidate)) return candidate.dtype;
   }
   return v1::DTYPE_FLOAT32;
+}
+
+bool PrecisionSurvey::IsProven(const Candidate& candidate) const {
+  if (!candidate.fits || candidate.evidence < kEnoughEvidence) return false;
+  if (candidate.shortest) return true;
+  // A short number among long ones stands for itself with zeros after it.
+  const PrintedPrecision digits = PrecisionOfDigits();
+  return std::all_of(
+      candidate.rounding_by_decade.begin(), candidate.rounding_by_decade.end(),
+      [&](const auto& entry) {
+        const auto& [decade, rounding] = entry;
+        return rounding <=
+               digits.absolute + digits.relative * std::pow(10.0, decade);
+      });
 }
 
 PrintedPrecision PrecisionSurvey::PrecisionAs(v1::Dtype dtype) const {
   const Candidate& float32 = candidates_.back();
   if (float32.exact) return {.description = "exact values"};
+  PrintedPrecision precision = PrecisionOfDigits();
   // Fewer digits than these would look shortest even if they were cut short.
-  if (dtype != v1::DTYPE_FLOAT64 && float32.fits && shortest_float32_ &&
-      most_digits_ >= 8 && finest_place_ <= -7 &&
-      finest_place_ != coarsest_place_) {
+  const bool is_shortest = float32.shortest && most_digits_ >= 8 &&
+                           finest_place_ <= -7 &&
+                           finest_place_ != coarsest_place_;
+  const bool has_nine_digits =
+      precision.significant_digits >= 9 && precision.absolute == 0;
+  if (dtype != v1::DTYPE_FLOAT64 && float32.fits &&
+      (is_shortest || has_nine_digits)) {
     return {.description = "every digit of a float32"};
   }
 
-  PrintedPrecision precision = PrecisionOfDigits();
   if (DtypeSize(dtype) == 2 && dtype == SavedDtype()) {
+    if (candidates_[dtype == v1::DTYPE_BFLOAT16 ? 0 : 1].shortest) {
+      return {.description =
+                  absl::StrCat("every digit of a ", DtypeName(dtype))};
+    }
     // What is read is no further from the text than what was saved.
     precision.absolute *= 2;
     precision.relative *= 2;

@@ -29,20 +29,26 @@ class PrecisionSurvey {
     void Add(const PrintedNumber& number, double step);
 
     v1::Dtype dtype;
-    bool fits = true;   // Each number is one of the dtype's, rounded.
-    bool exact = true;  // And none needed rounding.
+    bool fits = true;      // Each number is one of the dtype's, rounded.
+    bool exact = true;     // And none needed rounding.
+    bool shortest = true;  // Or none has a digit to spare.
+
+    // For the place of a first digit, the most that one was rounded by.
+    std::map<int, double> rounding_by_decade;
 
     // Against a fit by chance, in bits, from the distinct `witnesses`.
     double evidence = 0;
     std::set<double> witnesses;
   };
 
+  // Whether the numbers are those of a 16-bit candidate, all printed one way.
+  bool IsProven(const Candidate& candidate) const;
+
   // Of the text alone.
   PrintedPrecision PrecisionOfDigits() const;
 
   std::array<Candidate, 3> candidates_ = {
       {{v1::DTYPE_BFLOAT16}, {v1::DTYPE_FLOAT16}, {v1::DTYPE_FLOAT32}}};
-  bool shortest_float32_ = true;  // No number has a digit to spare.
   double largest_ = 0;
   int most_digits_ = 0;
   int finest_place_ = std::numeric_limits<int>::max();

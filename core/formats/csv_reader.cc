@@ -114,8 +114,7 @@ class CsvParser {
     if (filled > layout_.width || present < layout_.width) {
       return Ragged(filled);
     }
-    for (int64_t column = layout_.index_columns; column < layout_.width;
-         ++column) {
+    for (const int64_t column : layout_.value_columns) {
       POSENC_RETURN_IF_ERROR(ParseCell(column));
     }
     ++rows_;
@@ -210,7 +209,7 @@ class CsvParser {
   }
 
   InputTensor Finish() {
-    const int64_t columns = layout_.width - layout_.index_columns;
+    const int64_t columns = std::ssize(layout_.value_columns);
     std::vector<int64_t> shape = {rows_, columns};
     if (options_.csv_is_list && (rows_ == 1 || columns == 1)) {
       shape = {rows_ * columns};
@@ -239,7 +238,7 @@ class CsvParser {
               : absl::StrCat(", like ", empty_cells_ - 1, " more after it")));
     }
     if (has_inner_empty_row_ && layout_.has_header &&
-        layout_.index_columns == 0) {
+        layout_.value_columns.front() == 0) {
       notes.push_back(absl::StrCat(
           "line ", empty_row_,
           " has only empty cells and was skipped; if it is a row of NaNs, save "

@@ -161,6 +161,13 @@ def test_a_spreadsheets_csv_reads_like_the_clean_one(read, tmp_path, encoding):
     assert_same(read("x.csv"), X)
 
 
+def test_float16_in_its_fewest_digits_is_restored(read, tmp_path):
+    values = np.random.default_rng(2).standard_normal((40, 8)).astype(np.float16)
+    lines = [",".join(map(str, row)) for row in values]
+    (tmp_path / "x.csv").write_text("\n".join(lines))
+    assert_same(read("x.csv"), values.astype(np.float32))
+
+
 @pytest.mark.parametrize("dim", [2, 3, 64])
 def test_our_own_csv_reads_back(posenc, read, tmp_path, dim):
     flags = ["--dim", dim, "--odd-rule", "zero", "--length", 40]
