@@ -35,6 +35,7 @@ add_subdirectory(server)
 add_subdirectory(server/limits)
 add_subdirectory(load)
 add_subdirectory(client/cpp)
+add_subdirectory(fuzz)
 add_subdirectory(bench)
 add_subdirectory(e2e)
 add_subdirectory(client/python) # After e2e, which finds POSENC_PYTHON.
