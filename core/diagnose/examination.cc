@@ -21,10 +21,9 @@ v1::ErrorMap EmptyErrorMap(const Rows& rows) {
   map.set_channels(rows.width);
   map.set_rows_per_cell(ceil_div(rows.count, kMostRows));
   map.set_channels_per_cell(ceil_div(rows.width, kMostColumns));
-  map.mutable_errors()->Resize(
-      ceil_div(rows.count, map.rows_per_cell()) *
-          ceil_div(rows.width, map.channels_per_cell()),
-      0);
+  const int64_t cells = ceil_div(rows.count, map.rows_per_cell()) *
+                        ceil_div(rows.width, map.channels_per_cell());
+  while (map.errors_size() < cells) map.add_errors(0);
   return map;
 }
 

@@ -66,7 +66,7 @@ std::optional<v1::EncodingSpec> FindGrid(const Rows& rows,
   v1::EncodingSpec spec;
   v1::GridSpec& grid = *spec.mutable_grid();
   grid.set_class_rows(class_rows);
-  grid.mutable_channel_order()->Resize(dims.size(), 0);
+  for (size_t i = 0; i < dims.size(); ++i) grid.add_channel_order(0);
   int64_t cells = rows.count - class_rows;
   for (const int block : blocks) {
     const int64_t stride = strides[block];
