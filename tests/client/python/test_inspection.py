@@ -1,6 +1,7 @@
 """`diagnose`, `assert_encoding` and `plot`."""
 
 import pickle
+import zipfile
 from xml.etree import ElementTree
 
 import numpy as np
@@ -100,6 +101,47 @@ def test_two_files_are_compared(client, tmp_path):
     )
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_of_one_array_is_that_array(client, tmp_path, save):
+    file = tmp_path / "dump.npz"
+    save(file, pe=TABLE[1:])
+    with np.load(file) as archive:
+        for subject in (file, str(file), archive, {"pe": TABLE[1:]}):
+            assert codes(client.diagnose(subject, PAPER)) == ["position_offset"]
+            assert client.plot(subject, name="pe") == client.plot(TABLE[1:], name="pe")
+        assert client.diagnose(TABLE[1:], against=archive)
+
+
+@pytest.mark.parametrize(("save", "name"), [(np.save, "a.npy"), (np.savez, "a.npz")])
+def test_a_file_may_hold_complex_numbers(client, tmp_path, save, name):
+    save(tmp_path / name, np.exp(1j * angles(range(64), 16, 500000)).astype("c8"))
+    assert client.diagnose(tmp_path / name, model=LLAMA)
+
+
+def test_a_file_that_is_not_read_comes_with_the_mend(relay, relayed, tmp_path):
+    np.savetxt(tmp_path / "table.csv", TABLE, delimiter=",")
+    TABLE.tofile(tmp_path / "table.bin")
+    np.savez(tmp_path / "two.npz", cos=TABLE, sin=TABLE)
+    np.savez(tmp_path / "objects.npz", pe=np.array([None]))
+    (tmp_path / "short.npz").write_bytes((tmp_path / "two.npz").read_bytes()[:900])
+    save_safetensors(tmp_path / "two.safetensors", {"a": TABLE, "b": TABLE})
+    with zipfile.ZipFile(tmp_path / "table.pt", "w") as archive:
+        archive.writestr("table/data.pkl", pickle.dumps(TABLE))
+    for name, message in [
+        ("table.csv", "`posenc diagnose FILE` and `posenc plot FILE`"),
+        ("table.bin", "`posenc diagnose FILE` and `posenc plot FILE`"),
+        ("table.pt", "load it and pass the array"),
+        ("two.npz", r"\['cos', 'sin'\]; pass one of them, as in numpy.load"),
+        ("two.safetensors", r"posenc.load\(file, tensor=NAME\)"),
+        ("objects.npz", "cannot read 'pe' of .*Object arrays"),
+        ("short.npz", "is damaged"),
+    ]:
+        for call in (relayed.diagnose, relayed.plot):
+            with pytest.raises(posenc.Error, match=message):
+                call(tmp_path / name)
+    assert relay.calls == []
+
+
 def test_the_tolerance_decides_how_much_float32_noise_passes(client):
     positions = np.arange(20_000, 20_064)
     turned = angles(positions, 16).astype("f4").astype("f8")
@@ -137,7 +179,8 @@ def test_assert_encoding_passes_only_what_is_known_to_be_right(client):
         (TABLE, {"layer_type": "decoder"}, "give model too"),
         (None, {}, "subject is None"),
         (1.5, {}, r"subject has the shape \[\]"),
-        ({"pe": TABLE}, {}, "subject has the dtype object"),
+        ({"a": TABLE, "b": TABLE}, {}, r"subject holds the arrays \['a', 'b'\]"),
+        (PAPER, {}, "subject is a Sinusoidal; use an array"),
         ((TABLE, TABLE), {"before": (TABLE, TABLE)}, "not a pair"),
     ],
 )
@@ -155,6 +198,8 @@ def test_a_figure_shows_in_a_notebook_and_is_saved(client, tmp_path):
     assert (tmp_path / "table.SVG").read_text("utf-8") == figure.svg
     with pytest.raises(posenc.InvalidArgumentError, match="end the name in .svg"):
         figure.save(tmp_path / "table.png")
+    with pytest.raises(posenc.InvalidArgumentError, match="cannot write .*No such"):
+        figure.save(tmp_path / "absent/table.svg")
 
 
 def test_the_kind_of_plot_follows_from_its_subject(client, tmp_path):

@@ -1,10 +1,12 @@
 """`client.store`."""
 
+import threading
+
 import numpy as np
 import posenc
 import pytest
-from expected import assert_rounded, assert_same, normal, sinusoids
-from relay import fail_after
+from expected import assert_rounded, assert_same, bound_socket, normal, sinusoids
+from relay import fail_after, hang_after
 
 
 def test_a_published_table_comes_back_bit_for_bit(client):
@@ -40,6 +42,8 @@ def test_the_server_fills_a_new_table(client):
         created(3)
     with pytest.raises(posenc.InvalidArgumentError, match="to store an array, publish"):
         created(3, 2, values=normal(3, 2))
+    with pytest.raises(posenc.InvalidArgumentError, match="not 'zeros'; drop them"):
+        created(3, 2, values="zeros", stddev=3)
 
 
 def test_resizing_interpolates(client):
@@ -53,6 +57,7 @@ def test_resizing_interpolates(client):
         3,
         4,
     ]
+    assert client.store.resize("line", np.array([7])).capacity == 7
 
 
 def test_a_list_runs_over_every_page_and_leaves_out_what_was_deleted(client):
@@ -88,8 +93,80 @@ def test_bad_weights_are_refused_and_store_nothing(client):
         (normal(4), r"position has the shape \[4\]; use \[rows, dim\]"),
         (np.ones((2, 2), "i8"), "dtype int64; use float32"),
         (np.full((2, 2), np.nan), "finite"),
-        (normal(2, 0), "0"),
+        (normal(2, 0), r"\[2, 0\]"),
+        (None, "nothing to publish"),
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):
             client.store.publish("model", weights)
     assert client.store.list() == []
+
+
+def test_interpolating_past_the_end_says_how_to_give_the_size(client):
+    client.store.publish("line", np.array([[0.0], [4.0]], "f4"))
+    mend = r"add resampling=posenc.Resampling\(\[length\]\)"
+    with pytest.raises(posenc.InvalidArgumentError, match=mend):
+        posenc.Learned("line", past_end="interpolate")
+    with pytest.raises(posenc.InvalidArgumentError, match=mend):
+        posenc.Spec.from_json('{"learned": {"past_end": "PAST_END_INTERPOLATE"}}')
+    size = posenc.Resampling([4])
+    with pytest.raises(posenc.InvalidArgumentError, match="add past_end="):
+        posenc.Learned("line", resampling=size)
+    spec = posenc.Learned("line", past_end="interpolate", resampling=size)
+    assert client.table(spec, range(4)).ravel().tolist() == [0, 1, 3, 4]
+
+
+def test_a_rule_for_positions_is_not_ignored_on_a_vocabulary(client):
+    rows = np.array([[1.0], [2.0]], "f4")
+    client.store.publish("model", rows, token=10 * rows)
+    clamped = posenc.Learned("model", past_end="clamp")
+    with pytest.raises(posenc.InvalidArgumentError, match="pass it as spec too"):
+        client.embed([0, 0, 0], clamped)
+    assert client.embed([0, 0, 0], clamped, clamped).ravel().tolist() == [11, 12, 12]
+
+
+def test_progress_rises_on_the_caller_s_thread_and_ends_when_it_is_stored(
+    client, relay, relayed
+):
+    weights, seen, told = normal(1500, 512), [], threading.Event()
+    total = 2 * weights.nbytes
+
+    def progress(done, in_all):
+        assert (in_all, threading.current_thread()) == (total, threading.main_thread())
+        assert done < total or len(relay.calls) == 2
+        seen.append(done)
+        told.set()
+
+    def fail_once_told(responses, context):
+        assert told.wait(60)
+        yield from fail_after(0)(responses, context)
+
+    relay.faults = [fail_once_told]
+    relayed.store.publish("model", weights, token=weights, progress=progress)
+    assert 0 < seen[0] < seen[-1] == total and seen == sorted(set(seen))
+    assert len(client.store.list()) == 1
+
+
+def test_raising_in_progress_cancels_a_publish(relay, relayed):
+    hanging = threading.Event()
+
+    def progress(*_):
+        assert hanging.wait(60)
+        raise KeyboardInterrupt
+
+    relay.faults = [hang_after(0, hanging)]
+    with pytest.raises(KeyboardInterrupt):
+        relayed.store.publish("model", normal(2, 2), progress=progress)
+    assert relay.calls[0].ended.wait(30)
+
+
+def test_an_upload_that_breaks_has_the_patience_of_a_stream(relay):
+    relay.faults = [fail_after(0)] * 6  # The pauses between them outlast 0.3 s.
+    with posenc.Client(relay.address, connect_timeout=0.3) as client:
+        assert client.store.publish("model", normal(2560, 512)).version == 1
+
+
+def test_an_upload_to_no_server_has_only_the_connect_timeout():
+    port, address = bound_socket()
+    client = posenc.Client(address, connect_timeout=0.3)
+    with port, client, pytest.raises(posenc.UnavailableError, match="^cannot reach"):
+        client.store.publish("model", normal(2560, 512))

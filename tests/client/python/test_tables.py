@@ -215,3 +215,32 @@ def test_a_model_that_cannot_be_resolved_says_why(client, tmp_path):
     (tmp_path / "weights").write_bytes(bytes(3 << 20))
     with pytest.raises(posenc.InvalidArgumentError, match="limit of 2 MiB"):
         client.resolve_model(tmp_path / "weights")
+
+
+def test_a_slip_is_named_before_anything_is_sent(client, relay, relayed):
+    x, version = np.ones((2, 8)), client.store.create("t", 2, 8)
+    for call, message in [
+        (lambda: relayed.table(PAPER, range(2), progress=True), "progress is True"),
+        (lambda: relayed.encode(x, PAPER, progress=True), "progress is True"),
+        (lambda: relayed.embed([0], "t", progress=True), "progress is True"),
+        (lambda: relayed.store.publish("t", x, progress=True), "progress is True"),
+        (lambda: relayed.table(PAPER, slice(4)), "positions is a slice; use an array"),
+        (lambda: relayed.table(version), r"TableVersion; use its attribute \.spec"),
+        (lambda: relayed.rows(PAPER, np.zeros(10**6)), "for rows; use table"),
+        (lambda: relayed.embed([[0]], "t", starts=[1, 2]), r"starts has .*\[2\]"),
+        (lambda: relayed.resolve_model("a\0"), "is not a path"),
+        (lambda: posenc.load(None), "None is not a path"),
+        (lambda: posenc.Client(cache_dir=5), "5 is not a path"),
+        (lambda: posenc.Client(timeout=True), "timeout is True"),
+        (lambda: posenc.Spec.from_json({}), "text is a dict"),
+    ]:
+        with pytest.raises(posenc.InvalidArgumentError, match=message):
+            call()
+    assert relay.calls == []
+
+
+@pytest.mark.parametrize("size", [np.int64(1000), 1e3])
+def test_the_cache_s_size_is_any_kind_of_number(server, size):
+    client = posenc.Client(server.address, cache_size=size)
+    with client, pytest.warns(posenc.CacheWarning, match="cache_size is 1000;"):
+        client.table(PAPER, range(1000))

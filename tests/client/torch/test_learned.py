@@ -86,6 +86,13 @@ def test_it_is_published_after_its_version_is_deleted(client, rows):
     assert_same_bits(stored(client, "t"), rows)
 
 
+def test_the_same_weights_are_published_again_once_deleted(client, rows):
+    for expected in (2, 3, 4):
+        ranks = [LearnedEncoding("t", version=1) for _ in range(2)]
+        assert [module.publish().version for module in ranks] == [expected] * 2
+        client.store.delete("t", expected)
+
+
 def test_a_publish_that_fails_can_be_repeated(server, impatient, rows):
     module = LearnedEncoding("t", client=impatient)
     server.kill()
@@ -144,6 +151,8 @@ def test_bad_arguments_are_refused(rows):
         ({"dim": 5}, "dim is 5, but 't' is 4 wide"),
         ({"create": True, "max_length": 8}, "dim is None"),
         ({"version": 1, "file": "t.safetensors"}, "only one of"),
+        ({"seq_axis": None}, "seq_axis is a NoneType"),
+        ({"file": "t.safetensors", "client": "host:1"}, "client is 'host:1'"),
         ({"name": posenc.Learned("t", past_end="clamp")}, "only a name"),
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):

@@ -4,10 +4,11 @@ import copy
 import io
 import os
 
+import numpy as np
 import posenc
 import pytest
 import torch
-from posenc.torch import AlibiBias, RotaryEncoding, SinusoidalEncoding
+from posenc.torch import AlibiBias, LearnedEncoding, RotaryEncoding, SinusoidalEncoding
 from tensors import FIXED_KINDS, KINDS, assert_same_bits, build, sample, table
 from torch import nn
 
@@ -241,13 +242,16 @@ def test_bad_arguments_are_refused_before_any_call(server, impatient):
         (SinusoidalEncoding, {"dim": 8, "mode": "sum"}, "mode is 'sum'"),
         (SinusoidalEncoding, {"dim": 8, "scale": "sqrt"}, "scale is 'sqrt'"),
         (SinusoidalEncoding, {"dim": 8, "dtype": torch.int8}, "dtype is int8"),
+        (SinusoidalEncoding, {"dim": 8, "dtype": "float32"}, "such as torch.float32"),
+        (SinusoidalEncoding, {"dim": 8, "seq_axis": None}, "seq_axis is a NoneType"),
+        (SinusoidalEncoding, {"dim": 8, "client": "host:1"}, "client is 'host:1'"),
         (SinusoidalEncoding, {"spec": posenc.Alibi(2)}, "is no Sinusoidal or Grid"),
         (SinusoidalEncoding, {"dim": 4, "spec": posenc.Sinusoidal(8)}, "dim is 4"),
         (RotaryEncoding, {"head_dim": 8}, "pairing is missing"),
         (AlibiBias, {"spec": falcon}, "by the key's index"),
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):
-            kind(**{"max_length": 4, **arguments}, client=impatient)
+            kind(**{"max_length": 4, "client": impatient, **arguments})
 
 
 @pytest.mark.parametrize("kind", ["sinusoidal", "learned", "rotary"])
@@ -257,6 +261,10 @@ def test_bad_input_is_refused_with_both_values(server, kind):
         ([torch.zeros(5, 1)], {}, "x is 1 wide, but the encoding is 8 wide"),
         ([torch.zeros(8)], {}, r"shape \[8\], and seq_axis is -2"),
         ([x.long()], {}, "x is int64"),
+        ([x.numpy()], {}, "x is a ndarray; use a tensor"),
+        ([x.tolist()], {}, "x is a list; use a tensor"),
+        ([x], {"start": None}, "start is a NoneType"),
+        ([x], {"start": np.float32(1)}, "start is a float32"),
         ([x, torch.zeros(5)], {}, "positions is float32"),
         ([x, [0, 1, 2, 3, 4]], {}, "positions is a list"),
         ([x, torch.arange(1)], {}, r"shape \[1\].*use \[5\] or \[3, 5\]"),
@@ -265,6 +273,17 @@ def test_bad_input_is_refused_with_both_values(server, kind):
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):
             module(*arguments, **options)
+
+
+def test_a_narrow_numpy_integer_does_not_wrap_round(client):
+    rows = torch.randn(300, 8)
+    client.store.publish("long", rows)
+    fixed = SinusoidalEncoding(8, 300)
+    x, start = torch.zeros(10, 8), np.uint8(250)
+    assert torch.equal(LearnedEncoding("long")(x, start=start), rows[250:260])
+    assert torch.equal(fixed(x, start=start), fixed.table[250:260])
+    alibi = AlibiBias(2, 300)
+    assert torch.equal(alibi.bias(np.uint8(3), np.uint8(9)), alibi.bias(3, 9))
 
 
 def test_rotary_does_not_guess_the_sequence_axis_of_four(server):
@@ -277,6 +296,7 @@ def test_alibi_refuses_scores_that_would_broadcast(server):
     for arguments, message in [
         ([torch.zeros(1, 4, 4)], r"\[1, 4, 4\]; use \[..., 3,"),
         ([torch.zeros(3, 5, 4)], "5 queries and 4 keys"),
+        ([np.zeros((3, 4, 4))], "scores is a ndarray"),
         ([torch.zeros(3, 4, 4), torch.arange(1)], r"\[3, 1, 1\], but scores"),
         ([torch.zeros(3, 4, 4), torch.arange(8).view(2, 4)], "but scores"),
         ([torch.zeros(3, 4, 4), None, torch.arange(4)], "give query_positions"),

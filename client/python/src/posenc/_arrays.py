@@ -128,6 +128,10 @@ class Input:
             values = np.asarray(value)
         except (ValueError, TypeError, RuntimeError) as error:
             raise InvalidArgumentError(f"{name} is not an array: {error}") from None
+        if values.dtype == object and not isinstance(value, np.ndarray | list | tuple):
+            raise InvalidArgumentError(
+                f"{name} is a {type(value).__name__}; use an array, a tensor or a list"
+            )
         if values.size == 0 and isinstance(value, list | tuple | range):
             values = values.astype(np.int64)
         given = values.dtype.name

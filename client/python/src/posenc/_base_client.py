@@ -52,10 +52,7 @@ class BaseClient:
             )
         if token and token_file is not None:
             raise InvalidArgumentError("token and token_file are both given; give one")
-        if not isinstance(cache_size, int) or cache_size <= 0:
-            raise InvalidArgumentError(
-                f"cache_size is {cache_size!r}; use a positive number of bytes"
-            )
+        cache_size = _settings.byte_count("cache_size", cache_size)
         settings = Settings(
             address=address,
             tls=None if address is None else _settings.choose_tls(tls),

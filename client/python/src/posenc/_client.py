@@ -11,9 +11,7 @@ from posenc._base_client import BaseClient
 from posenc._cached_calls import call_cached, pin
 from posenc._descriptions import Description, ModelDescription, ServerInfo
 from posenc._diagnosis import Diagnosis
-from posenc._errors import (
-    InvalidArgumentError,
-)
+from posenc._errors import InvalidArgumentError
 from posenc._models import Model, read_config
 from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
@@ -21,7 +19,7 @@ from posenc._positions import Positions, fit_to_positions, to_positions
 from posenc._records import from_message, make
 from posenc._retry import Retry, call_unary
 from posenc._specs import Spec, spec_message, with_seq_len
-from posenc._stream import Progress, Stream, receive
+from posenc._stream import Progress, Stream, check_progress, receive
 
 if TYPE_CHECKING:
     import torch
@@ -75,6 +73,7 @@ class Client(BaseClient):
             cache: False leaves the disk cache alone, as for positions that never recur.
             progress: Called with the bytes received and the bytes in all.
         """
+        check_progress(progress)
         output = Output(framework)
         spec, rows, name = _table_query(spec, positions, dtype, output)
         retry = Retry(self._connection)
@@ -141,6 +140,7 @@ class Client(BaseClient):
             seq_axis: By default -2. Rotating four axes needs it spelled out.
             inverse: Rotate the other way.
         """
+        check_progress(progress)
         source = Input.of("x", x)
         exchange = _encode.encode(
             source, spec, positions, starts, mode, scale, seq_axis, inverse
@@ -192,6 +192,7 @@ class Client(BaseClient):
             dtype, scale, padding: By default the stored table's.
             framework: By default that of `tokens`.
         """
+        check_progress(progress)
         source = Input.of("tokens", tokens)
         output = source.output_as(framework, dtype_name(dtype))
         exchange = _embed.embed(
@@ -323,8 +324,8 @@ class Client(BaseClient):
         """Says which encoding a table follows, or what is wrong with it.
 
         Args:
-            subject: A table, a `(cos, sin)` pair, complex `freqs_cis` or a file. With
-                `before`, embeddings after they were encoded.
+            subject: A table, a `(cos, sin)` pair, complex `freqs_cis`, or a file or
+                archive of one tensor. With `before`, embeddings once encoded.
             spec, model: What it should be. With neither, it is identified.
             positions: Where its rows should be. By default 0, 1, 2, ...
             before: The embeddings before they were encoded.

@@ -1,10 +1,11 @@
 """A client's channel, which opens on the first call."""
 
+import contextlib
 import functools
 import math
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import grpc
@@ -19,6 +20,7 @@ from posenc._settings import TLS, PathLike, Settings, check_token, read_file, va
 Requests = bytes | Iterator[bytes]
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+_WATCH_SECONDS = 0.05
 
 _CHANNEL_OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
@@ -79,6 +81,21 @@ class Connection:
         finally:
             call.cancel()
 
+    def call_watched(
+        self, method: str, requests: Requests, timeout: float, watch: Callable[[], None]
+    ) -> bytes:
+        """One attempt at an upload, during which this thread keeps calling `watch`."""
+        call = self._invoke("stream_unary", f"/posenc.v1.{method}", requests, timeout)
+        _fork.keep_in_children(call)
+        try:
+            while True:
+                with contextlib.suppress(grpc.FutureTimeoutError):
+                    response: bytes = call.result(_WATCH_SECONDS)
+                    return response
+                watch()
+        finally:
+            call.cancel()
+
     def stream(self, method: str, requests: Requests, timeout: float) -> Any:
         """Starts one attempt at a call with many responses. Cancel it when done."""
         kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
@@ -117,7 +134,8 @@ class Connection:
     ) -> Any:
         token, channel = self._find_token(), self._open()
         try:
-            return getattr(channel, kind)(path)(
+            method = getattr(channel, kind)(path)
+            return (method.future if kind == "stream_unary" else method)(
                 requests,
                 # gRPC takes a deadline centuries away for one that has passed.
                 timeout=max(timeout, 0) if timeout < 1e8 else None,

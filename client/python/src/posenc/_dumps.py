@@ -1,9 +1,10 @@
 """Tensors in the forms that people pull them out of a model."""
 
 import os
+from collections.abc import Mapping
 
 from posenc._arrays import Array, Input
-from posenc._files import read_tensor
+from posenc._files import only_array, read_tensor
 
 
 def read_dump(name: str, dump: Array) -> list[Input]:
@@ -11,7 +12,8 @@ def read_dump(name: str, dump: Array) -> list[Input]:
 
     Those come as a pair, as from transformers, or as complex numbers, as from Llama.
     """
-    if "complex" in str(getattr(dump, "dtype", "")):
+    dump = _unpack(name, dump)
+    if not isinstance(dump, Input) and "complex" in str(getattr(dump, "dtype", "")):
         tensors = [dump.real, dump.imag]
     elif isinstance(dump, tuple | list) and len(dump) == 2 and _is_tensor(dump[0]):
         tensors = list(dump)
@@ -34,6 +36,11 @@ def _is_tensor(value: object) -> bool:
 
 
 def _read(name: str, tensor: Array) -> Input:
-    if isinstance(tensor, str | os.PathLike):
-        return read_tensor(name, tensor)
-    return Input.of(name, tensor)
+    tensor = _unpack(name, tensor)
+    return tensor if isinstance(tensor, Input) else Input.of(name, tensor)
+
+
+def _unpack(name: str, dump: Array) -> Array:
+    if isinstance(dump, str | os.PathLike):
+        return read_tensor(name, dump)
+    return only_array(name, dump) if isinstance(dump, Mapping) else dump

@@ -7,6 +7,7 @@ import numpy as np
 
 from posenc._arrays import Array, DtypeLike, Input, dtype_name
 from posenc._connection import Requests
+from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
 from posenc._records import make
 from posenc._schemas import Message
@@ -33,6 +34,14 @@ def embed(
 ) -> Exchange:
     if len(tokens.require_integers().shape) not in (1, 2):
         raise tokens.wrong_shape("use [seq] or [batch, seq]")
+    if isinstance(vocabulary, Learned) and vocabulary not in (
+        spec,
+        Learned(vocabulary.name, vocabulary.version, digest=vocabulary.digest),
+    ):
+        raise InvalidArgumentError(
+            f"vocabulary is {vocabulary!r}, but only its name, version and digest "
+            "count there; for the rest to apply to positions, pass it as spec too"
+        )
     fields = {"tokens": tokens}
     if mask is not None:
         fields["mask"] = Input.of("mask", mask)
@@ -42,9 +51,13 @@ def embed(
         if source.shape != tokens.shape:
             raise source.wrong_shape(f"use that of the tokens, {list(tokens.shape)}")
     if starts is not None:
-        starts = Input.of("starts", starts).require_integers().values
-        if starts.ndim == 0:
-            starts = np.full(tokens.shape[:-1] or 1, starts)
+        starts = Input.of("starts", starts).require_integers()
+        sequences = tokens.shape[:-1] or (1,)
+        if starts.shape not in ((), sequences):
+            raise starts.wrong_shape(
+                f"give one for each of the {sequences[0]} sequences"
+            )
+        starts = np.broadcast_to(starts.values, sequences)
     header = make(
         "EmbedHeader",
         vocabulary=_vocabulary_message(vocabulary),

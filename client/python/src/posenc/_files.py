@@ -1,11 +1,12 @@
 """Reads the files that `posenc table` writes."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import tokenize
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -39,7 +40,7 @@ _SAFETENSORS_DTYPES = {
 }
 _MAX_HEADER_BYTES = 100_000_000
 
-# What the parsers of JSON and of NumPy's header raise, and reading what they give.
+# What the parsers of JSON, zip and NumPy's header raise, and reading what they give.
 _DAMAGE = (
     AttributeError,
     EOFError,
@@ -50,6 +51,8 @@ _DAMAGE = (
     tokenize.TokenError,
     TypeError,
     ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 
@@ -108,16 +111,44 @@ def file_info(file: PathLike, *, tensor: str | None = None) -> FileInfo:
         return _find(path, stream, tensor)[0]
 
 
-def read_tensor(name: str, file: PathLike) -> Input:
-    """Maps the one tensor of a `.safetensors` or `.npy` file."""
+def read_tensor(name: str, file: PathLike) -> Input | NDArray[Any]:
+    """The one tensor of a `.safetensors`, `.npy` or `.npz` file, mapped if possible."""
     with _opened(file) as (path, stream):
-        info, source = _find(path, stream, None)
-        if source is None:
-            values = np.memmap(
-                stream, STORAGE[info.dtype], "r", stream.tell(), info.shape
-            )
-            source = Input(name, values, info.dtype, info.dtype, Output("raw"))
-        return dataclasses.replace(source, name=name)
+        match _format_of(stream):
+            case "safetensors":
+                info = _find_in_safetensors(path, stream, None)
+                values = np.memmap(
+                    stream, STORAGE[info.dtype], "r", stream.tell(), info.shape
+                )
+                return Input(name, values, info.dtype, info.dtype, Output("raw"))
+            case "npy":
+                return np.asarray(np.load(path, mmap_mode="r"))
+            case "zip":
+                with np.load(stream) as archive:
+                    if any(
+                        member.endswith(".npy") for member in archive.zip.namelist()
+                    ):
+                        return np.asarray(only_array(repr(str(path)), archive))
+        _refuse_lfs_pointer(path, stream)
+        raise InvalidArgumentError(
+            f"{str(path)!r} is not .npy, .npz or .safetensors; load it and pass the "
+            "array, or for CSV and raw bytes use the commands `posenc diagnose FILE` "
+            "and `posenc plot FILE`"
+        )
+
+
+def only_array(name: str, archive: Mapping[str, Array]) -> Array:
+    """The one array of an `.npz` archive, or of a dict."""
+    keys = list(archive)
+    if len(keys) != 1:
+        raise InvalidArgumentError(
+            f"{name} holds the arrays {keys[:20]}; pass one of them, as in "
+            "numpy.load(file)[NAME], or two as (cos, sin)"
+        )
+    try:
+        return archive[keys[0]]
+    except (*_DAMAGE, RuntimeError) as error:
+        raise DataLossError(f"cannot read {keys[0]!r} of {name}: {error}") from error
 
 
 @contextlib.contextmanager
@@ -145,6 +176,8 @@ def _format_of(stream: BinaryIO) -> str | None:
     stream.seek(0)
     if start.startswith(b"\x93NUMPY"):
         return "npy"
+    if start.startswith(b"PK\x03\x04"):
+        return "zip"
     is_json = start[8:].lstrip().startswith(b"{")
     return "safetensors" if is_json and start[4:8] == bytes(4) else None
 
@@ -163,14 +196,18 @@ def _find(
         case "npy":
             source = Input.of(repr(str(path)), np.load(path, mmap_mode="r"))
             return FileInfo(source.dtype, source.shape), source
-    if stream.read(64).startswith(b"version https://git-lfs"):
-        raise InvalidArgumentError(
-            f"{str(path)!r} is a Git LFS pointer; run `git lfs pull`"
-        )
+    _refuse_lfs_pointer(path, stream)
     raise InvalidArgumentError(
         f"{str(path)!r} is neither .safetensors nor .npy; write one with "
         "`posenc table -o FILE.safetensors`, or with numpy.save"
     )
+
+
+def _refuse_lfs_pointer(path: Path, stream: BinaryIO) -> None:
+    if stream.read(64).startswith(b"version https://git-lfs"):
+        raise InvalidArgumentError(
+            f"{str(path)!r} is a Git LFS pointer; run `git lfs pull`"
+        )
 
 
 def _find_in_safetensors(path: Path, stream: BinaryIO, name: str | None) -> FileInfo:
@@ -184,7 +221,7 @@ def _find_in_safetensors(path: Path, stream: BinaryIO, name: str | None) -> File
     if name not in tensors:
         raise InvalidArgumentError(
             f"tensor is {name!r}, and {str(path)!r} holds {list(tensors)[:20]}; "
-            "choose one of them"
+            "choose one of them, as in posenc.load(file, tensor=NAME)"
         )
     entry = tensors[name]
     if entry["dtype"] not in _SAFETENSORS_DTYPES:

@@ -4,7 +4,7 @@ The protobuf library would copy each chunk's data twice more in either direction
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import xxhash
@@ -55,9 +55,17 @@ def read_chunk(response: bytes) -> Chunk | None:
 
 
 def chunk_requests(
-    label: Message, fields: Mapping[str, Input], outer_axes: int, first_row: int = 0
+    label: Message,
+    fields: Mapping[str, Input],
+    outer_axes: int,
+    first_row: int = 0,
+    sent: Callable[[int], None] | None = None,
 ) -> Iterator[bytes]:
-    """Requests like `label`, with the same rows of each input in its key's field."""
+    """Requests like `label`, with the same rows of each input in its key's field.
+
+    Args:
+        sent: Told the bytes of each request's rows, when the next is asked for.
+    """
     numbers = label.DESCRIPTOR.fields_by_name
     rows = math.prod(next(iter(fields.values())).shape[:outer_axes])
     row_bytes = sum(
@@ -69,10 +77,13 @@ def chunk_requests(
     step = max(1, CHUNK_BYTES // row_bytes)
     for row in range(first_row, rows, step):
         parts: list[bytes | memoryview] = [label.SerializeToString()]
+        count = min(step, rows - row)
         for name, source in fields.items():
-            data = source.read(outer_axes, row, min(step, rows - row))
+            data = source.read(outer_axes, row, count)
             parts += (_chunk_prefix(numbers[name].number, row, data), data)
         yield b"".join(parts)
+        if sent is not None:
+            sent(count * row_bytes)
 
 
 def _chunk_prefix(field_number: int, first_row: int, data: memoryview) -> bytes:

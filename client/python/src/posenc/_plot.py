@@ -18,7 +18,7 @@ from posenc._positions import fit_to_positions, positions_message, to_positions
 from posenc._records import make
 from posenc._retry import Retry, call_for_all, malformed
 from posenc._schemas import message_class
-from posenc._settings import PathLike
+from posenc._settings import PathLike, absolute
 from posenc._specs import Spec
 
 Kind = Literal["heatmap", "waves", "similarity", "overlay", "error"]
@@ -34,12 +34,17 @@ class Figure:
         return self.svg
 
     def save(self, file: PathLike) -> None:
-        path = Path(file).expanduser()
+        path = absolute(file)
         if path.suffix.lower() != ".svg":
             raise InvalidArgumentError(
                 f"file is {str(path)!r}, but a figure is SVG; end the name in .svg"
             )
-        path.write_bytes(self.svg.encode())
+        try:
+            path.write_bytes(self.svg.encode())
+        except OSError as error:
+            raise InvalidArgumentError(
+                f"cannot write {str(path)!r}: {error.strerror}"
+            ) from error
 
 
 def plot(

@@ -5,7 +5,6 @@ lower case without the prefix, a list is a tuple, and an unset field is None. A 
 with the name of a oneof holds whichever member is set.
 """
 
-import contextlib
 import dataclasses
 import functools
 import numbers
@@ -106,12 +105,22 @@ def _read_spec(spec: Message) -> Any:
     known = type(spec).FromString(spec.SerializeToString())
     known.DiscardUnknownFields()
     family = spec.WhichOneof("family")
-    if family is not None and known.ByteSize() == spec.ByteSize():
-        with contextlib.suppress(InvalidArgumentError):  # An unknown enum value.
-            return from_message(getattr(spec, family))
-    raise FailedPreconditionError(
-        "the spec has a setting that this package does not know; upgrade posenc"
-    )
+    if family is None or known.ByteSize() != spec.ByteSize() or _has_new_choice(spec):
+        raise FailedPreconditionError(
+            "the spec has a setting that this package does not know; upgrade posenc"
+        )
+    return from_message(getattr(spec, family))
+
+
+def _has_new_choice(message: Message) -> bool:
+    """Whether an enum, at any depth, has a value that the schemas lack."""
+    for field, value in message.ListFields():
+        for item in value if _is_list(value) else [value]:
+            if field.enum_type and item not in field.enum_type.values_by_number:
+                return True
+            if field.message_type and _has_new_choice(item):
+                return True
+    return False
 
 
 def _is_list(field_value: Any) -> bool:
@@ -157,6 +166,10 @@ def _member_for(members: Iterable[Any], name: str, value: Any) -> Any:
     for record_class, field in choices.items():
         if isinstance(value, record_class):
             return field
+    if isinstance(value, Record) and getattr(value, name, None) is not None:
+        raise InvalidArgumentError(
+            f"{name} is a {type(value).__name__}; use its attribute .{name}"
+        )
     raise _wrong(name, value, _one_of(f"posenc.{c.__name__}" for c in choices))
 
 

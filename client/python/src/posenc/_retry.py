@@ -33,6 +33,9 @@ _RETRIED = (_Code.UNAVAILABLE, _Code.CANCELLED, _Code.DEADLINE_EXCEEDED)
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
 
+# gRPC may take this many of an upload's requests and still have reached no server.
+_REQUESTS_IN_DOUBT = 4
+
 # Training seeds the shared generator alike on every rank, and counts on its sequence.
 _jitter = random.SystemRandom()
 
@@ -49,6 +52,7 @@ class Retry:
         self._pause = _FIRST_PAUSE
         self._progressed = False
         self._give_up: float | None = None  # Set by the first failure in a row.
+        self._most_requests = _REQUESTS_IN_DOUBT
 
     def remaining(self) -> float:
         return self._deadline - time.monotonic()
@@ -60,6 +64,12 @@ class Retry:
         self.connection.has_answered = self._progressed = True
         self._pause = _FIRST_PAUSE
         self._give_up = None
+
+    def note_upload(self, requests: int) -> None:
+        """An upload is answered only at its end, so getting further is progress."""
+        if requests > self._most_requests:
+            self._most_requests = requests
+            self.note_progress()
 
     def recover(self, error: grpc.RpcError) -> None:
         """Returns when another attempt is due, or raises what `error` means."""
@@ -139,6 +149,12 @@ class Retry:
         return _errors.InternalError(f"{name} failed with {code.name}: {message}")
 
 
+def is_spent_request_id(error: _errors.ConflictError) -> bool:
+    """Whether the id's version has been deleted since, or holds something else."""
+    cause = error.__cause__
+    return isinstance(cause, grpc.RpcError) and cause.code() == _Code.ALREADY_EXISTS
+
+
 def _was_shed(error: grpc.RpcError) -> bool:
     """A server's gRPC that runs out of buffers resets any stream, guilty or not."""
     return error.code() == _Code.RESOURCE_EXHAUSTED and any(
@@ -155,15 +171,22 @@ def _pushback_seconds(error: grpc.RpcError) -> float | None:
 
 
 class Upload:
-    """Keeps an exception from making requests, which gRPC would log and replace."""
+    """Keeps an exception from making requests, which gRPC would log and replace.
+
+    Attributes:
+        taken: How many requests of a stream gRPC has taken.
+    """
 
     def __init__(self, requests: Requests) -> None:
+        self.taken = 0
         self._failure: Exception | None = None
         self.requests = requests if isinstance(requests, bytes) else self._of(requests)
 
     def _of(self, requests: Iterator[bytes]) -> Iterator[bytes]:
         try:
-            yield from requests
+            for request in requests:
+                self.taken += 1
+                yield request
         except Exception as failure:
             # The stream ends short of its header, so the server refuses it.
             self._failure = failure
@@ -185,15 +208,27 @@ def parse_response(method: str, response: bytes) -> Message:
 
 
 def call_for_all(
-    retry: Retry, method: str, requests: Callable[[], Requests]
+    retry: Retry,
+    method: str,
+    requests: Callable[[], Requests],
+    watch: Callable[[], None] | None = None,
 ) -> list[Message]:
-    """Repeats a call from its start until it is answered, and gives every response."""
+    """Repeats a call from its start until it is answered, and gives every response.
+
+    Args:
+        watch: For an upload with one response: called now and then, on this thread.
+    """
     while True:
         upload = Upload(requests())
+        attempt = method, upload.requests, retry.remaining()
         try:
-            answers = retry.connection.call(method, upload.requests, retry.remaining())
+            if watch is None:
+                answers = retry.connection.call(*attempt)
+            else:
+                answers = [retry.connection.call_watched(*attempt, watch)]
         except grpc.RpcError as error:
             upload.raise_failure()
+            retry.note_upload(upload.taken)
             retry.recover(error)
         else:
             retry.note_progress()

@@ -60,6 +60,8 @@ def variable(name: str) -> str | None:
 
 
 def absolute(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise InvalidArgumentError(f"{path!r:.80} is not a path; use a str or a Path")
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
@@ -128,10 +130,22 @@ def read_file(name: str, path: PathLike) -> bytes:
         ) from error
 
 
+def byte_count(name: str, value: int) -> int:
+    if not _is_number(value) or not 1 <= value < math.inf:
+        raise InvalidArgumentError(
+            f"{name} is {value!r}; use a positive number of bytes"
+        )
+    return int(value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def seconds(name: str, value: float | None) -> float:
     if value is None:
         return math.inf
-    if not isinstance(value, numbers.Real) or not value > 0:
+    if not _is_number(value) or not value > 0:
         raise InvalidArgumentError(
             f"{name} is {value!r}; use a positive number of seconds, or None"
         )

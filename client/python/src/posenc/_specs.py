@@ -31,6 +31,10 @@ class Spec(Argument):
 
     @staticmethod
     def from_json(text: str | bytes) -> "Spec":
+        if not isinstance(text, str | bytes):
+            raise InvalidArgumentError(
+                f"text is a {type(text).__name__}; give the JSON itself, as a str"
+            )
         try:
             message = json_format.Parse(text, message_class("EncodingSpec")())
         except (json_format.ParseError, ValueError, TypeError) as error:
@@ -230,7 +234,10 @@ class Resampling(Argument, message="Resampling"):
 
 @dataclass(frozen=True, repr=False)
 class Learned(Spec, message="LearnedSpec"):
-    """The rows of a stored table. Version 0 is the latest."""
+    """The rows of a stored table. Version 0 is the latest.
+
+    `past_end="interpolate"` goes with `resampling`, the size to stretch the table to.
+    """
 
     name: str
     version: int = 0
@@ -239,6 +246,19 @@ class Learned(Spec, message="LearnedSpec"):
     past_end: Literal["refuse", "truncate", "clamp", "interpolate"] | None = None
     resampling: Resampling | None = None
     raw_tensor: Role | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.past_end == "interpolate" and self.resampling is None:
+            raise InvalidArgumentError(
+                "past_end is 'interpolate', but not to what size; add "
+                "resampling=posenc.Resampling([length]) with the longest sequence's "
+                "length, or posenc.Resampling([height, width]) for a grid"
+            )
+        if self.past_end != "interpolate" and self.resampling is not None:
+            raise InvalidArgumentError(
+                "resampling is given; add past_end='interpolate', or drop it"
+            )
 
 
 def spec_message(spec: Spec) -> Message:

@@ -4,18 +4,19 @@ import builtins
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
-from posenc._arrays import Array, DtypeLike, Input, dtype_name
+from posenc._arrays import Array, DtypeLike, Input, byte_size, dtype_name
 from posenc._connection import Connection
 from posenc._descriptions import TensorInfo
 from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
 from posenc._positions import fit_to_positions
 from posenc._records import Argument, Record, from_message, make
-from posenc._retry import Retry, call, call_unary
+from posenc._retry import Retry, call_for_all, call_unary
 from posenc._schemas import Message
 from posenc._specs import Learned, Resampling, Role, Spec
+from posenc._stream import Progress, check_progress
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -120,6 +121,10 @@ class Store:
             fill = {"normal": make("NormalValues", dim=dim, seed=seed, stddev=stddev)}
         else:
             fill = {"zeros": make("ZeroValues", dim=dim)}
+        if "normal" not in fill and (seed or stddev is not None):
+            raise InvalidArgumentError(
+                f"seed and stddev are for values='normal', not {values!r}; drop them"
+            )
         request.MergeFrom(make("CreateTableRequest", **fill))
         return self._version_from("CreateTable", request)
 
@@ -135,14 +140,27 @@ class Store:
         if_latest: int | None = None,
         source: str = "",
         request_id: str | None = None,
+        progress: Progress | None = None,
     ) -> TableVersion:
-        """Adds a version with these tensors, each of the shape `[rows, dim]`."""
+        """Adds a version with these tensors, each of the shape `[rows, dim]`.
+
+        Args:
+            progress: Called with the bytes sent and the bytes in all. They are equal
+                only once the version is stored.
+        """
+        check_progress(progress)
         given = {"position": position, "token": token, "token_type": token_type}
         tensors = {
             role: _matrix(role, array)
             for role, array in given.items()
             if array is not None
         }
+        if not tensors and rules is None:
+            raise InvalidArgumentError(
+                "there is nothing to publish; give position, token, token_type or rules"
+            )
+        total = sum(byte_size(tensor.info) for tensor in tensors.values())
+        meter = _Meter(total, progress)
         header = make(
             "PublishTableHeader",
             target=_target(name, request_id, if_latest, source, rules, standalone),
@@ -153,12 +171,17 @@ class Store:
         )
 
         def requests() -> Iterator[bytes]:
+            meter.sent = 0
             yield make("PublishTableRequest", header=header).SerializeToString()
             for role, tensor in tensors.items():
                 label = make("PublishTableRequest", role=role)
-                yield from chunk_requests(label, {"chunk": tensor}, 1)
+                yield from chunk_requests(label, {"chunk": tensor}, 1, sent=meter.add)
 
-        response = call(Retry(self._connection), "StoreService/PublishTable", requests)
+        [response] = call_for_all(
+            Retry(self._connection), "StoreService/PublishTable", requests, meter.report
+        )
+        if progress is not None:
+            progress(total, total)
         version: TableVersion = from_message(response.version)
         return version
 
@@ -178,7 +201,8 @@ class Store:
         `shape` is a length, a `(height, width)`, or a `Resampling` with a filter.
         """
         if not isinstance(shape, Resampling):
-            shape = Resampling(shape if isinstance(shape, Sequence) else [shape])
+            is_list = isinstance(shape, Sequence) or getattr(shape, "ndim", 0) > 0
+            shape = Resampling(cast(Sequence[int], shape if is_list else [shape]))
         request = make(
             "ResizeTableRequest",
             target=_target(name, request_id, if_latest, source),
@@ -215,6 +239,25 @@ class Store:
     def _version_from(self, method: str, request: Message) -> TableVersion:
         version: TableVersion = from_message(self._call(method, request).version)
         return version
+
+
+class _Meter:
+    """gRPC's thread counts an upload's bytes, and the caller's reports them."""
+
+    def __init__(self, total: int, progress: Progress | None) -> None:
+        self.sent = self._reported = 0
+        self._total = total
+        self._progress = progress
+
+    def add(self, size: int) -> None:
+        self.sent += size
+
+    def report(self) -> None:
+        """A repeated upload starts from zero, but what is reported never falls."""
+        sent = min(self.sent, self._total - 1)
+        if self._progress is not None and sent > self._reported:
+            self._reported = sent
+            self._progress(sent, self._total)
 
 
 def _target(

@@ -13,7 +13,7 @@ from posenc import _fork
 from posenc._arrays import STORAGE, Array, Output, allocate, byte_size
 from posenc._connection import Requests
 from posenc._descriptions import TensorInfo
-from posenc._errors import DataLossError, FailedPreconditionError
+from posenc._errors import DataLossError, FailedPreconditionError, InvalidArgumentError
 from posenc._frames import Chunk, read_chunk
 from posenc._records import from_message, read_field
 from posenc._retry import Retry, Upload, malformed, parse_response
@@ -24,6 +24,14 @@ from posenc._specs import Spec
 Progress = Callable[[int, int], object]
 
 _DAMAGED_CHUNKS_IN_A_ROW = 3
+
+
+def check_progress(progress: Progress | None) -> None:
+    if progress is not None and not callable(progress):
+        raise InvalidArgumentError(
+            f"progress is {progress!r}; use a function of the bytes that are done and "
+            "the bytes in all"
+        )
 
 
 @dataclass(frozen=True)

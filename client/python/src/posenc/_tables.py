@@ -17,6 +17,8 @@ from posenc._schemas import Message
 from posenc._specs import Learned, Spec, T5Buckets, spec_message
 from posenc._stream import Answer, Exchange, chunk_of, receive, resume_at
 
+_MAX_ROWS_VALUES = 262_144
+
 
 def get_table(
     retry: Retry, spec: Spec, positions: Positions | None, dtype: str | None
@@ -72,6 +74,12 @@ def _get_part(
 def get_rows(
     retry: Retry, spec: Spec, positions: Positions | None, dtype: str | None
 ) -> tuple[NDArray[np.uint8], TensorInfo]:
+    # Such a list could overflow the message, and then gRPC's error has no mend.
+    if isinstance(positions, np.ndarray) and positions.size > _MAX_ROWS_VALUES:
+        raise InvalidArgumentError(
+            f"positions has {positions.size} numbers, past the limit of "
+            f"{_MAX_ROWS_VALUES} values for rows; use table"
+        )
     request = make(
         "GetRowsRequest",
         spec=spec_message(spec),

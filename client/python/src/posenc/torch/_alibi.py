@@ -82,7 +82,7 @@ class AlibiBias(FixedEncoding[Alibi]):
 
         Positions are as in `bias`. Without them, the queries are the last keys.
         """
-        _tokens.check_dtype("scores", scores.dtype)
+        _tokens.check_floats("scores", scores)
         if scores.ndim < 3 or scores.shape[-3] != self.heads:
             raise InvalidArgumentError(
                 f"scores has the shape {list(scores.shape)}; use [..., {self.heads}, "
@@ -132,6 +132,9 @@ class AlibiBias(FixedEncoding[Alibi]):
             raise InvalidArgumentError(
                 "queries and keys mix a count with positions; give two of one kind"
             )
+        mend = "use an int, or a tensor of positions"
+        queries = _tokens.check_int("queries", queries, mend)
+        keys = _tokens.check_int("keys", keys, mend)
         if not 0 <= queries <= keys:
             raise InvalidArgumentError(
                 f"there are {queries} queries and {keys} keys, so the queries cannot "

@@ -13,7 +13,14 @@ from posenc._errors import InvalidArgumentError, OutOfRangeError
 from posenc._settings import PathLike
 from posenc._specs import Spec, with_seq_len
 from posenc.torch import _tokens
-from posenc.torch._table import FLOATS, Table, TableFiles, fetch_table, is_real
+from posenc.torch._table import (
+    FLOATS,
+    Table,
+    TableFiles,
+    check_client,
+    fetch_table,
+    is_real,
+)
 
 Device = torch.device | str | int | None
 Files = PathLike | Sequence[PathLike] | None
@@ -48,6 +55,7 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
+        check_client(client)
         if files is not None and grow:
             raise InvalidArgumentError("a table from a file cannot grow; drop grow")
         if dtype is not None:

@@ -19,12 +19,13 @@ from posenc._errors import (
     OutOfRangeError,
 )
 from posenc._files import load
+from posenc._retry import is_spent_request_id
 from posenc._settings import PathLike, absolute
 from posenc._specs import Learned
 from posenc._store import RowRules, Store, TableVersion
 from posenc.torch import _distributed, _tokens
 from posenc.torch._fixed import Device
-from posenc.torch._table import connected, name_of
+from posenc.torch._table import check_client, connected, name_of
 
 
 class LearnedEncoding(nn.Module):
@@ -72,6 +73,8 @@ class LearnedEncoding(nn.Module):
         dtype = dtype or torch.get_default_dtype()
         _tokens.check_dtype("dtype", dtype)
         _tokens.check_combination(mode, scale)
+        seq_axis = _tokens.check_int("seq_axis", seq_axis)
+        check_client(client)
         if max_length is not None or create:
             max_length = _tokens.check_length("max_length", max_length)
         if dim is not None or create:
@@ -144,7 +147,8 @@ class LearnedEncoding(nn.Module):
         if positions is None:
             end = _tokens.end_of_run(start, x.shape[axis])
             self._check_end(end)
-            rows = self.weight[self.offset + start : self.offset + end]
+            first = end - x.shape[axis]
+            rows = self.weight[self.offset + first : self.offset + end]
         else:
             _tokens.check_positions(positions, start, x, axis)
             if torch.compiler.is_compiling():
@@ -183,14 +187,22 @@ class LearnedEncoding(nn.Module):
         identity = hashlib.sha256(f"{self.name}@{self.version} {rows.dtype}".encode())
         identity.update(rows.view(torch.uint8).numpy().data)
         with connected(self._client) as service:
-            published = service.store.publish(
-                name,
-                rows,
-                rules=self._rules(service.store),
-                if_latest=if_latest,
-                source=source,
-                request_id=identity.hexdigest(),
-            )
+            rules = self._rules(service.store)
+            while True:
+                try:
+                    published = service.store.publish(
+                        name,
+                        rows,
+                        rules=rules,
+                        if_latest=if_latest,
+                        source=source,
+                        request_id=identity.hexdigest(),
+                    )
+                    break
+                except ConflictError as error:
+                    if not is_spent_request_id(error):
+                        raise
+                identity.update(b"+")  # Every rank comes to the same next id.
         if name == self.name:
             self.version = published.version
         return published

@@ -80,6 +80,8 @@ class RotaryEncoding(RotaryTable):
         device: Device = None,
         dtype: torch.dtype | None = None,
     ) -> None:
+        if seq_axis is not None:
+            seq_axis = _tokens.check_int("seq_axis", seq_axis)
         files = open_files(file)
         spec = choose_spec(
             (Rotary,), spec, files, head_dim=head_dim, pairing=pairing, base=base
@@ -104,6 +106,7 @@ class RotaryEncoding(RotaryTable):
 
         For a spec with `axes`, positions have a last axis of coordinates.
         """
+        _tokens.check_floats("x", x)
         if self.seq_axis is None and x.ndim > 3:
             raise InvalidArgumentError(
                 f"x has the shape {list(x.shape)}; build the module with seq_axis=2 "

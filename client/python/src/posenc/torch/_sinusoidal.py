@@ -52,6 +52,7 @@ class SinusoidalEncoding(FixedEncoding[Sinusoidal | Grid]):
         dtype: torch.dtype | None = None,
     ) -> None:
         _tokens.check_combination(mode, scale)
+        seq_axis = _tokens.check_int("seq_axis", seq_axis)
         files = open_files(file)
         families: tuple[type[Sinusoidal | Grid], ...] = (Sinusoidal, Grid)
         spec = choose_spec(families, spec, files, dim=dim)

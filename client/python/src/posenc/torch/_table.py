@@ -23,8 +23,16 @@ def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def check_client(client: Client | None) -> None:
+    if client is not None and not isinstance(client, Client):
+        raise InvalidArgumentError(
+            f"client is {client!r}; use a posenc.Client(address), or None"
+        )
+
+
 def connected(client: Client | None) -> contextlib.AbstractContextManager[Client]:
     """The user's client, which stays open, or a default one for this use alone."""
+    check_client(client)
     return Client() if client is None else contextlib.nullcontext(client)
 
 

@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from typing import Literal
+from typing import Literal, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,26 @@ def check_length(name: str, value: object) -> int:
     return int(value)
 
 
+def check_int(name: str, value: object, mend: str = "use an int") -> int:
+    """Also passes the symbols that a graph with dynamic shapes is traced with."""
+    if isinstance(value, int | torch.SymInt):
+        return cast(int, value)
+    if isinstance(value, np.integer):
+        return int(value)  # Arithmetic on a narrow one would wrap round.
+    raise InvalidArgumentError(f"{name} is a {type(value).__name__}; {mend}")
+
+
+def check_floats(name: str, x: Tensor) -> None:
+    if not isinstance(x, Tensor):
+        raise InvalidArgumentError(f"{name} is a {type(x).__name__}; use a tensor")
+    check_dtype(name, x.dtype)
+
+
 def check_dtype(name: str, dtype: torch.dtype) -> None:
+    if not isinstance(dtype, torch.dtype):
+        raise InvalidArgumentError(
+            f"{name} is {dtype!r}; use one of PyTorch's, such as torch.float32"
+        )
     if dtype not in FLOATS:
         raise InvalidArgumentError(
             f"{name} is {name_of(dtype)}; use float32, bfloat16, float16 or float64"
@@ -35,7 +55,7 @@ def check_combination(mode: Mode, scale: float) -> None:
 
 def find_seq_axis(x: Tensor, seq_axis: int, width: int | None) -> int:
     """Checks `x`, and returns its sequence axis, counted from 0."""
-    check_dtype("x", x.dtype)
+    check_floats("x", x)
     if not -x.ndim <= seq_axis < x.ndim - 1 or seq_axis == -1:
         raise InvalidArgumentError(
             f"x has the shape {list(x.shape)}, and seq_axis is {seq_axis}; tokens "
@@ -81,10 +101,7 @@ def check_positions(
 
 
 def end_of_run(start: int, length: int) -> int:
-    if isinstance(start, Tensor | float):
-        raise InvalidArgumentError(
-            f"start is a {type(start).__name__}; use an int, or pass positions"
-        )
+    start = check_int("start", start, "use an int, or pass positions")
     if start < 0:
         raise OutOfRangeError(f"start is {start}; positions count from 0")
     return start + length
