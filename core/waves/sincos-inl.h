@@ -88,11 +88,23 @@ struct SinCos {
   Doubles floor;  // 2^-150 |T|, and so zero only if the angle is.
 };
 
-// Evaluates the vector of pairs from `pair` on. Needs |T| <= 2^82, and x.low to
-// be zero unless `has_low`.
-HWY_INLINE SinCos EvaluateSinCos(const WaveConstants& constants, size_t pair,
-                                 Split x, bool has_low) {
-  // Reduction. The product of x and the three-part frequency is spread over
+// Adding this rounds to a whole number of quarter turns, and leaves that number
+// in the lowest bits.
+inline constexpr double kShifter = 0x1.8p50;
+
+// An angle as whole quarter turns and a rest, in turns, of about 1/8 at most.
+struct ReducedAngle {
+  Doubles shifted;  // The quarter turns, plus kShifter.
+  Split rest;       // To be summed with `tail`.
+  Doubles tail;
+  Doubles floor;  // As in SinCos.
+};
+
+// Reduces the angles of the vector of pairs from `pair` on. Needs |T| <= 2^82,
+// and x.low to be zero unless `has_low`.
+HWY_INLINE ReducedAngle Reduce(const WaveConstants& constants, size_t pair,
+                               Split x, bool has_low) {
+  // The product of x and the three-part frequency is spread over
   // `first` (about T), `second` (3 u T at most) and `tail` (9 u^2 T at most).
   // Only the tail is rounded: five sums and two products lose 47 u^3 T, and the
   // term left out and the frequency's own error lose 2 u^3 T more.
@@ -112,23 +124,21 @@ HWY_INLINE SinCos EvaluateSinCos(const WaveConstants& constants, size_t pair,
   const Split turns =
       ExactSum(DropWholeTurns(first.high), DropWholeTurns(second.high));
 
-  // Adding kShifter rounds to a whole number of quarter turns, and leaves that
-  // number in the lowest bits. Taking them off is exact, so any cancellation
-  // comes before the last two sums. Those lose 2 u of y, plus 9 u^3 T; all the
-  // absolute errors together are 58 u^3 T x 2 pi < 2^-150 T radians.
-  constexpr double kShifter = 0x1.8p50;
+  // Taking the quarter turns off is exact, so any cancellation comes before the
+  // last two sums. Those lose 2 u of the rest, plus 9 u^3 T; all the absolute
+  // errors together are 58 u^3 T x 2 pi < 2^-150 T radians.
   const Doubles shifted = turns.high + Splat(kShifter);
-  const Doubles quarters = shifted - Splat(kShifter);
-  const Doubles y = ((turns.high - quarters) + turns.low) + tail;
+  return {.shifted = shifted,
+          .rest = {turns.high - (shifted - Splat(kShifter)), turns.low},
+          .tail = tail,
+          .floor = hn::Abs(first.high) * Splat(0x1p-150)};
+}
 
-  // Polynomials, for |y| <= 1/8 + 2^-20. All but the first term of each is
-  // computed to 4.5 u, and is at most 0.12 of the sine and 0.42 of the cosine.
-  //   sine:   0.6 u from those terms, 1.2 u from the first, 2 u from the last
-  //           sum and product, 0.6 u of truncation and 2 u from y: 6.4 u.
-  //   cosine: 1.9 u from those terms, 1 u from the last sum, 0.1 u of
-  //           truncation and 1.6 u from y: 4.6 u.
-  constexpr auto kSine = TaylorInTurns<8>(1);
-  constexpr auto kCosine = TaylorInTurns<9>(0);
+// The sine and cosine of `y` turns more than the quarter turns in `shifted`.
+template <int kSineTerms, int kCosineTerms>
+HWY_INLINE SinCos SinCosOfTurns(Doubles shifted, Doubles y, Doubles floor) {
+  constexpr auto kSine = TaylorInTurns<kSineTerms>(1);
+  constexpr auto kCosine = TaylorInTurns<kCosineTerms>(0);
   const Doubles z = y * y;
   const Doubles sine = y * Horner(kSine, z);
   const Doubles cosine = Horner(kCosine, z);
@@ -146,8 +156,38 @@ HWY_INLINE SinCos EvaluateSinCos(const WaveConstants& constants, size_t pair,
       .sine = hn::Xor(hn::IfThenElse(is_odd, cosine, sine), half_sign),
       .cosine = hn::Xor(hn::IfThenElse(is_odd, sine, cosine),
                         hn::Xor(half_sign, odd_sign)),
-      .floor = hn::Abs(first.high) * Splat(0x1p-150),
+      .floor = floor,
   };
+}
+
+// Needs what Reduce() does.
+HWY_INLINE SinCos EvaluateSinCos(const WaveConstants& constants, size_t pair,
+                                 Split x, bool has_low) {
+  const ReducedAngle angle = Reduce(constants, pair, x, has_low);
+  const Doubles y = (angle.rest.high + angle.rest.low) + angle.tail;
+  // Polynomials, for |y| <= 1/8 + 2^-20. All but the first term of each is
+  // computed to 4.5 u, and is at most 0.12 of the sine and 0.42 of the cosine.
+  //   sine:   0.6 u from those terms, 1.2 u from the first, 2 u from the last
+  //           sum and product, 0.6 u of truncation and 2 u from y: 6.4 u.
+  //   cosine: 1.9 u from those terms, 1 u from the last sum, 0.1 u of
+  //           truncation and 1.6 u from y: 4.6 u.
+  return SinCosOfTurns<8, 9>(angle.shifted, y, angle.floor);
+}
+
+inline constexpr double kMaxRoughRadians = 0x1p33;
+
+// At half the cost, and with no use for `floor`: each is within 2^-41 of the
+// truth, for angles up to kMaxRoughRadians. The series are cut off at 2^-41.2,
+// the reduction loses 2^-52 and the other roundings 2^-50.
+HWY_INLINE SinCos RoughSinCos(const WaveConstants& constants, size_t pair,
+                              Split x) {
+  const Doubles high = LoadAt(constants.turns_high, pair);
+  const Split turns = ExactProduct(x.high, high);
+  const Doubles tail = hn::MulAdd(x.high, LoadAt(constants.turns_middle, pair),
+                                  hn::MulAdd(x.low, high, turns.low));
+  const Doubles shifted = turns.high + Splat(kShifter);
+  const Doubles y = (turns.high - (shifted - Splat(kShifter))) + tail;
+  return SinCosOfTurns<7, 7>(shifted, y, Splat(0));
 }
 
 }  // namespace posenc::HWY_NAMESPACE

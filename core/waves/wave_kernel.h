@@ -3,6 +3,7 @@
 #ifndef POSENC_CORE_WAVES_WAVE_KERNEL_H_
 #define POSENC_CORE_WAVES_WAVE_KERNEL_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -12,13 +13,21 @@
 
 namespace posenc {
 
-// Each list has `stride` entries: one for each pair, and then enough zeros that
-// a whole vector can be loaded at the last pair.
+// Each list has `stride` entries: one for each pair, and then enough copies of
+// the last that a whole vector can be loaded there.
 struct WaveConstants {
   int stride = 0;
 
   // Rounded to odd, so that it rounds to every dtype as the true one does.
   double amplitude = 0;
+
+  // What |amplitude| lacks of the true one, and 2 pi times the true one as the
+  // sum of two doubles.
+  double peak_low = 0;
+  std::array<double, 2> turn_slope = {};
+
+  // In radians per position, and in magnitude.
+  double largest_frequency = 0;
 
   // The frequency in turns per position, as the sum of three doubles. With
   // float32 angles: turns per radian.

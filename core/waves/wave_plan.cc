@@ -41,6 +41,11 @@ absl::StatusOr<WavePlan> WavePlan::Create(Waves waves) {
   WaveConstants constants;
   constants.stride = (pairs + 2 * kMaxLanes - 2) / kMaxLanes * kMaxLanes;
   constants.amplitude = amplitude.ToOddDouble();
+  constants.peak_low =
+      (Abs(amplitude) - std::abs(constants.amplitude)).ToDouble();
+  const Real turn_slope = Abs(amplitude) / turns_per_radian;
+  constants.turn_slope = {turn_slope.ToDouble(),
+                          (turn_slope - turn_slope.ToDouble()).ToDouble()};
   for (Real& frequency : waves.frequencies(0, pairs, kPlanBits)) {
     const double radians = frequency.ToDouble();
     if (!(std::abs(radians) <= kMaxFrequency)) {
@@ -49,6 +54,8 @@ absl::StatusOr<WavePlan> WavePlan::Create(Waves waves) {
           FormatReal(radians), " radians per position, and the limit is ",
           FormatReal(kMaxFrequency), "; raise the base or lower the scale");
     }
+    constants.largest_frequency =
+        std::max(constants.largest_frequency, std::abs(radians));
     if (waves.float32_angles) {
       constants.radians.push_back(static_cast<float>(radians));
       frequency = 1;
@@ -63,13 +70,16 @@ absl::StatusOr<WavePlan> WavePlan::Create(Waves waves) {
   }
   constants.axes.assign(waves.pair_axes.begin(), waves.pair_axes.end());
 
-  constants.turns_high.resize(constants.stride);
-  constants.turns_middle.resize(constants.stride);
-  constants.turns_low.resize(constants.stride);
-  constants.slope_limits.resize(constants.stride);
-  if (waves.axes() > 1) constants.axes.resize(constants.stride);
+  const auto pad = [&](auto& list) {
+    list.resize(constants.stride, list.empty() ? 0 : list.back());
+  };
+  pad(constants.turns_high);
+  pad(constants.turns_middle);
+  pad(constants.turns_low);
+  pad(constants.slope_limits);
+  if (waves.axes() > 1) pad(constants.axes);
   if (waves.float32_angles) {
-    constants.radians.resize(constants.stride);
+    pad(constants.radians);
   } else {
     constants.steps = StepCount(constants.stride);
     ComputeWaveSteps(constants);

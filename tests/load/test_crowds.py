@@ -80,11 +80,11 @@ def test_1000_clients_of_one_cold_table_all_succeed(start_server):
 
 def test_costly_specs_do_not_starve_another_caller(posenc, start_server):
     server = start_server("--threads", 1)
-    # Every cosine lies within 2^-52 of a tie, and is settled by MPFR.
-    costly = "--dim 1024 --position-scale 1e-20 --amplitude 1.000000059604645".split()
+    # Every other sine lies within 2^-99 of a tie, and is settled by MPFR.
+    costly = "--dim 1024 --base 1 --position-scale 2^-99 --start 2^24".split()
     hogs = [
         posenc.start(
-            *["table", *costly, "--base", 2 + i, "--length", 10**6],
+            *["table", *costly, "--position-offset", f"{i + 1}e-300", "--length", 10**6],
             *["--server", server.address, "-o", f"{i}.npy"],
         )
         for i in range(4)

@@ -162,6 +162,45 @@ TEST(ExactnessTest, DegenerateSpecsStayOnTheFastPaths) {
   }
 }
 
+// Each puts row after row an ulp or so from a tie, on one side or the other.
+TEST(ExactnessTest, NearMissesOfATieStayOnTheFastPaths) {
+  const auto with = [](double amplitude, double scale) {
+    return SinusoidalWith(absl::StrFormat(
+        "dim: 18 base: 1 amplitude: %.17g position_scale: %.17g", amplitude,
+        scale));
+  };
+  constexpr double kPi = std::numbers::pi;
+  constexpr double kOverPisError = 8165619676597685;  // 1 / (pi - kPi).
+  std::vector<v1::EncodingSpec> specs;
+  for (const double nudge : {1 + 0x1p-52, 1 + 0x3p-52, 1 - 0x1p-52}) {
+    for (const double tie : {1 + 0x1p-24, 1 + 0x3p-11, -257.0, 259.0}) {
+      // With the last two, the cosine sinks through the tie within these rows.
+      for (const double scale : {1e-20, kPi, kPi / 2, 1e-10, -1e-15}) {
+        specs.push_back(with(tie * nudge, scale));
+      }
+    }
+    specs.push_back(with(1, 0x1p-70 * nudge));
+    specs.push_back(with(-nudge, 0x1p-34));
+    specs.push_back(with(kOverPisError * nudge, kPi));
+  }
+  for (const v1::EncodingSpec& spec : specs) {
+    for (const int64_t first : {-300, 200, 1 << 24}) {
+      const int64_t before = SlowPathCount();
+      EXPECT_OK(CompareWithReference(Sample::Range(spec, first, 40)));
+      EXPECT_EQ(SlowPathCount(), before) << spec.ShortDebugString() << first;
+    }
+  }
+}
+
+TEST(ExactnessTest, LonePositionsOnEitherSideOfTheRoughPathsLimit) {
+  for (const char* fields : {"dim: 150", "dim: 131 position_offset: 0.1",
+                             "dim: 134 layout: LAYOUT_COS_SIN amplitude: -3"}) {
+    EXPECT_OK(CompareWithReference(
+        {SinusoidalWith(fields),
+         {{0x1p33 - 1.5, -0x1p33, 0x1p33 + 1, 0x1p48 + 0.5, 0.25}}}));
+  }
+}
+
 TEST(ExactnessTest, TinyRealPositionsKeepTheirSign) {
   const PositionList positions = {
       {-0.0, 5e-324, -1e-310, 1e-140, -1e-45, 0x1.01p-70, 6e-8}};
