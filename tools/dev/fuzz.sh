@@ -10,8 +10,9 @@ fuzz_target() {
   if [[ -d tests/fuzz/findings/$target ]]; then corpora+=("tests/fuzz/findings/$target"); fi
   { time UBSAN_OPTIONS=print_stacktrace=1 nice -n 19 "$program" --target="$target" \
     -max_total_time="$seconds" -max_len=4096 -malloc_limit_mb=512 \
-    -report_slow_units=600 -print_final_stats=1 -dict="$work/dictionary" \
-    -artifact_prefix="$work/" "${corpora[@]}" >"$work/log" 2>&1; } 2>"$work/time" || status=$?
+    -entropic_scale_per_exec_time=1 -report_slow_units=600 -print_final_stats=1 \
+    -dict="$work/dictionary" -artifact_prefix="$work/" \
+    "${corpora[@]}" >"$work/log" 2>&1; } 2>"$work/time" || status=$?
 
   local wall user system runs outcome=clean
   read -r wall user system < <(tail -n 1 "$work/time")
