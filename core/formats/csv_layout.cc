@@ -391,8 +391,9 @@ absl::StatusOr<CsvLayout> FindCsvLayout(const InputFile& input,
       sample.separator ? *sample.separator : ChooseSeparator(sample);
   std::vector<Row> rows;
   for (const SampleLine& line : sample.lines) {
-    if (Row row(line, separator); row.width() > 0)
+    if (Row row(line, separator); row.width() > 0) {
       rows.push_back(std::move(row));
+    }
   }
   const Row* const typical = TypicalRow(rows);
   if (typical == nullptr) return input.Blame(NoNumbers(sample));

@@ -45,8 +45,9 @@ absl::StatusOr<TensorFile> TensorFile::Open(const std::string& path,
                                             ReadOptions options) {
   ReadOptions if_raw = options;
   if (!options.shape) if_raw.shape = options.shape_if_raw;
-  if (options.dtype == v1::DTYPE_UNSPECIFIED)
+  if (options.dtype == v1::DTYPE_UNSPECIFIED) {
     if_raw.dtype = options.dtype_if_raw;
+  }
   POSENC_ASSIGN_OR_RETURN(InputFile input,
                           InputFile::Open(path, MaxRawBytes(if_raw)));
   if (input.format == FileFormat::kRaw) options = std::move(if_raw);

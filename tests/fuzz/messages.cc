@@ -200,11 +200,12 @@ std::vector<v1::EncodingSpec> SeedSpecs() {
            "axes {split: AXIS_SPLIT_SECTIONS pairs: [2, 1, 1]}",
            "linear {factor: 2}",
            "dynamic {factor: 2 max_length: 8 seq_len: 20}",
-           "llama3 {factor: 8 original_length: 512 low_freq_factor: 1 "
-           "high_freq_factor: 4}",
+           ("llama3 {factor: 8 original_length: 512 low_freq_factor: 1 "
+            "high_freq_factor: 4}"),
            "yarn {factor: 4 original_length: 512}",
-           "longrope {factor: 2 original_length: 8 short_factors: [1, 1, 1, 1] "
-           "long_factors: [1, 2, 3, 4] seq_len: 9}",
+           ("longrope {factor: 2 original_length: 8 short_factors: [1, 1, 1, "
+            "1] "
+            "long_factors: [1, 2, 3, 4] seq_len: 9}"),
            "proportional {turning_pairs: 2}",
            "frequencies {values: [1, 0.5, 0, 3]}",
        }) {

@@ -38,7 +38,7 @@ void AddTableCalls(Calls& calls) {
     std::string text;
     Require(google::protobuf::TextFormat::PrintToString(spec, &text),
             "a seed is printed");
-    text = "spec {" + text + "} ";
+    text = absl::StrCat("spec {", text, "} ");
     calls.push_back({"Describe", {text}});
     calls.push_back({"GetRows",
                      {text + "as_numbers: true positions {integers {values: "
@@ -69,7 +69,7 @@ void AddEncodeCalls(Calls& calls) {
                "scale: 2 shared_positions {range {start: 5 length: 2}}"),
        }) {
     calls.push_back({"Encode",
-                     {"header {" + input + header + "}",
+                     {absl::StrCat("header {", input, header, "}"),
                       ChunkText("chunk", PaperRows(0, 1)),
                       ChunkText("chunk", PaperRows(1, 3), 1)}});
   }
