@@ -324,6 +324,52 @@ def test_ctrl_c_cancels_the_call_on_the_server(relay, call, responses):
         assert output_of(process) == "(3, 512)"
 
 
+class InterruptingStart(
+    grpc.UnaryStreamClientInterceptor,
+    grpc.StreamStreamClientInterceptor,
+    grpc.StreamUnaryClientInterceptor,
+):
+    """Presses Ctrl-C when gRPC has begun a call, but has not handed it over."""
+
+    def __init__(self):
+        self.hanging, self.interrupted = threading.Event(), threading.Event()
+
+    def intercept(self, begin, details, requests):
+        self.call = begin(details, requests)
+        self.hanging.wait(60)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        self.interrupted.wait(60)
+        return self.call
+
+    intercept_unary_stream = intercept_stream_stream = intercept
+    intercept_stream_unary = intercept
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda client: client.table(WIDE, range(9)),
+        lambda client: client.encode(normal(9, 512), WIDE),
+        lambda client: client.store.publish("model", normal(9, 512)),
+    ],
+)
+def test_ctrl_c_cancels_a_call_that_is_just_starting(relay, relayed, monkeypatch, call):
+    start, connect = InterruptingStart(), grpc.insecure_channel
+    relay.faults = [hang_after(0, start.hanging)]
+    monkeypatch.setattr(
+        grpc, "insecure_channel", lambda *a: grpc.intercept_channel(connect(*a), start)
+    )
+    # A shell starts a background job with Ctrl-C ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call(relayed)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        start.interrupted.set()
+    assert relay.calls[0].ended.wait(30)
+
+
 def test_dropping_a_stream_or_raising_in_progress_cancels_the_call(relay, relayed):
     relay.faults = [hang_after(2), hang_after(2)]
     for _ in relayed.iter_table(WIDE, range(2000)):

@@ -6,6 +6,7 @@ import math
 import ssl
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 import grpc
@@ -135,13 +136,15 @@ class Connection:
         token, channel = self._find_token(), self._open()
         try:
             method = getattr(channel, kind)(path)
-            return (method.future if kind == "stream_unary" else method)(
+            begin = functools.partial(
+                method.future if kind == "stream_unary" else method,
                 requests,
                 # gRPC takes a deadline centuries away for one that has passed.
                 timeout=max(timeout, 0) if timeout < 1e8 else None,
                 metadata=token and (("authorization", f"Bearer {token}"),),
                 **options,
             )
+            return begin() if kind == "unary_unary" else _begin_safely(begin)
         except ValueError:
             self.check_open()  # Another thread may have closed the channel just now.
             raise
@@ -185,6 +188,29 @@ class Connection:
             return check_token(text.decode("utf-8-sig", "replace"), "token_file's text")
         token = variable("POSENC_TOKEN")
         return token and check_token(token, "POSENC_TOKEN")
+
+
+def _begin_safely(begin: Callable[[], Any]) -> Any:
+    """Ctrl-C inside gRPC would leave a call running that nobody could cancel.
+
+    Only the main thread is interrupted, so it has another one begin the call.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return begin()
+    call: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            call.set_result(begin())
+        except Exception as error:
+            call.set_exception(error)
+
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        return call.result()
+    except BaseException:
+        call.add_done_callback(lambda _: call.exception() or call.result().cancel())
+        raise
 
 
 def _credentials(tls: TLS) -> grpc.ChannelCredentials:
