@@ -61,16 +61,19 @@ struct DiagnoseCommand {
           "embeddings; keep one");
     }
     if (before_path.empty()) {
-      if (!before.given_flag().empty())
+      if (!before.given_flag().empty()) {
         return needs(before.given_flag(), "--before");
+      }
       if (seq_axis) return needs("--seq-axis", "--before");
       if (scale || scale_is_sqrt) return needs("--scale", "--before");
     }
     if (against_path.empty()) {
-      if (!against.given_flag().empty())
+      if (!against.given_flag().empty()) {
         return needs(against.given_flag(), "--against");
-      if (!against_sines_path.empty())
+      }
+      if (!against_sines_path.empty()) {
         return needs("--against-sines", "--against");
+      }
     }
     return absl::OkStatus();
   }
@@ -109,8 +112,9 @@ struct DiagnoseCommand {
                                               layout ? &*layout : nullptr));
     if (tolerance) header.set_tolerance(*tolerance);
     if (seq_axis) header.set_seq_axis(*seq_axis);
-    if (scale || scale_is_sqrt)
+    if (scale || scale_is_sqrt) {
       header.set_scale(scale.value_or(std::sqrt(layout->width())));
+    }
     header.set_want_error_map(!plot_path.empty());
     return header;
   }

@@ -33,8 +33,9 @@ OrderedJson FindingAsJson(const v1::Finding& finding) {
     json["equivalent_codes"].push_back(CodeWord(code));
   }
   if (finding.has_first_row()) json["first_row"] = finding.first_row();
-  if (finding.has_first_channel())
+  if (finding.has_first_channel()) {
     json["first_channel"] = finding.first_channel();
+  }
   if (finding.has_max_error()) json["max_error"] = finding.max_error();
   json["fitted"] = std::map<std::string, double>(finding.fitted().begin(),
                                                  finding.fitted().end());
@@ -90,8 +91,9 @@ std::string DiagnosisAsJson(const v1::Diagnosis& diagnosis) {
   for (const v1::Finding& finding : diagnosis.findings()) {
     json["findings"].push_back(FindingAsJson(finding));
   }
-  for (const std::string& note : diagnosis.notes())
+  for (const std::string& note : diagnosis.notes()) {
     json["notes"].push_back(note);
+  }
   const auto add = [&](const char* name, const auto& message) {
     json[name] = OrderedJson::parse(ToJson(message));
   };

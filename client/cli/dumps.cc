@@ -30,9 +30,7 @@ std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
   if (shape.size() < 2) return {1, ElementCount(shape)};
   int64_t width = shape.back();
   shape.remove_suffix(1);
-  if (dumps.subject_has_sines() || (shape.size() > 1 && shape.back() == 2)) {
-    width *= 2;
-  }
+  if (shape.size() > 1 && shape.back() == 2) width *= 2;
   return {*std::max_element(shape.begin(), shape.end()), width};
 }
 
@@ -81,11 +79,13 @@ absl::StatusOr<v1::DiagnoseHeader> Dumps::StartHeader(
   v1::DiagnoseHeader header;
   v1::DescribeResponse described;
   if (spec.any_given()) {
-    POSENC_ASSIGN_OR_RETURN(
-        const ChosenSpec chosen,
-        spec.Choose(client, {.width = std::min(width, kMaxWidth),
-                             .grid = positions.grid(),
-                             .seq_len = positions.SeqLen(rows)}));
+    SpecContext context = {.grid = positions.grid(),
+                           .seq_len = positions.SeqLen(rows)};
+    // Cosines and sines that are apart may be repeated, so their width says
+    // nothing.
+    if (!subject_has_sines()) context.width = std::min(width, kMaxWidth);
+    POSENC_ASSIGN_OR_RETURN(const ChosenSpec chosen,
+                            spec.Choose(client, context));
     POSENC_ASSIGN_OR_RETURN(described, client.Describe(chosen.spec));
     *header.mutable_spec() = described.encoding().spec();
   }

@@ -238,8 +238,9 @@ absl::StatusOr<std::optional<v1::Positions>> PositionFlags::ForDump(
     shape.pop_back();
     return ListShaped(shape, list_->shape.back());
   }
-  if (length_ == 0)
+  if (length_ == 0) {
     return InvalidArgument("--length is 0; give that of the dump");
+  }
   if (length_ || start_ || real_start_) {
     return FromStart(length_.value_or(real_start_ ? rows : 0));
   }

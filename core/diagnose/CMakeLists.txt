@@ -1,7 +1,7 @@
 posenc_library(diagnose
   SOURCES
-    agenda.cc comparison.cc damage_findings.cc dump.cc embeddings.cc
-    embeddings_check.cc examination.cc expectation.cc finding.cc formula.cc
+    agenda.cc comparison.cc damage_findings.cc dump.cc embeddings.cc embeddings_check.cc
+    embeddings_findings.cc examination.cc expectation.cc finding.cc formula.cc
     frequency_findings.cc header_checks.cc health.cc identify.cc inquiry.cc phases.cc
     position_findings.cc precision.cc reference.cc rotation.cc round_numbers.cc
     row_explainer.cc rows.cc spec_neighbours.cc spectra.cc table_check.cc tally.cc

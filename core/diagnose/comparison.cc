@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "core/diagnose/examination.h"
 #include "core/diagnose/position_findings.h"
 #include "core/diagnose/table_check.h"
@@ -114,6 +115,7 @@ void Comparison::CompareRows() {
       return 2 * noise;
     };
   }
+  if (other_.identity) expectation.explainers.clear();
   Examine(session_, rows, std::move(expectation),
           Next(&Comparison::CompareWithSpec));
 }
@@ -130,10 +132,13 @@ void Comparison::CompareWithSpec(Outcome by_rows) {
   if (OnlyOtherMergesBiases()) {
     spec.mutable_alibi()->set_compatibility(v1::COMPATIBILITY_FALCON_BFLOAT16);
   }
-  if (spec.has_rotary() && own_.identity && own_.identity->spec.has_rotary() &&
+  if (spec.has_rotary() && own_.table.rotary &&
       other_.identity->formula->arrangement.repeat == Arrangement::kOnce) {
     // The other table does not show its pairing.
-    spec.mutable_rotary()->set_pairing(own_.identity->spec.rotary().pairing());
+    spec.mutable_rotary()->set_pairing(own_.table.rotary->repeat ==
+                                               Arrangement::kEachTwice
+                                           ? v1::PAIRING_INTERLEAVED
+                                           : v1::PAIRING_HALF);
   }
   const absl::StatusOr<Reference> reference = Reference::Open(session_, spec);
   if (!reference.ok()) return session_.Check(reference.status());
@@ -175,10 +180,15 @@ void Comparison::Finish(Outcome outcome) {
                                  Show(details.max_error(), 2), ".");
   outcome.notes.clear();
   for (const auto& [name, side] :
-       {std::pair("This table: ", &own_), {"The other table: ", &other_}}) {
-    if (side->identity || side->outcome.findings.empty()) {
-      outcome.notes.push_back(name + side->outcome.summary);
+       {std::pair("This table", &own_), {"The other table", &other_}}) {
+    absl::string_view summary = side->outcome.summary;
+    if (summary.empty() ||
+        (!side->identity && !side->outcome.findings.empty())) {
+      continue;
     }
+    const bool is_subject = absl::ConsumePrefix(&summary, "The table");
+    outcome.notes.push_back(
+        absl::StrCat(name, is_subject ? "" : ": ", summary));
   }
   for (Finding finding : other_.outcome.findings) {
     finding.fault = "in the other table, " + finding.fault;

@@ -106,25 +106,34 @@ Rows Join(const std::vector<Part>& parts, int64_t count, int width,
 
 Format Narrower(Format a, Format b) { return Epsilon(a) > Epsilon(b) ? a : b; }
 
-// How the first `width` channels repeat, in most of the rows that can tell.
-Arrangement::Repeat FindRepeat(const Sample& sample, int width) {
-  if (width % 2 == 1 || width < 4) return Arrangement::kOnce;
+// How the first `width` channels repeat, in most of the rows that can tell. If
+// none can, it is `otherwise`.
+Arrangement::Repeat FindRepeat(
+    const Sample& sample, int width,
+    Arrangement::Repeat otherwise = Arrangement::kOnce) {
+  if (width % 2 == 1) return Arrangement::kOnce;
   int telling = 0;
   int halves = 0;
   int neighbours = 0;
   for (const Row& row : sample.rows) {
     const double* const x = row.values.data();
-    if (std::count(x, x + width, x[0]) == width) continue;
+    if (width < 4 || std::count(x, x + width, x[0]) == width) continue;
+    const auto equal = [&](int a, int b) {
+      return x[a] == x[b] || row.slack[a] + row.slack[b] == kInfinity;
+    };
     int equal_halves = 0;
     int equal_neighbours = 0;
     for (int i = 0; i < width / 2; ++i) {
-      equal_halves += x[i] == x[i + width / 2];
-      equal_neighbours += x[2 * i] == x[2 * i + 1];
+      equal_halves += equal(i, i + width / 2);
+      equal_neighbours += equal(2 * i, 2 * i + 1);
     }
     ++telling;
-    halves += equal_halves == width / 2;
-    neighbours += equal_neighbours == width / 2;
+    // One corrupt channel does not undo it.
+    const int needed = width / 2 - (width >= 32 ? 1 : 0);
+    halves += equal_halves >= needed;
+    neighbours += equal_neighbours >= needed;
   }
+  if (telling == 0) return otherwise;
   if (2 * halves > telling) return Arrangement::kWholeTwice;
   return 2 * neighbours > telling ? Arrangement::kEachTwice
                                   : Arrangement::kOnce;
@@ -257,9 +266,8 @@ std::optional<Arrangement> ShapeReader::FindArrangement(const Sample& sample,
       spec_->rotary().pairing() == v1::PAIRING_HALF ? Arrangement::kWholeTwice
                                                     : Arrangement::kEachTwice;
   if (width == 4 * pairs) {
-    const Arrangement::Repeat found = FindRepeat(sample, width / 2);
     return Arrangement{Arrangement::kCosinesFirst,
-                       found == Arrangement::kOnce ? usual : found};
+                       FindRepeat(sample, width / 2, usual)};
   }
   const Arrangement::Repeat repeat =
       width == pairs ? Arrangement::kOnce : FindRepeat(sample, width);

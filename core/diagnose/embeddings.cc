@@ -46,7 +46,7 @@ void RegressChanges(const Embeddings& embeddings, int64_t stride,
   const int64_t pairs = std::min<int64_t>(embeddings.after.count - stride,
                                           std::clamp(65536 / width, 8, 64));
   std::vector<Regression> by_channel(width);
-  for (int64_t row = 0; row < pairs && pairs >= 8; ++row) {
+  for (int64_t row = 0; row < pairs && pairs >= 6; ++row) {
     const Sample x = Sample::Of(embeddings.before, {row, row + stride});
     const Sample y = Sample::Of(embeddings.after, {row, row + stride});
     for (int c = 0; c < width; ++c) {
@@ -59,7 +59,8 @@ void RegressChanges(const Embeddings& embeddings, int64_t stride,
 }
 
 // Exact if the table is the expected one, and otherwise still a fair guess.
-Regression RegressRemainder(const Embeddings& embeddings, Predictor expected) {
+Regression RegressRemainder(const Embeddings& embeddings,
+                            const Predictor& expected) {
   const Sample y = Sample::Spread(embeddings.after);
   const Sample x = Sample::Of(embeddings.before, y.numbers);
   Regression regression;
@@ -89,7 +90,9 @@ Embeddings Embeddings::Read(const DumpView& before, const DumpView& after) {
       Loosened(after.Cut(width), Precision::Of(format)), format, after.shape()};
 }
 
-double Embeddings::FitScale(double likeliest, const Predictor& expected) const {
+double Embeddings::FitScale(
+    double likeliest, const Predictor& expected,
+    const std::function<bool(const Sample&)>& explained) const {
   const double usual[] = {likeliest, 1, std::sqrt(after.width)};
   for (const double scale : usual) {
     if (expected && Sample::Spread(Added(scale)).Fits(expected)) return scale;
@@ -109,12 +112,23 @@ double Embeddings::FitScale(double likeliest, const Predictor& expected) const {
     error = std::min(error, 6 * slope.error);
   }
   const double fitted = sum / weights;
-  if (!std::isfinite(fitted)) return likeliest;
+  std::vector<double> choices;
   for (const double scale : usual) {
-    if (std::abs(fitted - scale) <= error + Epsilon(format) * scale)
-      return scale;
+    if (!(std::abs(fitted - scale) >
+          error + Epsilon(format) * std::abs(scale)) &&
+        std::count(choices.begin(), choices.end(), scale) == 0) {
+      choices.push_back(scale);
+    }
   }
-  return RoundNumbers({fitted, error / 4}).front();
+  if (choices.empty()) choices = RoundNumbers({fitted, error / 4});
+  if (choices.empty()) return likeliest;
+  for (const double scale : choices) {
+    if (choices.size() > 1 && explained &&
+        explained(Sample::Spread(Added(scale)))) {
+      return scale;
+    }
+  }
+  return choices.front();
 }
 
 Rows Embeddings::Added(double scale) const {
@@ -137,8 +151,9 @@ Rows Embeddings::Added(double scale) const {
 double TypicalSize(const Sample& sample) {
   double squares = 0;
   for (const Row& row : sample.rows) {
-    for (const double value : row.values)
+    for (const double value : row.values) {
       squares += value * value / row.width();
+    }
   }
   return std::sqrt(squares / sample.size());
 }

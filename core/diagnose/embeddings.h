@@ -4,7 +4,7 @@
 #ifndef POSENC_CORE_DIAGNOSE_EMBEDDINGS_H_
 #define POSENC_CORE_DIAGNOSE_EMBEDDINGS_H_
 
-#include <optional>
+#include <functional>
 #include <vector>
 
 #include "core/diagnose/dump.h"
@@ -18,8 +18,10 @@ struct Embeddings {
   static Embeddings Read(const DumpView& before, const DumpView& after);
 
   // What multiplied them before a table was added. Round numbers are preferred,
-  // and most of all `likeliest`. `expected` may be empty.
-  double FitScale(double likeliest, const Predictor& expected) const;
+  // and most of all `likeliest`. Where the data leave a choice, it is one whose
+  // table is the `expected` one, or else is `explained`. Both may be empty.
+  double FitScale(double likeliest, const Predictor& expected,
+                  const std::function<bool(const Sample&)>& explained) const;
 
   // after - scale x before.
   Rows Added(double scale) const;

@@ -7,13 +7,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/diagnose/embeddings.h"
+#include "core/diagnose/embeddings_findings.h"
 #include "core/diagnose/examination.h"
 #include "core/diagnose/identify.h"
+#include "core/diagnose/phases.h"
 #include "core/diagnose/rotation.h"
 #include "core/diagnose/row_explainer.h"
-#include "core/diagnose/table_check.h"
 #include "core/diagnose/token_setting.h"
-#include "core/tensor/tensor_info.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -27,27 +27,6 @@ Predictor PredictUntouched(std::vector<Channel> turning = {}) {
     }
     return 0.0;
   };
-}
-
-Finding NotAppliedFinding(Use use) {
-  if (use == Use::kRotated) {
-    return {
-        v1::FINDING_CODE_NOT_APPLIED,
-        "nothing was turned: the rotation was skipped, or every position is 0",
-        "use the rotation's result, and check the ids that it gets",
-        {v1::FINDING_CODE_WRONG_POSITION_IDS,
-         v1::FINDING_CODE_POSITION_OFFSET}};
-  }
-  return {v1::FINDING_CODE_NOT_APPLIED,
-          "the encoding was not applied, or its table is all zeros",
-          "check that the result is used, and that the table is filled",
-          {v1::FINDING_CODE_CONSTANT_ROWS}};
-}
-
-bool HasCode(const Outcome& outcome, v1::FindingCode code) {
-  return std::any_of(
-      outcome.findings.begin(), outcome.findings.end(),
-      [code](const Finding& finding) { return finding.code == code; });
 }
 
 class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
@@ -88,11 +67,11 @@ class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
   void ExamineApplied(const Rows& rows, Expectation expectation,
                       const Predictor& untouched, Continuation then);
   Slice ChooseSlice(const v1::EncodingSpec& spec);
-  bool IdentifyRotation();
+  bool IdentifyRotation();  // False if they were not rotated.
   void IdentifyAdded();
   void CheckLearned(const Rows& rows);
   void TakeIdentified(const std::optional<Identity>& identity, Outcome outcome);
-  void NoteSizes(Outcome& outcome);
+
   void Finish(Outcome outcome);
 
   Session& session_;
@@ -108,8 +87,8 @@ class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
 void EmbeddingsCheck::ExamineApplied(const Rows& rows, Expectation expectation,
                                      const Predictor& untouched,
                                      Continuation then) {
-  const Explanation not_applied = {{NotAppliedFinding(setting_.use)},
-                                   untouched};
+  const Explanation not_applied = {
+      {NotAppliedFinding(setting_.use, embeddings_.shape)}, untouched};
   expectation.explainers.insert(
       expectation.explainers.begin(),
       ExplainByTrying([not_applied] { return std::vector{not_applied}; }));
@@ -130,7 +109,14 @@ void EmbeddingsCheck::CheckAdded(const Reference& reference) {
   setting_.use = Use::kAdded;
   Expectation expectation =
       ExpectSpec(session_, reference, Formula::Of(reference.spec()), setting_);
-  scale_ = embeddings_.FitScale(scale_, expectation.predictor);
+  scale_ = embeddings_.FitScale(
+      scale_, expectation.predictor, [&](const Sample& sample) {
+        return std::any_of(expectation.explainers.begin(),
+                           expectation.explainers.end(),
+                           [&](const Explainer& explain) {
+                             return explain(sample, false).has_value();
+                           });
+      });
   ExamineApplied(Added(), std::move(expectation), PredictUntouched(),
                  Next(&EmbeddingsCheck::Finish));
 }
@@ -218,18 +204,8 @@ void EmbeddingsCheck::TakeIdentified(const std::optional<Identity>& identity,
                             ? identity->formula->model.amplitude == 2
                             : identity->formula->model.frequencies[0] == 2);
   if (doubled) {
-    outcome.findings.insert(
-        outcome.findings.begin(),
-        {v1::FINDING_CODE_APPLIED_TWICE,
-         setting_.use == Use::kAdded
-             ? "the amplitude is 2, as when the encoding is added twice"
-             : "every angle is twice the usual one: the rotation was applied "
-               "twice, or the position ids or the frequencies are doubled",
-         "apply it once, or if that is meant, give the spec",
-         setting_.use == Use::kAdded
-             ? std::vector{v1::FINDING_CODE_WRONG_AMPLITUDE}
-             : std::vector{v1::FINDING_CODE_WRONG_FREQUENCIES,
-                           v1::FINDING_CODE_WRONG_POSITION_IDS}});
+    outcome.findings.insert(outcome.findings.begin(),
+                            DoubledFinding(setting_.use));
   }
   outcome.notes.insert(outcome.notes.begin(),
                        "The encoding: " + std::exchange(outcome.summary, ""));
@@ -244,17 +220,29 @@ bool EmbeddingsCheck::IdentifyRotation() {
   slices.insert(slices.begin(), whole);
   std::optional<std::pair<Slice, Template>> best;
   double least = kInfinity;
+  bool keeps_lengths = false;
   for (const Slice& slice : slices) {
     const auto formula = slice.Apply(PlainRotary(width, v1::PAIRING_HALF));
-    if (!formula || setting_.positions.axes > 1 || least == 0) continue;
+    if (!formula || least == 0) continue;
+    const Sample sample = Sample::Spread(Turned(slice));
+    if (slice.dim == width) {
+      Sample scratch = sample;
+      keeps_lengths |= PairReader(formula->model).IgnoreOffCircle(scratch) == 0;
+    }
+    if (setting_.positions.axes > 1) continue;
     const Template start = {*formula, setting_, /*keeps_channels=*/true};
-    const auto identity = FitTemplates({start}, Sample::Spread(Turned(slice)));
+    const auto identity = FitTemplates({start}, sample);
     if (identity && identity->cost < least) {
       least = identity->cost;
       best = {slice, start};
     }
   }
-  if (!best) return false;
+  if (!best && keeps_lengths) {
+    then_(
+        Outcome::Unknown("The embeddings were rotated, but no formula fits the "
+                         "angles; give the spec."));
+  }
+  if (!best) return keeps_lengths;
   Identify(
       session_, Turned(best->first),
       [start = best->second](const Sample& sample) {
@@ -291,6 +279,11 @@ void EmbeddingsCheck::CheckLearned(const Rows& rows) {
           ExpectTable(first, {.positions = IndexAlong(shape, seq_axis_),
                               .use = Use::kAdded}),
           [self = shared_from_this()](Outcome outcome) {
+            if (outcome.Has(v1::FINDING_CODE_MISMATCH)) {
+              return self->then_(Outcome::Unknown(
+                  "What was added follows no formula, and differs between the "
+                  "sequences; give the spec or the stored table."));
+            }
             outcome.summary =
                 "Every sequence got the same table, which follows no formula; "
                 "give the stored table to have its rows checked.";
@@ -322,50 +315,15 @@ void EmbeddingsCheck::IdentifyEither() {
         "Many encodings would do this to so few tokens; dump longer sequences, "
         "or give the spec."));
   }
-  const double fitted_scale = embeddings_.FitScale(scale_, nullptr);
+  const double fitted_scale = embeddings_.FitScale(scale_, nullptr, nullptr);
   if (Sample::Spread(embeddings_.Added(fitted_scale))
           .Fits(PredictUntouched())) {
-    return then_(Outcome::Fault(NotAppliedFinding(Use::kAdded)));
+    return then_(
+        Outcome::Fault(NotAppliedFinding(Use::kAdded, embeddings_.shape)));
   }
   if (IdentifyRotation()) return;
   scale_ = fitted_scale;
   IdentifyAdded();
-}
-
-void EmbeddingsCheck::NoteSizes(Outcome& outcome) {
-  if (question_.scale && scale_ != *question_.scale) {
-    outcome.findings.push_back(
-        {v1::FINDING_CODE_WRONG_AMPLITUDE,
-         absl::StrCat("the embeddings were multiplied by ", Show(scale_, 5),
-                      ", not by ", Show(*question_.scale, 5)),
-         "scale them once, before the table is added",
-         {},
-         {{"scale", scale_}}});
-  } else if (std::abs(scale_) < 1e-6) {
-    outcome.findings.push_back(
-        {v1::FINDING_CODE_MISMATCH, "the result holds the encoding alone",
-         "add it to the embeddings instead of assigning it"});
-  } else if (!question_.scale && scale_ != 1) {
-    outcome.notes.push_back(
-        absl::StrCat("The embeddings were multiplied by ", Show(scale_, 5),
-                     scale_ == std::sqrt(embeddings_.after.width)
-                         ? ", the square root of their width,"
-                         : "",
-                     " before the sum."));
-  }
-  const double encoding =
-      TypicalSize(Sample::Spread(embeddings_.Added(scale_)));
-  const double own =
-      std::abs(scale_) * TypicalSize(Sample::Spread(embeddings_.before));
-  if (own == 0 || HasCode(outcome, v1::FINDING_CODE_NOT_APPLIED)) return;
-  outcome.details.set_encoding_to_embedding_ratio(encoding / own);
-  outcome.notes.push_back(absl::StrCat(
-      "The encoding is ", Show(encoding / own, 2),
-      " times the size of the embeddings (root mean squares of ",
-      Show(encoding, 3), " and ", Show(own, 3), ")",
-      encoding > 10 * own ? ", which may drown the tokens; scale them up first."
-      : own > 100 * encoding ? ", which may drown the positions."
-                             : "."));
 }
 
 void EmbeddingsCheck::Finish(Outcome outcome) {
@@ -382,50 +340,15 @@ void EmbeddingsCheck::Finish(Outcome outcome) {
           " along axis ", seq_axis_, ", with no fault.");
     }
   }
-  if (added && !HasCode(outcome, v1::FINDING_CODE_MISMATCH)) NoteSizes(outcome);
+  if (added && !outcome.Has(v1::FINDING_CODE_MISMATCH)) {
+    ReportSizes(embeddings_, scale_, question_.scale, outcome);
+  }
   if (Epsilon(table_format_) > Epsilon(embeddings_.format)) {
     outcome.notes.push_back(absl::StrCat("The table was rounded to ",
                                          FormatName(table_format_), "."));
   }
   outcome.details.set_precision(DtypeOf(embeddings_.format));
   then_(std::move(outcome));
-}
-
-std::vector<int64_t> WithoutOnes(std::vector<int64_t> shape) {
-  shape.erase(std::remove(shape.begin(), shape.end() - 1, 1), shape.end() - 1);
-  return shape;
-}
-
-std::optional<Finding> FindShapeFault(const Question& question,
-                                      const std::optional<Setting>& setting) {
-  const std::vector<int64_t> shape = question.subject.values.shape();
-  const auto fault = [&](const std::string& but, std::string mend) {
-    return Finding{v1::FINDING_CODE_SHAPE_MISMATCH,
-                   absl::StrCat("the encoded embeddings have the shape ",
-                                FormatShape(shape), ", but ", but),
-                   std::move(mend)};
-  };
-  if (WithoutOnes(question.before->shape()) != WithoutOnes(shape)) {
-    return fault("had " + FormatShape(question.before->shape()) + " before",
-                 "look for a broadcast or a transpose, or if the encoding is "
-                 "concatenated, diagnose its channels as a table");
-  }
-  if (!setting) {
-    return fault(absl::StrCat("there are ", question.positions.placement.count,
-                              " positions"),
-                 "give one for each step or for each token, or correct the "
-                 "sequence axis");
-  }
-  if (!question.reference) return std::nullopt;
-  const v1::EncodingSpec& spec = question.reference->spec();
-  const int width = spec.has_rotary() ? spec.rotary().head_dim()
-                                      : question.reference->width();
-  if (width == shape.back())
-    return FindOverrun(*question.reference, setting->positions);
-  return fault(absl::StrCat("the encoding is for a width of ", width),
-               spec.has_rotary()
-                   ? "dump them with each head on a row of its own"
-                   : "correct the spec");
 }
 
 }  // namespace

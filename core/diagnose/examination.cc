@@ -161,8 +161,9 @@ void Examination::Judge() {
 }
 
 void Examination::Conclude() {
-  if (2 * residue_.wrong().values > errors_.finite().values)
+  if (2 * residue_.wrong().values > errors_.finite().values) {
     explanation_.reset();
+  }
   std::vector<Finding>& findings = outcome_.findings;
   if (errors_.non_finite()) {
     findings.push_back(NonFiniteFinding(errors_.non_finite()));

@@ -43,8 +43,9 @@ void AddBlock(Arrangement arrangement, int first_pair, int waves,
                             order == Arrangement::kOnlyCosines;
   if (order == Arrangement::kSineCosinePairs ||
       order == Arrangement::kCosineSinePairs) {
-    for (int i = 0; i < 2 * pairs; ++i)
+    for (int i = 0; i < 2 * pairs; ++i) {
       add(i / 2, (i % 2 == 0) == cosine_leads);
+    }
     return;
   }
   add_all(cosine_leads);
@@ -222,8 +223,9 @@ v1::EncodingSpec WithBase(v1::EncodingSpec spec, double base) {
 }
 
 v1::EncodingSpec WithAmplitude(v1::EncodingSpec spec, double amplitude) {
-  if (spec.has_sinusoidal())
+  if (spec.has_sinusoidal()) {
     spec.mutable_sinusoidal()->set_amplitude(amplitude);
+  }
   if (spec.has_grid()) spec.mutable_grid()->set_amplitude(amplitude);
   if (spec.has_rotary()) spec.mutable_rotary()->set_amplitude(amplitude);
   return spec;

@@ -45,7 +45,7 @@ std::string BaseMend(const v1::EncodingSpec& own, double base) {
                         rotary.rotary_dim(), ", and not by the head's, ",
                         rotary.head_dim());
   }
-  const std::string set = absl::StrCat("set it to ", Show(wanted));
+  std::string set = absl::StrCat("set it to ", Show(wanted));
   if (IsAbout(base, wanted * wanted)) {
     return set +
            ", or if it is, halve the exponent, which should be 2i / dim "
@@ -200,6 +200,20 @@ Finding NamedFinding(const Formula& formula, const Spectrum& spectrum,
   const v1::EncodingSpec& own = formula.spec;
   const v1::EncodingSpec& found = spectrum.spec;
   Differences differences;
+  // Linear scaling that is missing or wrong multiplies every angle alike.
+  if (own.rotary().has_linear() && BaseOf(found) == BaseOf(own) &&
+      !found.rotary().has_yarn() && !found.rotary().has_llama3() &&
+      !found.rotary().has_proportional()) {
+    Point factors;
+    factors.fill(spectrum.frequencies[0] / formula.model.frequencies[0]);
+    AddFactor(formula.model, factors, use, differences);
+    if (factors[0] == own.rotary().linear().factor()) {
+      differences.Add(absl::StrCat("so it would be without the ",
+                                   ScalingName(own.rotary())),
+                      "see that the scaling is applied");
+    }
+    return differences.Finish();
+  }
   if (BaseOf(found) != BaseOf(own)) {
     differences.Add(absl::StrCat("the base is ", Show(BaseOf(found)), ", not ",
                                  Show(BaseOf(own))),

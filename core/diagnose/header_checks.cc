@@ -177,8 +177,9 @@ absl::Status CheckHeader(const v1::DiagnoseHeader& header) {
     return InvalidArgument(
         "positions is set, and a dump holds them too; keep one");
   }
-  if (FindDump(header, v1::DUMP_ROLE_BEFORE) >= 0)
+  if (FindDump(header, v1::DUMP_ROLE_BEFORE) >= 0) {
     return CheckEmbeddingsHeader(header);
+  }
   if (!header.has_seq_axis() && !header.has_scale()) return absl::OkStatus();
   return InvalidArgument(
       header.has_scale() ? "scale" : "seq_axis",

@@ -50,7 +50,7 @@ class UntrainedRuns {
 
   // `similarity` is with the row before.
   void Add(int64_t number, double norm, double similarity) {
-    if (!(std::abs(similarity) < 4.5 * chance_)) {
+    if (!(std::abs(similarity) < 6 * chance_)) {
       End();
       return;
     }
@@ -256,8 +256,9 @@ Outcome Checkup::Finish() {
 bool AreAllChannelsWaves(const Rows& rows) {
   constexpr int64_t kRows = 32;
   std::vector<int64_t> numbers;
-  for (int64_t r = 0; r < std::min(rows.count, kRows); ++r)
+  for (int64_t r = 0; r < std::min(rows.count, kRows); ++r) {
     numbers.push_back(r);
+  }
   const Sample head = Sample::Of(rows, numbers);
   for (int c = 0; c < rows.width; ++c) {
     const auto x = [&](int r) { return head.rows[r].values[c]; };
@@ -270,8 +271,9 @@ bool AreAllChannelsWaves(const Rows& rows) {
       slack = std::max(slack, head.rows[r].slack[c] + 1e-5 * std::abs(x(r)));
     }
     for (int r = 1; r + 1 < head.size() && xx > 0; ++r) {
-      if (std::abs(x(r - 1) + x(r + 1) - xy / xx * x(r)) > 4 * slack)
+      if (std::abs(x(r - 1) + x(r + 1) - xy / xx * x(r)) > 4 * slack) {
         return false;
+      }
     }
   }
   return true;
@@ -288,6 +290,11 @@ void CheckHealth(Session& session, const Rows& rows, int64_t period,
   session.agenda.Then([checkup, rows, then = std::move(then)] {
     Outcome outcome = checkup->Finish();
     if (!outcome.unknown && AreAllChannelsWaves(rows)) {
+      // Cosines alone are all 1 at position 0.
+      std::erase_if(outcome.findings, [](const Finding& finding) {
+        return finding.code == v1::FINDING_CODE_CONSTANT_ROWS &&
+               finding.evidence.last_row == 0;
+      });
       outcome.unknown = true;
       outcome.summary =
           "Each channel is a pure wave or a straight line, but no spec gives "

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/diagnose/examination.h"
+#include "core/diagnose/frequency_findings.h"
 #include "core/diagnose/spec_neighbours.h"
 
 namespace posenc::diagnose {
@@ -32,11 +33,14 @@ std::vector<int64_t> StridesOf(const Rows& rows, int64_t first_cell,
        ++cell) {
     rows.Read(first_cell + cell, row);
     for (size_t block = 0, c = 0; block < dims.size(); ++block) {
+      int changed = 0;
       for (int i = 0; i < dims[block]; ++i, ++c) {
-        if (strides[block] == 0 && std::abs(row.values[c] - first.values[c]) >
-                                       row.slack[c] + first.slack[c]) {
-          strides[block] = cell;
-        }
+        changed += std::abs(row.values[c] - first.values[c]) >
+                   row.slack[c] + first.slack[c];
+      }
+      // More than a corrupt value or two would change.
+      if (strides[block] == 0 && changed > 1 + dims[block] / 16) {
+        strides[block] = cell;
       }
     }
   }
@@ -70,8 +74,9 @@ std::optional<v1::EncodingSpec> FindGrid(const Rows& rows,
   int64_t cells = rows.count - class_rows;
   for (const int block : blocks) {
     const int64_t stride = strides[block];
-    if (stride == 0 || stride == cells || cells % stride != 0)
+    if (stride == 0 || stride == cells || cells % stride != 0) {
       return std::nullopt;
+    }
     grid.set_channel_order(block, grid.axes_size());
     v1::GridAxis& axis = *grid.add_axes();
     axis.set_dim(dims[block]);
@@ -108,8 +113,9 @@ std::optional<Identity> FitTemplate(const Template& start,
 
   // A free number for each row or pair fits too much to tell a family by.
   const bool vague = fit->own_ids || fit->model.blur;
-  if (vague && (fit->model.pairs() < 4 || fit->model.linear))
+  if (vague && (fit->model.pairs() < 4 || fit->model.linear)) {
     return std::nullopt;
+  }
   if (spectrum.kind == Spectrum::kGeometricSlopes ||
       spectrum.kind == Spectrum::kRounded) {
     spectrum = Spectrum::Own(formula);
@@ -153,6 +159,24 @@ std::string Describe(const Identity& identity, const Reference& reference) {
   return text;
 }
 
+// Frequencies that follow no rule, but are all 16-bit numbers, once followed
+// one.
+void LookForRoundedFrequencies(const Identity& identity, Outcome& outcome) {
+  const auto& values = identity.spec.rotary().frequencies().values();
+  for (const Format format : {Format::kBfloat16, Format::kFloat16}) {
+    const auto on_grid =
+        std::count_if(values.begin(), values.end(), [&](double value) {
+          return value != 0 && std::abs(RoundTo(format, value) / value - 1) <
+                                   Epsilon(format) / 32;
+        });
+    if (on_grid >= 8 && 4 * on_grid >= 3 * values.size()) {
+      outcome.findings.push_back(
+          RoundedFrequenciesFinding(*identity.formula, format));
+      return;
+    }
+  }
+}
+
 using FitIdentity = std::function<std::optional<Identity>(const Sample&)>;
 using TakeIdentity = std::function<void(std::optional<Identity>, Outcome)>;
 
@@ -170,6 +194,7 @@ void ExamineAs(Session& session, const Rows& rows, const Identity& identity,
           ExpectSpec(session, *reference, identity.formula, setting),
           [=, summary = Describe(identity, *reference)](Outcome outcome) {
             outcome.summary = summary;
+            LookForRoundedFrequencies(identity, outcome);
             then(identity, std::move(outcome));
           });
 }
@@ -202,8 +227,6 @@ std::vector<Template> TemplatesFor(const Rows& sequence, const Setting& setting,
     add(spec, setting);
     return templates;
   }
-  spec.mutable_sinusoidal()->set_dim(width);
-  if (width > 1) add(spec, setting);
   const int eighth = width / 8;
   for (const std::vector<int>& dims :
        {std::vector(2, width / 2), std::vector(3, width / 3),
@@ -212,6 +235,8 @@ std::vector<Template> TemplatesFor(const Rows& sequence, const Setting& setting,
       add(*grid, {.positions = tokens, .use = setting.use});
     }
   }
+  spec.mutable_sinusoidal()->set_dim(width);
+  if (width > 1) add(spec, setting);
   if (setting.use != Use::kTable) return templates;
   add(PlainRotary(width, v1::PAIRING_HALF), setting);
   spec.mutable_alibi()->set_heads(width);
@@ -229,6 +254,12 @@ v1::EncodingSpec PlainRotary(int head_dim, v1::Pairing pairing) {
 std::optional<Identity> FitTemplates(const std::vector<Template>& templates,
                                      const Sample& sample) {
   constexpr int kHeadRows = 12;
+  // Rows that never change are one position of all too many encodings.
+  if (std::all_of(sample.rows.begin(), sample.rows.end(), [&](const Row& row) {
+        return row.values == sample.rows[0].values;
+      })) {
+    return std::nullopt;
+  }
   for (const Template& start : templates) {
     if (auto identity = FitTemplate(start, sample)) return identity;
   }
@@ -244,7 +275,7 @@ std::optional<Identity> FitBuckets(Session& session, const Sample& sample,
                                    const Setting& setting) {
   if (setting.positions.axes > 1) return std::nullopt;
   // Distances are often listed from -n to n, or counted backwards.
-  const double middle = (setting.positions.count - 1) / 2;
+  const double middle = std::floor((setting.positions.count - 1) / 2.0);
   for (const v1::EncodingSpec& spec : UsualBucketSpecs()) {
     const absl::StatusOr<Reference> reference = Reference::Open(session, spec);
     if (!reference.ok()) continue;
@@ -262,7 +293,8 @@ std::optional<Identity> FitBuckets(Session& session, const Sample& sample,
   return std::nullopt;
 }
 
-void Identify(Session& session, Rows rows, FitIdentity fit, TakeIdentity then) {
+void Identify(Session& session, const Rows& rows, FitIdentity fit,
+              TakeIdentity then) {
   const std::optional<Identity> first = fit(Sample::Spread(rows));
   if (!first) return then(std::nullopt, {});
   ExamineAs(session, rows, *first,

@@ -42,7 +42,7 @@ struct Identity {
   double cost = 0;
 };
 
-// Sinusoids, rotary tables in one array, grids and ALiBi, as far as they could
+// Grids, sinusoids, rotary tables in one array and ALiBi, as far as they could
 // have these rows. For a grid, `sequence` holds each token once and in order,
 // and `tokens` says which of those each row is.
 std::vector<Template> TemplatesFor(const Rows& sequence, const Setting& setting,
@@ -62,7 +62,7 @@ std::optional<Identity> FitBuckets(Session& session, const Sample& sample,
 // Calls `fit` on a sample and examines every row against the result, again if
 // rows outside the sample call for it. Without an identity the outcome is
 // empty.
-void Identify(Session& session, Rows rows,
+void Identify(Session& session, const Rows& rows,
               std::function<std::optional<Identity>(const Sample&)> fit,
               std::function<void(std::optional<Identity>, Outcome)> then);
 

@@ -21,8 +21,9 @@ constexpr double kDefaultTolerance = 1e-3;
 // What positions must lie in. Without a spec, any number of axes will do.
 absl::StatusOr<PositionDomain> DomainFor(const Question& question,
                                          int64_t axes) {
-  if (question.reference)
+  if (question.reference) {
     return question.reference->checked().signature().domain;
+  }
   if (axes < 1 || axes > std::ssize(Point{})) {
     return InvalidArgument("positions has ", axes, " axes; use from 1 to ",
                            Point{}.size());
@@ -106,8 +107,9 @@ v1::Diagnosis Report(Outcome outcome, const Question& question) {
                                            : std::vector<int64_t>());
   }
   for (std::string& note : outcome.notes) diagnosis.add_notes(std::move(note));
-  if (question.reference)
+  if (question.reference) {
     *diagnosis.mutable_spec() = question.reference->spec();
+  }
   if (outcome.findings.empty()) {
     diagnosis.set_verdict(outcome.unknown ? v1::VERDICT_UNKNOWN
                                           : v1::VERDICT_OK);
@@ -159,8 +161,9 @@ void Inquiry::State::Ask() {
       return;
     }
     *diagnosis.mutable_positions() = header.positions();
-    if (!question.positions.stated)
+    if (!question.positions.stated) {
       diagnosis.mutable_positions()->mutable_range();
+    }
   };
   if (question.before) return CheckEmbeddings(session, question, answer);
   if (question.against) return CompareTables(session, question, answer);
@@ -211,13 +214,15 @@ Inquiry& Inquiry::operator=(Inquiry&&) noexcept = default;
 Inquiry::~Inquiry() = default;
 
 int64_t Inquiry::working_bytes() const {
-  // A few copies of a sample, as doubles with their slack; at the most, those
-  // of the widest rows, or the checksums that find duplicates.
+  // A few copies of a sample, as doubles with their slack, or else the
+  // checksums that find duplicates. A sample has at most a few hundred rows.
   int64_t values = 0;
+  int64_t width = 0;
   for (const v1::Dump& dump : state_->header.dumps()) {
     values += ElementCount(dump.info().shape());
+    width += std::min<int64_t>(*dump.info().shape().rbegin(), kMaxWidth);
   }
-  return std::min(96 * values + 2 * kMiB, 64 * kMiB);
+  return std::min(96 * values + 2 * kMiB, 48 * kMiB + 6 * kKiB * width);
 }
 
 absl::Status Inquiry::Begin(const std::vector<ByteSpan>& dumps) {

@@ -112,6 +112,53 @@ double NextRung(const Estimate& last, const Estimate& before_last) {
   return last.value * std::clamp(last.value / before_last.value, 1.0, 1000.0);
 }
 
+// 0 if there are none.
+double Median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + values.size() / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+// Whatever their slopes and positions, biases are a number for each row times a
+// number for each channel. Ignores those that are not, and returns their share.
+double IgnoreOffLines(Sample& sample) {
+  const int width = sample.rows[0].width();
+  if (width < 3 || sample.size() < 3) return 0;  // Nothing could be outvoted.
+  std::vector<std::vector<double>> ratios(width);
+  for (const Row& row : sample.rows) {
+    const double typical = Median(row.values);
+    for (int c = 0; c < width && typical != 0; ++c) {
+      if (row.slack[c] < kInfinity) {
+        ratios[c].push_back(row.values[c] / typical);
+      }
+    }
+  }
+  std::vector<double> slopes(width);
+  std::transform(ratios.begin(), ratios.end(), slopes.begin(), Median);
+  int64_t off = 0;
+  for (Row& row : sample.rows) {
+    std::vector<double> positions;
+    for (int c = 0; c < width; ++c) {
+      if (slopes[c] != 0 && row.slack[c] < kInfinity) {
+        positions.push_back(row.values[c] / slopes[c]);
+      }
+    }
+    const double position = Median(std::move(positions));
+    for (int c = 0; c < width; ++c) {
+      // Wide enough for several roundings to bfloat16.
+      const double line = position * slopes[c];
+      if (std::abs(row.values[c] - line) <=
+          4 * row.slack[c] + 0.03 * std::abs(line)) {
+        continue;
+      }
+      row.Ignore(c);
+      ++off;
+    }
+  }
+  return static_cast<double>(off) / width / sample.size();
+}
+
 std::vector<int> SlowestFirst(const WaveModel& model) {
   std::vector<int> order(model.pairs());
   std::iota(order.rbegin(), order.rend(), 0);
@@ -178,7 +225,7 @@ Estimate PairReader::Radius(const Sample& sample) const {
 }
 
 double PairReader::IgnoreOffCircle(Sample& sample) const {
-  if (linear_) return 0;
+  if (linear_) return IgnoreOffLines(sample);
   int64_t pairs = 0;
   int64_t off = 0;
   std::vector<char> is_off(places_.size());
@@ -300,6 +347,7 @@ std::optional<Estimate> PositionDecoder::Refine(
     position += (own - position) * (own_weight / weight);
     error = std::min(error, own_error);
   }
+  if (!std::isfinite(position)) return std::nullopt;
   return Estimate{position, error};
 }
 
@@ -325,9 +373,12 @@ std::optional<Estimate> PositionDecoder::Decode(const Row& row, int axis,
 
   const double offset = model_.offsets[axis];
   const double period = kTurn / std::abs(readings.front().frequency);
-  const int turns = model_.linear || readings.size() < 3
-                        ? 0
-                        : std::min<double>(kMostTurns, kFurthest / period);
+  // The fewer the pairs, the sooner they all agree by chance.
+  const int rungs = readings.size();
+  const int turns =
+      model_.linear || rungs < 3
+          ? 0
+          : std::min<double>(rungs < 6 ? 4 : kMostTurns, kFurthest / period);
   std::optional<Estimate> nearest;
   for (int i = 0; i <= 2 * turns; ++i) {
     const int turn = i % 2 == 1 ? (i + 1) / 2 : -i / 2;

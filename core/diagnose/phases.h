@@ -27,6 +27,7 @@ class PairReader {
 
   // Ignores each pair that is not on the circle of the model's amplitude, and
   // returns which share of them that was. Flat rows go too, and do not count.
+  // The values of a linear model are held to a line instead.
   double IgnoreOffCircle(Sample& sample) const;
 
   // In radians. Its error is infinite if the pair is ignored or off the circle.

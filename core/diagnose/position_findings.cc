@@ -41,15 +41,6 @@ std::optional<Finding> MergedIds(const std::vector<FoundId>& ids,
   }
   if (!AnyCollide(ids)) return std::nullopt;
   const double last = ids.back().found[0];
-  if (AllIds(ids, [&](double, double found) { return found == last; })) {
-    return Finding{
-        v1::FINDING_CODE_CONSTANT_ROWS,
-        absl::StrCat("every row is that of position ", Show(last)),
-        "look for an index or a broadcast that leaves out the position",
-        {v1::FINDING_CODE_WRONG_POSITION_IDS,
-         v1::FINDING_CODE_POSITION_COLLISION},
-        {{"position", last}}};
-  }
   if (AllIds(ids, [&](double given, double found) {
         return found == std::min(given, last);
       })) {
@@ -136,8 +127,9 @@ Finding ShiftFinding(const Point& shift, const Placement& placement) {
     return finding;
   }
   finding.fitted["offset"] = shift[0];
-  if (shift[0] < 0)
+  if (shift[0] < 0) {
     finding.mend = absl::StrCat("add ", Show(-shift[0]), " to them");
+  }
   if (moved[0] == 0) {
     finding.mend += ", and make sure that no cached table ignores the offset";
   }
@@ -177,13 +169,25 @@ Finding IdsFinding(const std::vector<FoundId>& ids,
                    const Placement& placement) {
   constexpr size_t kMostShown = 5;
   const int axes = placement.axes;
+  const Point& last = ids.back().found;
+  if (AnyCollide(ids) &&
+      std::all_of(ids.begin(), ids.end(),
+                  [&](const FoundId& id) { return id.found == last; })) {
+    return {v1::FINDING_CODE_CONSTANT_ROWS,
+            "every row is that of position " + ShowPosition(last, axes),
+            "look for an index or a broadcast that leaves out the position",
+            {v1::FINDING_CODE_WRONG_POSITION_IDS,
+             v1::FINDING_CODE_POSITION_COLLISION}};
+  }
   if (axes == 1) {
-    if (std::optional<Finding> merged = MergedIds(ids, placement))
+    if (std::optional<Finding> merged = MergedIds(ids, placement)) {
       return *merged;
+    }
   }
   size_t first = 0;
-  while (first + 1 < ids.size() && ids[first].found == ids[first].given)
+  while (first + 1 < ids.size() && ids[first].found == ids[first].given) {
     ++first;
+  }
   std::vector<std::string> given;
   std::vector<std::string> found;
   for (size_t i = first; i < std::min(ids.size(), first + kMostShown) &&
@@ -199,8 +203,9 @@ Finding IdsFinding(const std::vector<FoundId>& ids,
                    absl::StrJoin(found, ", "), " and should be at ",
                    absl::StrJoin(given, ", ")),
       IdsMend(ids, first, axes)};
-  if (AnyCollide(ids))
+  if (AnyCollide(ids)) {
     finding.equivalents = {v1::FINDING_CODE_POSITION_COLLISION};
+  }
   return finding;
 }
 

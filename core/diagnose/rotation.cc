@@ -116,10 +116,15 @@ Rows Turns(const Embeddings& embeddings, const Slice& slice, double scale) {
       const double square =
           x.values[a] * x.values[a] + x.values[b] * x.values[b];
       if (square == 0) {
-        // Zero shows no angle. If it became something else, that is an error.
-        if (!(std::abs(u) + std::abs(v) <= slack)) continue;
-        row.Ignore(first);
-        row.Ignore(second);
+        // Zero shows no angle. If it became something else, no angle did that,
+        // so the result lies off the circle.
+        const double size = std::abs(u) + std::abs(v);
+        row.values[first] = 4 + size;
+        row.values[second] = 0;
+        if (size <= slack && size < kInfinity) {
+          row.Ignore(first);
+          row.Ignore(second);
+        }
         continue;
       }
       const double cosine = (u * x.values[a] + v * x.values[b]) / square;
@@ -128,7 +133,7 @@ Rows Turns(const Embeddings& embeddings, const Slice& slice, double scale) {
       row.values[second] = sine;
       // The table, the products and the sum may each have been rounded.
       row.slack[first] = row.slack[second] =
-          (1.5 * slack + 0.5 * (x.slack[a] + x.slack[b])) / std::sqrt(square);
+          (2 * slack + 0.5 * (x.slack[a] + x.slack[b])) / std::sqrt(square);
     }
   };
   return {embeddings.after.count, embeddings.after.width, fill};
@@ -172,8 +177,9 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
     for (int i = y.size() - 1; i >= 0; --i) {
       const double noise =
           evaluator.Evaluate(coordinates.at(y.numbers[i]), angles);
-      if (!Follows(recipe, own, angles, noise, x.rows[i], y.rows[i]))
+      if (!Follows(recipe, own, angles, noise, x.rows[i], y.rows[i])) {
         return false;
+      }
     }
     return true;
   };

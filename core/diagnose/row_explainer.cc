@@ -16,7 +16,8 @@ namespace posenc::diagnose {
 namespace {
 
 // What a predictor gives for the rows of a sample, with the noise as slack.
-std::vector<Row> ExpectedRows(Predictor predictor, const Sample& sample) {
+std::vector<Row> ExpectedRows(const Predictor& predictor,
+                              const Sample& sample) {
   std::vector<Row> rows = sample.rows;
   for (int i = 0; i < sample.size(); ++i) {
     const double noise = predictor(sample.numbers[i], sample.rows[i], rows[i]);

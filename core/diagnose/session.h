@@ -3,6 +3,7 @@
 #ifndef POSENC_CORE_DIAGNOSE_SESSION_H_
 #define POSENC_CORE_DIAGNOSE_SESSION_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -37,6 +38,12 @@ struct Outcome {
   }
   static Outcome Unknown(std::string why) {
     return {.summary = std::move(why), .unknown = true};
+  }
+
+  bool Has(v1::FindingCode code) const {
+    return std::any_of(
+        findings.begin(), findings.end(),
+        [code](const Finding& finding) { return finding.code == code; });
   }
 
   std::vector<Finding> findings;

@@ -42,6 +42,12 @@ std::vector<double> RoundFactors(Estimate factor) {
   return factors;
 }
 
+// Scalings have several parameters, so each gets only a few tries.
+std::vector<double> Roundest(std::vector<double> numbers) {
+  numbers.resize(std::min<size_t>(numbers.size(), 3));
+  return numbers;
+}
+
 v1::EncodingSpec Unscaled(v1::EncodingSpec spec) {
   if (spec.has_rotary()) spec.mutable_rotary()->clear_scaling();
   return spec;
@@ -67,6 +73,8 @@ class Proposer {
   std::vector<Point> FitFactors(const std::vector<double>& frequencies) const;
   std::vector<double> FitBases(const v1::EncodingSpec& start,
                                const Point& factors, int pairs) const;
+  std::vector<double> FitBasesOfFastest(const v1::EncodingSpec& start,
+                                        const Point& factors) const;
   void OfferScalings(const v1::EncodingSpec& plain, double factor, double cost);
 
   const v1::EncodingSpec& own_;
@@ -171,14 +179,30 @@ std::vector<double> Proposer::FitBases(const v1::EncodingSpec& start,
   return RoundNumbers({fitted, 2 * fitted * error * misfit}, 5 * kLeeway);
 }
 
+// YaRN and Llama 3 leave only the fastest pairs as they are, and maybe very
+// few.
+std::vector<double> Proposer::FitBasesOfFastest(const v1::EncodingSpec& start,
+                                                const Point& factors) const {
+  std::vector<double> bases;
+  for (const int pairs :
+       {model_.pairs() / 4 + 1, std::min(model_.pairs(), 2)}) {
+    for (const double base : Roundest(FitBases(start, factors, pairs))) {
+      if (std::count(bases.begin(), bases.end(), base) == 0) {
+        bases.push_back(base);
+      }
+    }
+  }
+  return bases;
+}
+
 // Offers `start`, and what another factor or base would make of it.
 void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
   const std::vector<double> frequencies = FrequenciesOf(start);
   if (frequencies.size() != fitted_.size()) return;
   Offer(start, Ones(), cost, /*only_if_near=*/false);
-  // These scalings leave only the fastest pairs as they are.
+
   const bool bent = start.rotary().has_yarn() || start.rotary().has_llama3();
-  const int pairs = bent ? (model_.pairs() + 4) / 4 : model_.pairs();
+
   for (const Point& factors : FitFactors(frequencies)) {
     double scaled_cost = cost;
     if (factors != Ones()) {
@@ -186,7 +210,8 @@ void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
       Offer(start, factors, scaled_cost);
     }
     if (model_.linear) continue;
-    for (const double base : FitBases(start, factors, pairs)) {
+    for (const double base : bent ? FitBasesOfFastest(start, factors)
+                                  : FitBases(start, factors, model_.pairs())) {
       if (base == BaseOf(start)) continue;
       Offer(WithBase(start, base), factors, scaled_cost + CostOf(base));
     }
@@ -249,11 +274,8 @@ void Proposer::OfferScalings(const v1::EncodingSpec& plain, double factor,
 }
 
 void Proposer::ProposeScalings() {
-  constexpr size_t kMostChoices = 2;
   const v1::EncodingSpec unscaled = Unscaled(own_);
-  std::vector<double> bases =
-      FitBases(unscaled, Ones(), (model_.pairs() + 4) / 4);
-  bases.resize(std::min(bases.size(), kMostChoices));
+  std::vector<double> bases = FitBasesOfFastest(unscaled, Ones());
   if (bases.empty()) bases.push_back(BaseOf(own_));
 
   int turning = model_.pairs();
@@ -268,10 +290,8 @@ void Proposer::ProposeScalings() {
     if (plain.empty() || turning == 0) continue;
     const Estimate& slowest = fitted_[turning - 1];
     const double ratio = plain[turning - 1] / slowest.value;
-    std::vector<double> factors = RoundNumbers(
-        {ratio, 2 * ratio * slowest.error / slowest.value}, kLeeway);
-    factors.resize(std::min(factors.size(), kMostChoices));
-    for (const double factor : factors) {
+    for (const double factor : Roundest(RoundNumbers(
+             {ratio, 2 * ratio * slowest.error / slowest.value}, kLeeway))) {
       if (factor > 1) OfferScalings(spec, factor, cost + CostOf(factor));
     }
     if (turning < model_.pairs()) {

@@ -86,6 +86,7 @@ void NotePrecision(const TableDumps& dumps, const DumpedTable& table,
   outcome.details.set_precision(IsFloat(stored) ? DtypeOf(table.format)
                                                 : stored);
   if (table.format == dumps.values.stored_format() ||
+      !outcome.findings.empty() ||
       (outcome.details.has_max_error() && outcome.details.max_error() == 0)) {
     return;
   }
@@ -186,11 +187,8 @@ void CheckRows(Session& session, const TableDumps& dumps,
 }
 
 bool IsUnexplained(const Outcome& outcome) {
-  return std::any_of(outcome.findings.begin(), outcome.findings.end(),
-                     [](const Finding& finding) {
-                       return finding.code == v1::FINDING_CODE_MISMATCH ||
-                              finding.code == v1::FINDING_CODE_SHAPE_MISMATCH;
-                     });
+  return outcome.Has(v1::FINDING_CODE_MISMATCH) ||
+         outcome.Has(v1::FINDING_CODE_SHAPE_MISMATCH);
 }
 
 std::optional<Identity> FitTable(Session& session, const DumpedTable& table,
@@ -335,7 +333,7 @@ void CheckTable(Session& session, const TableDumps& dumps,
 }
 
 void IdentifyTable(Session& session, const TableDumps& dumps,
-                   const GivenPositions& given, TakeTableIdentity then) {
+                   const GivenPositions& given, const TakeTableIdentity& then) {
   const DumpedTable table = DumpedTable::Read(dumps, nullptr);
   const auto try_transposed = [=, &session] {
     const std::optional<DumpedTable> other = DumpedTable::ReadTransposed(dumps);
@@ -355,8 +353,9 @@ void IdentifyTable(Session& session, const TableDumps& dumps,
   };
   IdentifyRows(session, dumps, table, given,
                [=](std::optional<Identity> identity, Outcome outcome) {
-                 if (!identity && outcome.findings.empty())
+                 if (!identity && outcome.findings.empty()) {
                    return try_transposed();
+                 }
                  then(std::move(identity), std::move(outcome));
                });
 }

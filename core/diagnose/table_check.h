@@ -18,9 +18,9 @@ void CheckTable(Session& session, const TableDumps& dumps,
                 Continuation then);
 
 // Which encoding is it? Without an identity, the outcome is its health.
-void IdentifyTable(Session& session, const TableDumps& dumps,
-                   const GivenPositions& given,
-                   std::function<void(std::optional<Identity>, Outcome)> then);
+void IdentifyTable(
+    Session& session, const TableDumps& dumps, const GivenPositions& given,
+    const std::function<void(std::optional<Identity>, Outcome)>& then);
 
 // A finding if `positions` reach past the end of a finite table.
 std::optional<Finding> FindOverrun(const Reference& reference,

@@ -18,6 +18,18 @@ void Damage::Add(int64_t row, int channel, double seen_value,
   max_error = std::max(max_error, std::abs(seen_value - expected_value));
 }
 
+void Damage::Append(const Damage& later) {
+  if (!later) return;
+  if (!*this) {
+    *this = later;
+    return;
+  }
+  values += later.values;
+  rows += later.rows;
+  last_row = later.last_row;
+  max_error = std::max(max_error, later.max_error);
+}
+
 Tally::Tally(const Rows& rows, double tolerance)
     : tolerance_(tolerance), wrong_channels_(rows.width) {}
 
@@ -48,34 +60,29 @@ void Tally::Add(int64_t number, const Row& seen, const Row& expected,
 
 void Tally::Classify(int64_t number, const Row& seen, const Row& expected,
                      double noise) {
-  Damage& kind = seen.IsFlat() ? flat_ : wrong_;
-  // Local copies stay in registers, which halves the time of a faulty table.
-  Damage of_kind = kind;
-  Damage finite = finite_;
-  double max_error = max_error_;
+  Damage damage;  // Of this row.
+  const bool flat = seen.IsFlat();
   for (int c = 0; c < seen.width(); ++c) {
     const double value = seen.values[c];
     const double wanted = expected.values[c];
+    const double error = std::abs(value - wanted);
+    const double excess = error - (seen.slack[c] + expected.slack[c]);
     if (!std::isfinite(value)) {
       non_finite_.Add(number, c, value, wanted);
-      continue;
+    } else if (excess > noise) {
+      damage.Add(number, c, value, wanted);
+      wrong_channels_[c] |= !flat;
+    } else if (excess > -kInfinity) {
+      max_error_ = std::max(max_error_, error);
+      max_noise_ = std::max(max_noise_, excess);
+      if (excess > tolerance_) drift_.Add(number, c, value, wanted);
     }
-    const double error = std::abs(value - wanted);
-    const double slack = seen.slack[c] + expected.slack[c];
-    if (slack == kInfinity) continue;
-    if (error < kInfinity) max_error = std::max(max_error, error);
-    if (error - slack <= noise) {
-      max_noise_ = std::max(max_noise_, error - slack);
-      if (error - slack > tolerance_) drift_.Add(number, c, value, wanted);
-      continue;
-    }
-    of_kind.Add(number, c, value, wanted);
-    finite.Add(number, c, value, wanted);
-    if (&kind == &wrong_) wrong_channels_[c] = 1;
   }
-  kind = of_kind;
-  finite_ = finite;
-  max_error_ = max_error;
+  (flat ? flat_ : wrong_).Append(damage);
+  finite_.Append(damage);
+  if (damage.max_error < kInfinity) {
+    max_error_ = std::max(max_error_, damage.max_error);
+  }
 }
 
 int Tally::WrongChannels() const {

@@ -14,6 +14,9 @@ struct Damage {
 
   void Add(int64_t row, int channel, double seen_value, double expected_value);
 
+  // Adds the damage of later rows.
+  void Append(const Damage& later);
+
   int64_t values = 0;
   int64_t rows = 0;
   int64_t last_row = -1;
@@ -67,7 +70,7 @@ class Tally {
   double max_noise_ = 0;
   std::vector<int64_t> examples_;
   int64_t next_example_ = 0;  // As a count of damaged rows.
-  std::vector<char> wrong_channels_;
+  std::vector<int> wrong_channels_;
 };
 
 }  // namespace posenc::diagnose

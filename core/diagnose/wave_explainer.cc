@@ -14,12 +14,17 @@ namespace {
 
 std::vector<FoundId> LocateRows(const WaveFit& fit, const Sample& sample) {
   const PositionDecoder decoder(fit.model);
+  WaveEvaluator evaluator(fit.model);
+  Row expected = sample.rows[0];
   std::vector<FoundId> ids;
   for (int i = 0; i < sample.size(); ++i) {
     const Point given = fit.placement.at(sample.numbers[i]);
     if (std::isnan(given[0])) continue;
+    const Row& row = sample.rows[i];
+    const double noise = evaluator.Evaluate(given, expected);
     ids.push_back(
-        {sample.numbers[i], given, decoder.Locate(sample.rows[i], given)});
+        {sample.numbers[i], given,
+         Agree(row, expected, noise) ? given : decoder.Locate(row, given)});
   }
   return ids;
 }
@@ -86,7 +91,16 @@ std::vector<Finding> FindingsOf(const WaveFit& fit, const Sample& sample,
     }
   }
   if (fit.own_ids) {
-    findings.push_back(IdsFinding(LocateRows(fit, sample), fit.placement));
+    const std::vector<FoundId> ids = LocateRows(fit, sample);
+    // A row of zero biases is that of position 0, but is likelier unfilled.
+    if (ids.empty() ||
+        (fit.model.linear &&
+         std::all_of(ids.begin(), ids.end(), [](const FoundId& id) {
+           return id.found == id.given || id.found[0] == 0;
+         }))) {
+      return {};
+    }
+    findings.push_back(IdsFinding(ids, fit.placement));
   }
   AddRoundingFindings(fit, sample, findings);
 

@@ -10,6 +10,16 @@ namespace {
 // Slopes made by float32 powers are off by up to a dozen roundings.
 constexpr double kSlopeNoise = 32 * 0x1p-24;
 
+double LargestAngleOf(const WaveModel& model, const Point& fastest,
+                      const Point& position) {
+  double largest = 0;
+  for (int axis = 0; axis < model.axes; ++axis) {
+    largest = std::max(largest, std::abs(position[axis] + model.offsets[axis]) *
+                                    fastest[axis]);
+  }
+  return largest;
+}
+
 }  // namespace
 
 Point WaveModel::Fastest() const {
@@ -18,6 +28,10 @@ Point WaveModel::Fastest() const {
     fastest[AxisOf(i)] = std::max(fastest[AxisOf(i)], std::abs(frequencies[i]));
   }
   return fastest;
+}
+
+double WaveModel::LargestAngle(const Point& position) const {
+  return LargestAngleOf(*this, Fastest(), position);
 }
 
 WaveEvaluator::WaveEvaluator(WaveModel model)
@@ -112,13 +126,7 @@ double WaveEvaluator::Allow(const Point& position, Row& row) const {
   // Even at angle 0, a float32 sine and its product with the amplitude round.
   const double unit = kFloat32Noise * std::abs(model_.amplitude);
   std::fill(row.slack.begin(), row.slack.end(), unit);
-  double largest_angle = 0;
-  for (int axis = 0; axis < model_.axes; ++axis) {
-    largest_angle = std::max(
-        largest_angle,
-        std::abs(position[axis] + model_.offsets[axis]) * fastest_[axis]);
-  }
-  return unit * largest_angle;
+  return unit * LargestAngleOf(model_, fastest_, position);
 }
 
 Predictor PredictWaves(WaveModel model, Placement placement) {

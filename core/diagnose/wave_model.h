@@ -38,6 +38,8 @@ struct WaveModel {
   // The magnitude of the fastest frequency on each axis.
   Point Fastest() const;
 
+  double LargestAngle(const Point& position) const;
+
   std::vector<Channel> channels;
   std::vector<double> frequencies;
   int axes = 1;

@@ -21,6 +21,9 @@ constexpr double kBlurCost = 2.5;
 // With more of its pairs off the circle, a layout is not the table's.
 constexpr double kMostOffCircle = 0.2;
 
+// Large angles are allowed so much float32 noise that they would fit anything.
+constexpr double kMostNoise = 0.3;
+
 // So few rows are seldom touched by a fault that sets in along the table.
 constexpr int kHeadRows = 16;
 
@@ -29,7 +32,10 @@ constexpr int kHeadRows = 16;
 class OwnIdsPredictor {
  public:
   OwnIdsPredictor(const WaveModel& model, Placement placement)
-      : evaluator_(model), decoder_(model), placement_(std::move(placement)) {}
+      : evaluator_(model),
+        decoder_(model),
+        placement_(std::move(placement)),
+        linear_(model.linear) {}
 
   double operator()(int64_t number, const Row& seen, Row& expected) {
     const Point given = placement_.at(number);
@@ -37,15 +43,20 @@ class OwnIdsPredictor {
     if (std::isnan(given[0]) || !Agree(seen, expected, noise)) {
       next_ = decoder_.Locate(seen, given);
       noise = evaluator_.Evaluate(next_, expected);
+      // Rounded biases tell their position only to within their rounding.
+      for (int c = 0; linear_ && c < seen.width(); ++c) {
+        expected.slack[c] += seen.slack[c];
+      }
     }
     for (int axis = 0; axis < placement_.axes; ++axis) ++next_[axis];
-    return noise;
+    return std::min(noise, kMostNoise);
   }
 
  private:
   WaveEvaluator evaluator_;
   PositionDecoder decoder_;
   Placement placement_;
+  bool linear_;
   Point next_ = {};
 };
 
@@ -67,6 +78,12 @@ std::vector<std::pair<Rounding, double>> Roundings(const Rounding& own) {
     }
   }
   return roundings;
+}
+
+// Whether they have a name, and turn no faster than the formula's own.
+bool HasPlainFrequencies(const WaveFit& fit) {
+  return fit.spectrum.kind <= Spectrum::kNamed &&
+         fit.model.Fastest()[0] <= fit.variant.formula.model.Fastest()[0];
 }
 
 class Search {
@@ -102,8 +119,17 @@ class Search {
   std::set<Point> FitShifts(const WaveFit& fit) const;
 
   void Try(const WaveFit& fit) {
-    if (IsWorthTrying(fit.cost) && sample_.Fits(fit.MakePredictor()))
+    if (IsWorthTrying(fit.cost) && !HidesInNoise(fit) &&
+        sample_.Fits(fit.MakePredictor())) {
       best_ = fit;
+    }
+  }
+
+  bool HidesInNoise(const WaveFit& fit) const {
+    const Point first = fit.placement.at(sample_.numbers[0]);
+    const double angle = fit.model.LargestAngle(first);
+    return !fit.model.linear && kFloat32Noise * angle > kMostNoise &&
+           angle > 4 * question_.formula.model.LargestAngle(first);
   }
 
   const WaveQuestion& question_;
@@ -117,7 +143,7 @@ class Search {
 void Search::ChooseAmplitude(WaveFit fit) {
   double& amplitude = fit.model.amplitude;
   const double own = amplitude;
-  if (KeepOnCircle(fit.model) > 0) {
+  if (KeepOnCircle(fit.model) > 0 && !fit.model.linear) {
     const Estimate radius = PairReader(fit.model).Radius(whole_sample_);
     if (radius.value <= radius.error) return;
     amplitude = radius.value;
@@ -126,15 +152,16 @@ void Search::ChooseAmplitude(WaveFit fit) {
     // The test of the circle is too lenient to choose among round numbers.
     std::vector<double> choices =
         RoundNumbers({radius.value, radius.error / 8});
-    choices.insert(choices.begin(), own);
+    choices.insert(choices.begin(), {own, 1, own * own});
     choices.push_back(radius.value);
     for (const double choice : choices) {
       amplitude = choice;
       if (KeepOnCircle(fit.model) <= 2 * least_off) break;
     }
-    if (off_circle_ > 0) fit.cost += kDamageCost;
-    if (amplitude != own) fit.cost += kChangeCost;
   }
+  if (off_circle_ > 2 * kMostOffCircle) return;
+  if (off_circle_ > 0) fit.cost += kDamageCost;
+  if (amplitude != own) fit.cost += kChangeCost;
   ChooseSpectrum(fit);
   if (fit.model.linear) return;
   if (amplitude == own) fit.cost += kChangeCost;
@@ -166,12 +193,9 @@ void Search::ChooseSpectrum(const WaveFit& fit) {
 }
 
 std::set<Point> Search::FitShifts(const WaveFit& fit) const {
-  std::set<Point> shifts;
+  // Rows cannot be decoded without their sines, or with rounded frequencies.
+  std::set<Point> shifts = {{-2}, {-1}, {1}, {2}};
   const WaveModel& model = fit.model;
-  if (!PairReader(model).has_angles()) {
-    for (const double shift : {-2, -1, 1, 2}) shifts.insert({shift});
-    return shifts;
-  }
   const PositionDecoder decoder(model);
   for (const int i : {0, std::min(2, sample_.size() - 1), sample_.size() / 2}) {
     const Point given = fit.placement.at(sample_.numbers[i]);
@@ -216,7 +240,7 @@ void Search::ChoosePositions(const WaveFit& fit) {
   ChooseRounding(fit);
 
   // One pair is at some position whatever it holds, as are fitted frequencies.
-  if (fit.model.pairs() < 2 || fit.spectrum.kind > Spectrum::kNamed) return;
+  if (fit.model.pairs() < 2 || !HasPlainFrequencies(fit)) return;
   WaveFit free = fit;
   free.cost += kOwnIdsCost;
   free.own_ids = true;
@@ -232,7 +256,10 @@ void Search::ChooseRounding(WaveFit fit) {
     fit.cost = cost + extra;
     Try(fit);
   }
-  if (!may_blur_ || off_circle_ > 0 || fit.spectrum.kind > Spectrum::kNamed) {
+  // Blur grows with the angles, so it may not go with anything that raises
+  // them.
+  if (!may_blur_ || off_circle_ > 0 || !HasPlainFrequencies(fit) ||
+      std::abs(fit.shift[0]) > 4) {
     return;
   }
   fit.model.rounding = own;
