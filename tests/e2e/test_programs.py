@@ -1,4 +1,4 @@
-"""The two programs' lifecycles, the demo and the README's example."""
+"""The two programs' lifecycles, and the demo."""
 
 import re
 import signal
@@ -55,17 +55,6 @@ def test_the_server_stops_cleanly_and_serves_a_unix_socket(
 @pytest.mark.parametrize("command", ["table", "encode", "describe", "positions"])
 def test_help_has_examples(posenc, command):
     assert f"Examples:\n  posenc {command} " in posenc(command, "--help")
-
-
-def test_the_readmes_first_example_prints_what_it_shows(posenc, start_server):
-    readme = (ROOT / "README.md").read_text()
-    command, output = re.search(
-        r"\$ build/bin/posenc (.*?)\n(.*?)```", readme, re.DOTALL
-    ).groups()
-    assert (
-        posenc(*command.replace("127.0.0.1:50051", start_server().address).split())
-        == output
-    )
 
 
 def test_the_demo_tells_the_sentences_apart_only_with_positions():

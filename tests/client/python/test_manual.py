@@ -17,6 +17,9 @@ def folder(tmp_path):
     (tmp_path / "build").mkdir()
     (tmp_path / "build/bin").symlink_to(BIN_DIR)
     np.save(tmp_path / "embeddings.npy", normal(2, 16, 512))
+    angles = np.arange(1, 51)[:, None] * [1, 0.01]
+    from_one = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(50, 4)
+    np.save(tmp_path / "my_table.npy", from_one.astype(np.float32))
     for name, config in {"llama": LLAMA, "gpt2": {"model_type": "gpt2"}}.items():
         (tmp_path / "path/to" / name).mkdir(parents=True)
         (tmp_path / "path/to" / name / "config.json").write_text(json.dumps(config))
@@ -41,11 +44,13 @@ def test_the_readme_s_commands_run(server, folder):
         shell(command, folder)
 
 
-def test_the_readme_s_first_result_is_what_is_printed(server, folder):
-    command, output = code_blocks("README.md", "console", server.address)[0].split(
-        "\n", 1
-    )
-    assert shell(command.removeprefix("$ "), folder) == output
+def test_the_readme_s_results_are_what_is_printed(server, folder):
+    blocks = code_blocks("README.md", "console", server.address)
+    assert blocks
+    for block in blocks:
+        command, output = block.removeprefix("$ ").split("\n", 1)
+        # A diagnosis that finds a fault exits with 1.
+        assert shell(f"{command} || [ $? = 1 ]", folder) == output
 
 
 def test_the_readme_s_python_prints_what_it_says(server, folder):
