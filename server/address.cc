@@ -24,9 +24,10 @@ using Resolved = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 Resolved Resolve(const ListenAddress& address) {
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(),
-              &hints, &first);
-  return {first, freeaddrinfo};
+  const int error =
+      getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(),
+                  &hints, &first);
+  return {error == 0 ? first : nullptr, freeaddrinfo};
 }
 
 bool IsLoopback(const sockaddr* address) {

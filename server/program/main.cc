@@ -12,6 +12,7 @@
 #include "core/base/version.h"
 #include "core/flags/command.h"
 #include "core/simd/dispatch.h"
+#include "grpc/grpc.h"
 #include "server/address.h"
 #include "server/grpc_versions.h"
 #include "server/log.h"
@@ -146,6 +147,8 @@ absl::StatusOr<int> Serve(const Settings& settings) {
   PrepareProcess();
   StartLogging(settings.log_level, settings.log_format);
   AdoptGrpcLog();
+  // Never undone: gRPC's own clean-up would hold up the exit for 10 s.
+  grpc_init();
   Program program(settings);
   POSENC_RETURN_IF_ERROR(program.Start());
   const Ticker trimmer(std::chrono::seconds(3), ReleaseFreeMemory);
