@@ -1,74 +1,118 @@
-// Times the kernel on request, so that kernel.py can interleave it with peers.
-//
-// It first prints the SIMD target, which its one argument may force. Then for
-// each line "ROWS DTYPE SPEC_AS_JSON" it prints the milliseconds of planning,
-// of filling the table, and of a memcpy of as many bytes. Both write to memory
-// that is already mapped, as the server's recycled blocks are.
+// posenc-kernel-timer [SIMD_TARGET] times the kernels on one thread. They write
+// to memory that is already mapped, as the server's recycled blocks are.
 
-#include <chrono>
+#include <algorithm>
 #include <cstring>
 #include <iostream>
-#include <string>
+#include <memory>
+#include <utility>
+#include <vector>
 
+#include "core/apply/apply.h"
 #include "core/base/status.h"
 #include "core/encodings/checked_spec.h"
 #include "core/simd/dispatch.h"
+#include "core/tensor/chunk.h"
 #include "core/tensor/dtype.h"
-#include "core/tensor/shared_bytes.h"
-#include "core/tensor/tensor_info.h"
-#include "google/protobuf/util/json_util.h"
+#include "tests/bench/timer.h"
 
 namespace posenc {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Kernel = std::function<absl::Status(std::byte* out)>;
 
-double Milliseconds(Clock::time_point from, Clock::time_point to) {
-  return std::chrono::duration<double, std::milli>(to - from).count();
+absl::StatusOr<std::shared_ptr<const Encoding>> PlanOf(const Order& order) {
+  POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec,
+                          CheckedSpec::Create(order.spec));
+  return spec.Plan();
 }
 
-absl::Status TimeOnce(int64_t rows, const std::string& dtype_name,
-                      const std::string& json) {
-  v1::EncodingSpec message;
-  if (!google::protobuf::util::JsonStringToMessage(json, &message).ok()) {
-    return InvalidArgument("not a spec: ", json);
+// As the server does for a spec that it has not seen.
+absl::Status PlanAndBuildBlocks(const Order& order, std::byte* out) {
+  POSENC_ASSIGN_OR_RETURN(const auto plan, PlanOf(order));
+  const int64_t row_bytes = order.bytes / order.rows;
+  for (int64_t row = 0; row < order.rows; row += RowsPerChunk(row_bytes)) {
+    const int64_t count = std::min(RowsPerChunk(row_bytes), order.rows - row);
+    const MutableByteSpan block(out + row * row_bytes, count * row_bytes);
+    POSENC_RETURN_IF_ERROR(
+        plan->FillRange(row, count, order.dtype, block.data()));
+    Checksum(block);
   }
-  POSENC_ASSIGN_OR_RETURN(const v1::Dtype dtype, ParseDtype(dtype_name));
-  POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec, CheckedSpec::Create(message));
-  const int64_t bytes =
-      rows * ElementCount(spec.signature().row_shape) * DtypeSize(dtype);
-  Buffer table(bytes);
-  Buffer copy(bytes);
-  std::memset(table.data(), 1, bytes);
-  std::memset(copy.data(), 1, bytes);
-
-  const Clock::time_point start = Clock::now();
-  POSENC_ASSIGN_OR_RETURN(const auto encoding, spec.Plan());
-  const Clock::time_point planned = Clock::now();
-  POSENC_RETURN_IF_ERROR(encoding->FillRange(0, rows, dtype, table.data()));
-  const Clock::time_point filled = Clock::now();
-  std::memcpy(copy.data(), table.data(), bytes);
-  const Clock::time_point copied = Clock::now();
-  std::cout << Milliseconds(start, planned) << " "
-            << Milliseconds(planned, filled) << " "
-            << Milliseconds(filled, copied) << std::endl;
   return absl::OkStatus();
+}
+
+// A row of the input is one vector to add to, or several heads to rotate.
+absl::StatusOr<Kernel> Applying(const Order& order, const Encoding& plan) {
+  const bool rotates = order.spec.has_rotary();
+  const int64_t width = rotates ? order.spec.rotary().head_dim() : order.dim;
+  const v1::Dtype dtype = rotates ? RotationDtype(order.dtype) : order.dtype;
+  const int64_t row_bytes = width * DtypeSize(dtype);
+  const auto table = std::make_shared<Buffer>(order.rows * row_bytes);
+  POSENC_RETURN_IF_ERROR(plan.FillRange(0, order.rows, dtype, table->data()));
+  std::vector<const std::byte*> table_rows;
+  for (int64_t row = 0; row < order.rows; ++row) {
+    table_rows.insert(table_rows.end(), order.dim / width,
+                      table->data() + row * row_bytes);
+  }
+  return [&order, table, table_rows, width, rotates](std::byte* out) {
+    const RowsToEncode rows = {order.dtype, width, order.scale,
+                               order.input.data(), table_rows};
+    if (rotates) {
+      RotateRows(rows, {.pairs = width / 2}, out);
+    } else {
+      AddRows(rows, out);
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::StatusOr<Kernel> KernelFor(const Order& order) {
+  POSENC_ASSIGN_OR_RETURN(const auto plan, PlanOf(order));
+  if (order.work == "table") {
+    return [&order, plan](std::byte* out) {
+      return plan->FillRange(0, order.rows, order.dtype, out);
+    };
+  }
+  if (order.work == "new table") {
+    return [&order](std::byte* out) { return PlanAndBuildBlocks(order, out); };
+  }
+  if (order.work == "scattered") {
+    PositionList list = {.coordinates = std::vector<double>(order.rows)};
+    std::memcpy(list.coordinates.data(), order.input.data(),
+                order.rows * sizeof(double));
+    return [&order, plan, list](std::byte* out) {
+      return plan->FillAt(list, order.dtype, out);
+    };
+  }
+  if (order.work == "memcpy") {
+    return [&order](std::byte* out) {
+      std::memcpy(out, order.input.data(), order.bytes);
+      return absl::OkStatus();
+    };
+  }
+  if (order.work == "apply") return Applying(order, *plan);
+  return InvalidArgument("there is no work called ", order.work);
+}
+
+absl::StatusOr<Work> Prepare(const Order& order) {
+  POSENC_ASSIGN_OR_RETURN(const Kernel kernel, KernelFor(order));
+  const auto result = std::make_shared<Buffer>(order.bytes);
+  std::memset(result->data(), 0xFF, order.bytes);
+  return [kernel, result](std::ostream* kept) {
+    const absl::Status status = kernel(result->data());
+    Keep(result->span(), kept);
+    return status;
+  };
 }
 
 }  // namespace
 }  // namespace posenc
 
 int main(int argc, char** argv) {
-  absl::Status status =
-      argc > 1 ? posenc::ForceSimdTarget(argv[1]) : absl::OkStatus();
-  if (status.ok()) std::cout << posenc::ActiveSimdTarget() << std::endl;
-  int64_t rows = 0;
-  std::string dtype;
-  std::string json;
-  while (status.ok() && std::cin >> rows >> dtype &&
-         std::getline(std::cin, json)) {
-    status = posenc::TimeOnce(rows, dtype, json);
+  if (argc > 1 && !posenc::ForceSimdTarget(argv[1]).ok()) {
+    std::cerr << "this processor has no " << argv[1] << "\n";
+    return 2;
   }
-  if (!status.ok()) std::cerr << status << "\n";
-  return status.ok() ? 0 : 2;
+  std::cout << posenc::ActiveSimdTarget() << std::endl;
+  return posenc::ServeTimer(posenc::Prepare);
 }

@@ -48,13 +48,6 @@ use_peers() {
   PEERS=$DEV_CACHE/peers/bin
 }
 
-dev_bench() {
-  use_build_dependencies
-  use_peers
-  build posenc-kernel-timer
-  "$PEERS/python" tests/bench/kernel.py "$BUILD_DIR/tests/bin/posenc-kernel-timer" "$@"
-}
-
 dev_conformance() {
   build_programs
   use_peers

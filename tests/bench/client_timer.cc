@@ -1,0 +1,106 @@
+// posenc-client-timer times calls of the C++ client. Like any client, it reads
+// its TLS settings from the environment.
+
+#include <iostream>
+#include <utility>
+
+#include "client/cpp/client.h"
+#include "google/protobuf/wrappers.pb.h"
+#include "grpcpp/grpcpp.h"
+#include "grpcpp/impl/client_unary_call.h"
+#include "grpcpp/impl/codegen/proto_utils.h"
+#include "tests/bench/timer.h"
+
+namespace posenc {
+namespace {
+
+// Drops what arrives, unless it is to be kept.
+class CountingSink : public TensorSink {
+ public:
+  explicit CountingSink(std::ostream* kept) : kept_(kept) {}
+
+  absl::Status Begin(const v1::TensorInfo& /*info*/) override {
+    return absl::OkStatus();
+  }
+
+  absl::Status Append(ByteSpan bytes) override {
+    Keep(bytes, kept_);
+    bytes_ += bytes.size();
+    return absl::OkStatus();
+  }
+
+  absl::Status Expect(int64_t bytes) const {
+    if (bytes == bytes_) return absl::OkStatus();
+    return absl::DataLossError(absl::StrCat(bytes_, " of ", bytes, " arrived"));
+  }
+
+ private:
+  std::ostream* kept_;
+  int64_t bytes_ = 0;
+};
+
+absl::Status Fetch(const Client& client, const Order& order,
+                   std::ostream* kept) {
+  CountingSink sink(kept);
+  POSENC_RETURN_IF_ERROR(
+      client.GetTable(order.spec, Range(order.rows), order.dtype, sink)
+          .status());
+  return sink.Expect(order.bytes);
+}
+
+absl::Status Encode(const Client& client, const Order& order,
+                    std::ostream* kept) {
+  POSENC_ASSIGN_OR_RETURN(
+      BufferSource source,
+      BufferSource::Create(MakeTensorInfo(order.dtype, {order.rows, order.dim}),
+                           order.input.span()));
+  CountingSink sink(kept);
+  POSENC_RETURN_IF_ERROR(client.Encode(source, order.spec, {}, sink).status());
+  return sink.Expect(order.bytes);
+}
+
+absl::Status GetRows(const Client& client, const Order& order,
+                     std::ostream* kept) {
+  POSENC_ASSIGN_OR_RETURN(
+      const Tensor rows,
+      client.GetRows(order.spec, Range(order.rows), order.dtype));
+  Keep(rows.bytes(), kept);
+  return absl::OkStatus();
+}
+
+// As a generated stub would. On the wire, each message is one wrapped value.
+absl::Status CheckHealth(const Client& client, const Order& /*order*/,
+                         std::ostream* /*kept*/) {
+  constexpr int kServing = 1;
+  const grpc::internal::RpcMethod method("/grpc.health.v1.Health/Check",
+                                         grpc::internal::RpcMethod::NORMAL_RPC);
+  grpc::ClientContext context;
+  google::protobuf::Int32Value health;
+  const grpc::Status status = grpc::internal::BlockingUnaryCall(
+      client.endpoint().channel.get(), method, &context,
+      google::protobuf::StringValue(), &health);
+  if (status.ok() && health.value() == kServing) return absl::OkStatus();
+  return absl::UnavailableError("not serving: " + status.error_message());
+}
+
+absl::StatusOr<Work> Prepare(const Order& order) {
+  POSENC_ASSIGN_OR_RETURN(const Client client, Client::Connect(order.address));
+  for (const auto& [name, call] : {std::pair{"fetch", &Fetch},
+                                   {"encode", &Encode},
+                                   {"rows", &GetRows},
+                                   {"health", &CheckHealth}}) {
+    if (order.work != name) continue;
+    return [&order, client, call = call](std::ostream* kept) {
+      return call(client, order, kept);
+    };
+  }
+  return InvalidArgument("there is no work called ", order.work);
+}
+
+}  // namespace
+}  // namespace posenc
+
+int main() {
+  std::cout << "gRPC " << grpc::Version() << std::endl;
+  return posenc::ServeTimer(posenc::Prepare);
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# The command of ./dev that measures posenc beside PyTorch and Arrow Flight.
+
+dev_bench() {
+  build_programs
+  build posenc-kernel-timer posenc-client-timer posenc-crowd
+  use_peers
+  need_environment flight tools/environments/flight.yml
+  PYTHONPATH=client/python/src:tests/support "$PEERS/python" tests/bench/run.py \
+    --flight-python "$DEV_CACHE/flight/bin/python" "$@"
+}
