@@ -259,10 +259,19 @@ class PumpingReactor : public JobReactor {
   // Runs on the pool.
   void Step() {
     Lock lock(mutex_);
-    if (!error_.ok()) {
-      stepping_ = false;
-      return;
+    if (error_.ok()) AdvanceJob(lock);
+    // A call's first answer does not wait for a second turn, or another thread.
+    if (std::exchange(is_first_step_, false) && error_.ok() &&
+        job_state_ == Job::State::kHasResponse &&
+        wanted_bytes_ <= granted_bytes_) {
+      AdvanceJob(lock);
     }
+    stepping_ = false;
+    Progress(std::move(lock));
+  }
+
+  // Makes the one call that the job wants, unlocked meanwhile.
+  void AdvanceJob(Lock& lock) {
     const bool responds = job_state_ == Job::State::kHasResponse;
     const bool works = job_state_ == Job::State::kHasWork;
     const bool takes_request = !responds && !works && inbox_ == Inbox::kFull;
@@ -281,13 +290,11 @@ class PumpingReactor : public JobReactor {
     }
 
     lock.lock();
-    stepping_ = false;
     error_.Update(status);
     job_state_ = job_->state();
     wanted_bytes_ = base_bytes_ + job_->memory_bytes();
     if (takes_request) inbox_ = Inbox::kEmpty;
     if (response.has_value()) outbox_.emplace_back().Swap(&*response);
-    Progress(std::move(lock));
   }
 
   absl::Status DeliverRequest() {
@@ -320,6 +327,7 @@ class PumpingReactor : public JobReactor {
   int64_t wanted_bytes_;
   int64_t granted_bytes_ = 0;
   bool is_first_request_ = true;
+  bool is_first_step_ = true;
   bool pumping_ = false;
   bool queued_ = false;
   bool stepping_ = false;
