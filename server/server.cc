@@ -38,6 +38,9 @@ void LimitTransport(const Budget& budget, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
                              static_cast<int>(kReceiveWindowBytes));
+  // Without those probes, frames too would stay at their first size, 16 KiB.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE,
+                             static_cast<int>(kMaxMessageBytes));
 
   // A last resort: gRPC buffers an oversized message before it refuses it. The
   // threads are those of the health and reflection services.

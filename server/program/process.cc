@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <thread>
 
+#include "absl/synchronization/mutex.h"
+#include "core/base/limits.h"
 #include "core/flags/command.h"
 #include "server/log.h"
 
@@ -30,7 +32,13 @@ void PrepareProcess() {
   // thread, the freed blocks pile up where no one reuses them, far past the
   // budget.
   mallopt(M_ARENA_MAX, 1);
+  // Chunks come and go by the thousand. Each should reuse the last one's pages,
+  // until ReleaseFreeMemory() gives them back.
+  mallopt(M_MMAP_THRESHOLD, 2 * kMaxMessageBytes);
+  mallopt(M_TRIM_THRESHOLD, 8 * kMaxMessageBytes);
 #endif
+  // Debian's Abseil would record the order of all the locks that gRPC takes.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   // Blocked in every thread, so that only WaitForStopSignal() sees them.
   const sigset_t stop_signals = StopSignals();
