@@ -10,6 +10,7 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/tensor/shared_bytes.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 
@@ -67,6 +68,11 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
   return grpc::SslCredentials(pem);
 }
 
+// glibc gives freed memory back once there is twice as much as the largest
+// block that it has seen freed. If that were a chunk, gRPC would receive most
+// chunks into new pages. This block is never touched, and costs nothing.
+void LetHeapKeepFreedChunks() { const Buffer block(16 * kChunkBytes); }
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(
@@ -92,6 +98,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(
   POSENC_ASSIGN_OR_RETURN(
       const std::shared_ptr<grpc::ChannelCredentials> credentials,
       CredentialsFor(tls, arguments));
+  LetHeapKeepFreedChunks();
   return grpc::CreateCustomChannel(address, credentials, arguments);
 }
 
