@@ -42,9 +42,9 @@ class Lab(contextlib.ExitStack):
         self.callback(process.kill)
         return process
 
-    def listener(self, *command):
+    def listener(self, *command, **variables):
         """Starts a program that prints its address, and returns that."""
-        return self.start(*command).stdout.readline().strip()
+        return self.start(*command, **variables).stdout.readline().strip()
 
     def server(self, *flags):
         log = Path(tempfile.mkdtemp(dir=self.directory)) / "server.log"

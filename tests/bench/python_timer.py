@@ -3,9 +3,8 @@
 import itertools
 
 import grpc
-import timer
-
 import posenc
+import timer
 
 # Bases that differ by too little to matter to a check, and that no cache has seen.
 new_bases = (10000 + step * 1e-9 for step in itertools.count(1))

@@ -71,7 +71,9 @@ def _times(comparisons):
         for (work, peer), group in by_work(comparisons).items()
         for seen in group
     ]
-    return markdown_table(["Work", "Table", "posenc", "Peer", "Its time", "Ratio"], rows)
+    return markdown_table(
+        ["Work", "Table", "posenc", "Peer", "Its time", "Ratio"], rows
+    )
 
 
 def place(page, name, text):

@@ -61,7 +61,9 @@ def _ten_times_the_rows(lab):
     servers = [lab.server("--cache-size", "16MiB") for _ in range(2)]
     timers = [lab.client_timer() for _ in servers]
     for rows, server, timer in zip((32768, 327680), servers, timers, strict=True):
-        timer.prepare(Table(rows, 1024, "float32").order("fetch", address=server.address))
+        timer.prepare(
+            Table(rows, 1024, "float32").order("fetch", address=server.address)
+        )
         timer.run()
     short, long = race(lab.rounds, *timers)
     growth = ratios(long, short)

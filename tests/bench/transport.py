@@ -10,6 +10,11 @@ from tables import Table, check_same_bytes
 
 BATCH_KIB = (256, 1024, 2048, 4096, 16384)
 ROUND_TRIP_SECONDS = 0.002
+# Like posenc's, Flight's processes reuse the memory of the messages that they free.
+FLIGHT_HEAP = {
+    "MALLOC_MMAP_THRESHOLD_": str(17 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+}
 ONE_ROW = Table(1, 512, "float32")
 
 
@@ -34,7 +39,9 @@ class Link:
         roots = [authority.certificate] if authority else []
         addresses = [
             lab.server(*server_flags(identity) if authority else ()).address,
-            lab.listener(lab.flight_python, HERE / "flight_server.py", *identity),
+            lab.listener(
+                lab.flight_python, HERE / "flight_server.py", *identity, **FLIGHT_HEAP
+            ),
         ]
         if round_trip:
             relay = (sys.executable, HERE / "relay.py")
@@ -44,7 +51,9 @@ class Link:
         tls = {"POSENC_TLS_CA": str(authority.certificate)} if authority else {}
         self.cpp, self.health = lab.client_timer(**tls), lab.client_timer(**tls)
         self.python = lab.python_timer(**tls)
-        self.flight = lab.timer(lab.flight_python, HERE / "flight_timer.py", *roots)
+        self.flight = lab.timer(
+            lab.flight_python, HERE / "flight_timer.py", *roots, **FLIGHT_HEAP
+        )
 
     def compare(self, small_calls):
         found = []
