@@ -12,7 +12,9 @@ from typing import Any
 import grpc
 
 from posenc import _fork
+from posenc._arrays import allocate
 from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._frames import CHUNK_BYTES
 from posenc._local_server import LocalServer
 from posenc._schemas import POOL
 from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
@@ -58,6 +60,7 @@ class Connection:
         self._channel: grpc.Channel | None = None
         self._local_server: LocalServer | None = None
         self._closed = False
+        _let_heap_keep_freed_chunks()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has neither the channel nor the token."""
@@ -211,6 +214,13 @@ def _begin_safely(begin: Callable[[], Any]) -> Any:
     except BaseException:
         call.add_done_callback(lambda _: call.exception() or call.result().cancel())
         raise
+
+
+def _let_heap_keep_freed_chunks() -> None:
+    # glibc gives freed memory back once there is twice as much as the largest block
+    # that it has seen freed. If that were a chunk, gRPC would receive most chunks into
+    # new pages. This block is never touched, and costs nothing.
+    allocate(16 * CHUNK_BYTES)
 
 
 def _credentials(tls: TLS) -> grpc.ChannelCredentials:
