@@ -2,7 +2,7 @@
 
 import numpy as np
 from lab import RECYCLED_MEMORY
-from measure import Comparison, race
+from measure import Comparison
 from tables import Table, check_close, check_same_bytes
 
 ROTARY = {"rotary": {"head_dim": 128, "pairing": "PAIRING_HALF"}}
@@ -33,13 +33,13 @@ def _compare(lab, simd_target, variables):
         ours = lab.warm_up(kernels, table.order(work, **more), "ours")
         theirs = lab.warm_up(torch, torch_table.order(torch_work, **more), "theirs")
         check_close(table.read(ours), torch_table.read(theirs))
-        return str(table), *race(lab.rounds, kernels, torch)
+        return str(table), *lab.race(table, kernels, torch)
 
     def beside_memcpy(table):
         ours = lab.warm_up(kernels, table.order("table"), "ours")
         copy = lab.warm_up(copier, table.order("memcpy", input=ours), "theirs")
         check_same_bytes(copy, ours)
-        return str(table), *race(lab.rounds, kernels, copier)
+        return str(table), *lab.race(table, kernels, copier)
 
     found = []
     for table in lab.tables:

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from measure import race
 from programs import BIN_DIR, Posenc, Server
 from timer import Timer
 
@@ -28,6 +29,13 @@ class Lab(contextlib.ExitStack):
         self.software = set()  # What the timers say that they are.
         self.directory = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self._env = Posenc(self.directory).env | {"no_grpc_proxy": "127.0.0.1"}
+
+    def race(self, table, *timers):
+        """A small table's rounds are short and noisy, so it gets more of them."""
+        if table.is_large:
+            return race(self.rounds, *timers)
+        race(self.rounds, *timers)  # Heaps and windows take a few calls to settle.
+        return race(3 * self.rounds, *timers)
 
     def start(self, *command, **variables):
         process = self.enter_context(

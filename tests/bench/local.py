@@ -1,7 +1,7 @@
 """Getting a table from Python, beside computing it there with the usual recipe."""
 
 from lab import HUGE_PAGES, PROCESSORS
-from measure import Comparison, race
+from measure import Comparison
 from tables import Table, check_close
 
 CACHE_MIB = 512
@@ -34,7 +34,7 @@ def beside_the_recipe(lab):
             for torch in peers.values():
                 theirs = lab.warm_up(torch, table.order("recipe"), "theirs")
                 check_close(values, table.read(theirs))
-            our_times, *their_times = race(lab.rounds, ours, *peers.values())
+            our_times, *their_times = lab.race(table, ours, *peers.values())
             found += [
                 Comparison(name, peer, target, str(table), our_times, times)
                 for peer, times in zip(peers, their_times, strict=True)

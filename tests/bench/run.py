@@ -54,9 +54,9 @@ def parse_arguments():
 def describe_machine(software, rounds):
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return (
-        f"Measured in {rounds} rounds on {PROCESSORS} cores of "
-        f"{name[1] if name else platform.machine()}, "
-        f"with {', '.join(sorted(software, key=str.lower))}."
+        f"Rounds: {rounds}. Machine: {PROCESSORS} cores of "
+        f"{name[1] if name else platform.machine()}. "
+        f"Software: {', '.join(sorted(software, key=str.lower))}."
     )
 
 

@@ -40,9 +40,11 @@ def with_awkward_specs(lab):
     def slowdown(fields, dtype):
         table = Table(8192, 512, dtype)
         spec = {"sinusoidal": {"dim": table.dim, **fields}}
-        lab.warm_up(awkward, table.order("new table", spec=spec), "ours")
-        lab.warm_up(usual, table.order("new table"), "theirs")
-        return ratios(*race(lab.rounds, awkward, usual))
+        awkward.prepare(table.order("new table", spec=spec))
+        usual.prepare(table.order("new table"))
+        first = ratios(*race(1, awkward, usual))
+        # So wide a miss needs no more rounds, which would take a long time.
+        return first if first[0] > 200 else ratios(*race(lab.rounds, awkward, usual))
 
     rows = []
     for name, fields in AWKWARD.items():

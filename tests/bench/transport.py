@@ -102,7 +102,7 @@ class Link:
 
         best = min(BATCH_KIB, key=seconds_with)
         check_same_bytes(self.lab.warm_up(self.flight, order(best), "theirs"), data)
-        times = race(self.lab.rounds, ours, self.flight)
+        times = self.lab.race(table, ours, self.flight)
         return str(table), *times, f"batches of {best / 1024:g} MiB"
 
     def _one_row(self, calls):
