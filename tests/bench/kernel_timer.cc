@@ -99,9 +99,9 @@ absl::StatusOr<Work> Prepare(const Order& order) {
   const auto result = std::make_shared<Buffer>(order.bytes);
   std::memset(result->data(), 0xFF, order.bytes);
   return [kernel, result](std::ostream* kept) {
-    const absl::Status status = kernel(result->data());
+    POSENC_RETURN_IF_ERROR(kernel(result->data()));
     Keep(result->span(), kept);
-    return status;
+    return absl::OkStatus();
   };
 }
 
