@@ -62,6 +62,7 @@ std::string Utf16(const std::u16string& text, bool big_endian) {
 }
 
 TEST(CsvReaderTest, AFileAsPeopleSaveItReadsLikeTheCleanOne) {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): long files are split.
   for (const std::string& text : std::vector<std::string>{
            "0,1,0.5\n-0.25,2,0.75\n1.5,3,0.125\n",
            // NumPy, C and Fortran.
@@ -103,6 +104,7 @@ TEST(CsvReaderTest, AFileAsPeopleSaveItReadsLikeTheCleanOne) {
     EXPECT_EQ(Shown(text), "float32 [3, 3]: 0 1 0.5 -0.25 2 0.75 1.5 3 0.125")
         << text;
   }
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 TEST(CsvReaderTest, ValuesMayBeWords) {
