@@ -98,7 +98,13 @@ class Search {
                      .placement = question_.coordinates,
                      .cost = variant.finding ? kChangeCost : 0};
       fit.variant = std::move(variant);
-      if (IsWorthTrying(fit.cost)) ChooseAmplitude(std::move(fit));
+      if (fit.variant.finding && !PairReader(fit.model).has_angles()) {
+        // Nothing rules such a variant out early, so it is only tried as it is.
+        KeepOnCircle(fit.model);
+        Try(fit);
+      } else if (IsWorthTrying(fit.cost)) {
+        ChooseAmplitude(std::move(fit));
+      }
     }
     return std::move(best_);
   }
