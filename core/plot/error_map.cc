@@ -85,7 +85,7 @@ class ErrorMapFigure : public Figure {
     POSENC_ASSIGN_OR_RETURN(
         const Body body,
         DrawPanels(subject_.rows, rows_, {panel},
-                   {"absolute error", ColorScale::Logarithmic(low, high)}));
+                   {"error in the table", ColorScale::Logarithmic(low, high)}));
 
     std::string caption =
         worst < 0 ? "No finite value differs. "
