@@ -271,8 +271,17 @@ std::optional<Arrangement> ShapeReader::FindArrangement(const Sample& sample,
   }
   const Arrangement::Repeat repeat =
       width == pairs ? Arrangement::kOnce : FindRepeat(sample, width);
-  if (order_ || (width != pairs && repeat == Arrangement::kOnce)) {
-    return Arrangement{};
+  if (order_) return Arrangement{};
+  if (width != pairs && repeat == Arrangement::kOnce) {
+    // GPT-J and its kin, which pair neighbours, keep the sines first.
+    // Their tables begin at position 0, where every sine is 0.
+    const std::vector<double>& first = sample.rows[0].values;
+    const bool sines_first =
+        width == 2 * pairs && usual == Arrangement::kEachTwice &&
+        first.back() != 0 &&
+        std::count(first.begin(), first.begin() + pairs, 0) == pairs;
+    return Arrangement{sines_first ? Arrangement::kSinesFirst
+                                   : Arrangement::kCosinesFirst};
   }
   // One function alone. The slowest pair has hardly turned in the first row.
   const bool cosines = std::abs(sample.rows[0].values.back()) >

@@ -13,6 +13,7 @@
 #include "core/diagnose/phases.h"
 #include "core/diagnose/rotation.h"
 #include "core/diagnose/row_explainer.h"
+#include "core/diagnose/table_check.h"
 #include "core/diagnose/token_setting.h"
 
 namespace posenc::diagnose {
@@ -117,8 +118,21 @@ void EmbeddingsCheck::CheckAdded(const Reference& reference) {
                              return explain(sample, false).has_value();
                            });
       });
-  ExamineApplied(Added(), std::move(expectation), PredictUntouched(),
-                 Next(&EmbeddingsCheck::Finish));
+  const Rows added = Added();
+  const std::optional<Formula> formula = Formula::Of(reference.spec());
+  const bool all_at_zero = formula && AreAllAtZero(*formula, setting_.positions,
+                                                   Sample::Spread(added));
+  ExamineApplied(
+      added, std::move(expectation), PredictUntouched(),
+      [all_at_zero, finish = Next(&EmbeddingsCheck::Finish)](Outcome outcome) {
+        if (all_at_zero && !outcome.unknown) {
+          outcome.unknown = true;
+          outcome.summary =
+              "What was added at position 0 is right, but it would be with any "
+              "frequencies; dump more positions.";
+        }
+        finish(std::move(outcome));
+      });
 }
 
 // The slice in which the angles are simplest to explain.
@@ -272,8 +286,8 @@ void EmbeddingsCheck::CheckLearned(const Rows& rows) {
   if (first.count == rows.count ||
       question_.positions.placement.count > first.count) {
     return Finish(Outcome::Unknown(
-        "What was added follows no formula, and nothing here shows what it "
-        "should be; give the spec or the stored table."));
+        "The change is no rotation and follows no formula, and nothing here "
+        "shows what it should be; give the spec or the stored table."));
   }
   Examine(session_, rows,
           ExpectTable(first, {.positions = IndexAlong(shape, seq_axis_),
@@ -281,8 +295,8 @@ void EmbeddingsCheck::CheckLearned(const Rows& rows) {
           [self = shared_from_this()](Outcome outcome) {
             if (outcome.Has(v1::FINDING_CODE_MISMATCH)) {
               return self->then_(Outcome::Unknown(
-                  "What was added follows no formula, and differs between the "
-                  "sequences; give the spec or the stored table."));
+                  "The change is no rotation, nor one table added to every "
+                  "sequence; give the spec or the stored table."));
             }
             outcome.summary =
                 "Every sequence got the same table, which follows no formula; "
@@ -342,6 +356,11 @@ void EmbeddingsCheck::Finish(Outcome outcome) {
   }
   if (added && !outcome.Has(v1::FINDING_CODE_MISMATCH)) {
     ReportSizes(embeddings_, scale_, question_.scale, outcome);
+  }
+  if (!added && !outcome.findings.empty() && outcome.findings[0].evidence) {
+    outcome.notes.emplace_back(
+        "Errors are measured in the cosines and sines that would turn each "
+        "pair of channels from before to after, not in the embeddings.");
   }
   if (Epsilon(table_format_) > Epsilon(embeddings_.format)) {
     outcome.notes.push_back(absl::StrCat("The table was rounded to ",

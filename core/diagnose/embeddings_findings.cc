@@ -11,6 +11,9 @@
 namespace posenc::diagnose {
 namespace {
 
+// Embeddings that were multiplied by less than this are not in the result.
+constexpr double kVanishingScale = 1e-6;
+
 std::vector<int64_t> WithoutOnes(std::vector<int64_t> shape) {
   shape.erase(std::remove(shape.begin(), shape.end() - 1, 1), shape.end() - 1);
   return shape;
@@ -96,7 +99,7 @@ void ReportSizes(const Embeddings& embeddings, double scale,
          "scale them once, before the table is added",
          {},
          {{"scale", scale}}});
-  } else if (std::abs(scale) < 1e-6) {
+  } else if (std::abs(scale) < kVanishingScale) {
     outcome.findings.push_back(
         {v1::FINDING_CODE_MISMATCH, "the result holds the encoding alone",
          "add it to the embeddings instead of assigning it"});
@@ -111,7 +114,10 @@ void ReportSizes(const Embeddings& embeddings, double scale,
   const double encoding = TypicalSize(Sample::Spread(embeddings.Added(scale)));
   const double own =
       std::abs(scale) * TypicalSize(Sample::Spread(embeddings.before));
-  if (own == 0 || outcome.Has(v1::FINDING_CODE_NOT_APPLIED)) return;
+  if (own == 0 || std::abs(scale) < kVanishingScale ||
+      outcome.Has(v1::FINDING_CODE_NOT_APPLIED)) {
+    return;
+  }
   outcome.details.set_encoding_to_embedding_ratio(encoding / own);
   outcome.notes.push_back(absl::StrCat(
       "The encoding is ", Show(encoding / own, 2),

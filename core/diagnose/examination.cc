@@ -189,6 +189,12 @@ void Examination::Conclude() {
   const std::optional<v1::EncodingSpec>& spec = expectation_.spec;
   const bool unexplained =
       left.wrong() && findings.back().code == v1::FINDING_CODE_MISMATCH;
+  if (unexplained && spec && !spec->has_learned() &&
+      left.wrong().max_error < 0.01 * expectation_.amplitude) {
+    findings.back().mend =
+        "they are close, so look for an approximate sine, a step in a narrower "
+        "dtype, or a table that was trained a little";
+  }
   if (left.drift() && !unexplained) {
     findings.push_back(
         DriftFinding(left.drift(), session_.tolerance,

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/diagnose/noise_guard.h"
 #include "core/diagnose/row_explainer.h"
+#include "core/diagnose/slip_explainer.h"
 #include "core/diagnose/spec_neighbours.h"
 #include "core/diagnose/wave_explainer.h"
 
@@ -40,12 +42,18 @@ Expectation ExpectSpec(Session& session, const Reference& reference,
   Expectation expectation = {.use = setting.use, .spec = reference.spec()};
   if (formula) {
     const double amplitude = formula->model.amplitude;
-    expectation.predictor = reference.Predict(setting.positions, *formula);
+    const Predictor exact = reference.Predict(setting.positions, *formula);
+    expectation.predictor = GuardNoise(exact, formula->model);
     expectation.amplitude = std::abs(amplitude);
     expectation.explainers = {
         ExplainByWaves(QuestionFor(*formula, setting)),
         ExplainByFactor(expectation.predictor, amplitude, setting.use),
         ExplainByChannelOrder(expectation.predictor)};
+    if (!formula->model.linear) {
+      expectation.explainers.push_back(ExplainByDigits(exact));
+      expectation.explainers.push_back(
+          ExplainByMissingFunction(exact, formula->model.channels));
+    }
     return expectation;
   }
   expectation.predictor = reference.Predict(setting.positions);

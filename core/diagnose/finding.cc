@@ -55,7 +55,12 @@ v1::Finding ToMessage(const Finding& finding,
                         : EmbeddingsEvidence(damage, embeddings_shape));
     if (damage.max_error > 0 && std::isfinite(damage.max_error)) {
       message.set_max_error(damage.max_error);
-      absl::StrAppend(&text, ", and errors reach ", Show(damage.max_error, 3));
+      absl::StrAppend(
+          &text,
+          embeddings_shape.empty()
+              ? ", and errors reach "
+              : ", and the table that the embeddings imply is off by up to ",
+          Show(damage.max_error, 3));
     }
     text += ")";
   }

@@ -27,6 +27,7 @@ struct Recipe {
   bool half_angles;  // Whether channel c takes angle c mod pairs, or c / 2.
   double first_sign = -1;
   double second_sign = 1;
+  bool in_place = false;  // The second member sees the first one's result.
 };
 
 bool Follows(const Recipe& recipe, const Slice& own, const Row& angles,
@@ -39,12 +40,14 @@ bool Follows(const Recipe& recipe, const Slice& own, const Row& angles,
     const int partner = first ? c + reach : c - reach;
     const int pair = recipe.half_angles ? i % pairs : i / 2;
     const double sign = first ? recipe.first_sign : recipe.second_sign;
-    const double value = x.values[c] * angles.values[pair] +
-                         sign * x.values[partner] * angles.values[pairs + pair];
+    const Row& other = recipe.in_place && !first ? y : x;
+    const double value =
+        x.values[c] * angles.values[pair] +
+        sign * other.values[partner] * angles.values[pairs + pair];
     const double slack =
-        y.slack[c] + 3 * (x.slack[c] + x.slack[partner]) +
+        y.slack[c] + 3 * (x.slack[c] + other.slack[partner]) +
         (noise + angles.slack[0]) *
-            (std::abs(x.values[c]) + std::abs(x.values[partner]));
+            (std::abs(x.values[c]) + std::abs(other.values[partner]));
     if (std::abs(y.values[c] - value) > slack) return false;
   }
   return true;
@@ -204,6 +207,13 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
         "both sine terms of a pair have the same sign, so it is "
         "sheared and not turned",
         "turn (u, v) into (u cos - v sin, u sin + v cos)");
+  }
+  if (fits({.partners = own, .half_angles = own.half, .in_place = true})) {
+    return Finding{v1::FINDING_CODE_CORRUPT_VALUES,
+                   "the first channel of each pair was overwritten before the "
+                   "second was computed from it",
+                   "read both channels before writing either",
+                   {v1::FINDING_CODE_MISMATCH}};
   }
   const int room = embeddings.after.width - own.start;
   if (room % 2 == 0 && room > own.dim &&

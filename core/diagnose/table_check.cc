@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/diagnose/embeddings.h"
 #include "core/diagnose/examination.h"
 #include "core/diagnose/health.h"
+#include "core/diagnose/misshapen.h"
 #include "core/diagnose/position_findings.h"
 #include "core/tensor/dtype.h"
 
@@ -64,20 +66,16 @@ Finding WidthFinding(const TableDumps& dumps, const Reference& reference,
       "build it with that width, or correct the spec",
       {},
       {{"width", width}, {"expected_width", reference.width()}}};
-  if (rotary.rotary_dim() != rotary.head_dim()) {
+  if (dumps.values.shape().size() == 1) {
+    finding.mend =
+        "give a table with a row for each position, not frequencies or a "
+        "flattened table";
+  } else if (rotary.rotary_dim() != rotary.head_dim()) {
     finding.mend = absl::StrCat("build it for the ", rotary.rotary_dim(),
                                 " channels that turn, and not for all ",
                                 rotary.head_dim());
   }
   return finding;
-}
-
-Finding TransposedFinding(const TableDumps& dumps) {
-  return {v1::FINDING_CODE_AXES_SWAPPED,
-          absl::StrCat("the table of the shape ", dumps.ShapeInWords(),
-                       " is transposed, with positions along its last axis"),
-          "transpose it, or if it was saved column by column, save it by rows",
-          {v1::FINDING_CODE_SHAPE_MISMATCH}};
 }
 
 void NotePrecision(const TableDumps& dumps, const DumpedTable& table,
@@ -93,16 +91,6 @@ void NotePrecision(const TableDumps& dumps, const DumpedTable& table,
   outcome.notes.push_back(
       absl::StrCat("The values are ", FormatName(table.format),
                    " numbers that were widened to ", DtypeName(stored), "."));
-}
-
-// Whether the rows are all at position 0, where every formula is much the same.
-bool AreAllAtZero(const Formula& formula, const Placement& positions,
-                  const Sample& sample) {
-  const Placement coordinates = formula.Coordinates(positions);
-  return formula.model.offsets == Point{} &&
-         std::all_of(
-             sample.numbers.begin(), sample.numbers.end(),
-             [&](int64_t row) { return coordinates.at(row) == Point{}; });
 }
 
 // What there is to say of a table in which nothing was found.
@@ -129,6 +117,11 @@ void ConcludeSound(const DumpedTable& table,
         "encoding pairs neighbours, which is a fault unless a later step "
         "reorders them, as transformers does for GLM and DeepSeek; diagnose "
         "queries before and after the rotation to tell.";
+  }
+  if (table.rotary && table.rotary->order == Arrangement::kSinesFirst) {
+    outcome.notes.emplace_back(
+        "A row holds the sines and then the cosines, as GPT-J's does; the code "
+        "that reads it must split it that way.");
   }
   if (formula->model.linear && formula->model.rounding == Rounding() &&
       AnyNeighboursMerge(sample, positions)) {
@@ -260,8 +253,39 @@ void IdentifyRows(Session& session, const TableDumps& dumps,
               "The pairing is a guess: a table with one column for each pair "
               "does not show it.");
         }
+        if (identity && identity->spec.has_rotary() && !table.rotary &&
+            identity->formula->arrangement.order ==
+                Arrangement::kCosineSinePairs) {
+          outcome.notes.emplace_back(
+              "Each cosine stands before its sine, as in a complex number; if "
+              "this table is to be added to embeddings, the two are swapped.");
+        }
         NotePrecision(dumps, table, outcome);
         then(std::move(identity), std::move(outcome));
+      });
+}
+
+// A table that misses a formula by a hair was hardly learned from scratch.
+void LookForNearFormula(Session& session, const TableDumps& dumps,
+                        DumpedTable table, Outcome health,
+                        const TakeTableIdentity& then) {
+  const double size = TypicalSize(Sample::Spread(table.rows));
+  table.rows = Loosened(std::move(table.rows), {.absolute = size / 100});
+  IdentifyRows(
+      session, dumps, table, {Consecutive(0)},
+      [then, health = std::move(health)](
+          const std::optional<Identity>& identity, const Outcome& near) {
+        Outcome outcome = health;
+        if (identity && near.findings.empty() && near.details.has_max_error()) {
+          outcome.unknown = true;
+          outcome.summary = absl::StrCat(
+              "The table is within ", Show(near.details.max_error(), 2),
+              " of a formula, which is more than its dtype explains: it may "
+              "have been rounded, approximated or trained a little; give the "
+              "spec to have it checked.");
+          outcome.notes = {"The formula: " + near.summary};
+        }
+        then({}, std::move(outcome));
       });
 }
 
@@ -272,15 +296,26 @@ void ReportHealth(Session& session, const TableDumps& dumps,
                 Outcome::Unknown("These integers are none of the usual T5 "
                                  "buckets; give the spec and the positions."));
   }
-  CheckHealth(session, table.rows, table.period, [=](Outcome outcome) {
-    if (table.rows.count < kFewestRowsToIdentify) {
-      outcome.summary = absl::StrCat(
-          "Many encodings would give ", Counted(table.rows.count, "row"),
-          " like this; dump more positions, or give the spec.");
-    }
-    NotePrecision(dumps, table, outcome);
-    then({}, std::move(outcome));
-  });
+  CheckHealth(
+      session, table.rows, table.period, [=, &session](Outcome outcome) {
+        if (table.rows.count < kFewestRowsToIdentify) {
+          outcome.summary = absl::StrCat(
+              "Many encodings would give ", Counted(table.rows.count, "row"),
+              " like this; dump more positions, or give the spec.");
+        } else if (table.rows.width == 1) {
+          outcome.unknown = true;
+          outcome.summary =
+              absl::StrCat("The shape ", dumps.ShapeInWords(),
+                           " is a list of numbers; reshape it to a row for "
+                           "each position, or give the spec.");
+          outcome.notes.clear();
+        }
+        NotePrecision(dumps, table, outcome);
+        if (outcome.unknown || !outcome.findings.empty()) {
+          return then({}, std::move(outcome));
+        }
+        LookForNearFormula(session, dumps, table, std::move(outcome), then);
+      });
 }
 
 }  // namespace
@@ -289,6 +324,15 @@ void CheckTable(Session& session, const TableDumps& dumps,
                 const Reference& reference, const GivenPositions& given,
                 Continuation then) {
   const v1::EncodingSpec& spec = reference.spec();
+  if (!given.stated && !CoversGrid(spec) && !spec.has_alibi() &&
+      !spec.has_t5_buckets()) {
+    std::optional<Finding> finding = FindSequenceFirst(dumps);
+    // A rotary table has its cosines and sines along an axis of two.
+    if (finding &&
+        !(spec.has_rotary() && !dumps.sines && dumps.values.shape()[1] == 2)) {
+      return then(Outcome::Fault(*std::move(finding)));
+    }
+  }
   DumpedTable table = DumpedTable::Read(dumps, &spec);
   if (table.rotary && table.rotary->repeat == Arrangement::kEachTwice &&
       spec.rotary().pairing() == v1::PAIRING_HALF) {
@@ -315,13 +359,18 @@ void CheckTable(Session& session, const TableDumps& dumps,
             then(std::move(outcome));
           });
     };
-    const std::optional<DumpedTable> other = DumpedTable::ReadTransposed(dumps);
+    const bool right_width = table.rows.width == reference.width();
+    const std::optional<DumpedTable> other =
+        right_width ? ReadByColumns(dumps) : DumpedTable::ReadTransposed(dumps);
     if (!other || other->rows.width != reference.width()) return name_it();
     CheckRows(session, dumps, *other, reference, Formula::Of(reference.spec()),
               given, [=](Outcome outcome) {
                 if (IsUnexplained(outcome)) return name_it();
-                outcome.findings.insert(outcome.findings.begin(),
-                                        TransposedFinding(dumps));
+                outcome.findings.insert(
+                    outcome.findings.begin(),
+                    right_width && other->rows.count != other->rows.width
+                        ? ByColumnsFinding()
+                        : TransposedFinding(dumps));
                 then(std::move(outcome));
               });
   };
@@ -334,6 +383,10 @@ void CheckTable(Session& session, const TableDumps& dumps,
 
 void IdentifyTable(Session& session, const TableDumps& dumps,
                    const GivenPositions& given, const TakeTableIdentity& then) {
+  if (const auto finding = FindSequenceFirst(dumps); finding && !given.stated) {
+    return then({}, Outcome::Unknown(Sentence(
+                        absl::StrCat(finding->fault, "; ", finding->mend))));
+  }
   const DumpedTable table = DumpedTable::Read(dumps, nullptr);
   const auto try_transposed = [=, &session] {
     const std::optional<DumpedTable> other = DumpedTable::ReadTransposed(dumps);
@@ -358,6 +411,15 @@ void IdentifyTable(Session& session, const TableDumps& dumps,
                  }
                  then(std::move(identity), std::move(outcome));
                });
+}
+
+bool AreAllAtZero(const Formula& formula, const Placement& positions,
+                  const Sample& sample) {
+  const Placement coordinates = formula.Coordinates(positions);
+  return formula.model.offsets == Point{} &&
+         std::all_of(
+             sample.numbers.begin(), sample.numbers.end(),
+             [&](int64_t row) { return coordinates.at(row) == Point{}; });
 }
 
 std::optional<Finding> FindOverrun(const Reference& reference,

@@ -22,6 +22,10 @@ void IdentifyTable(
     Session& session, const TableDumps& dumps, const GivenPositions& given,
     const std::function<void(std::optional<Identity>, Outcome)>& then);
 
+// Whether the rows are all at position 0, where every formula is much the same.
+bool AreAllAtZero(const Formula& formula, const Placement& positions,
+                  const Sample& sample);
+
 // A finding if `positions` reach past the end of a finite table.
 std::optional<Finding> FindOverrun(const Reference& reference,
                                    const Placement& positions);

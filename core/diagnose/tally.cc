@@ -61,6 +61,8 @@ void Tally::Add(int64_t number, const Row& seen, const Row& expected,
 void Tally::Classify(int64_t number, const Row& seen, const Row& expected,
                      double noise) {
   Damage damage;  // Of this row.
+  Damage drift;
+  double max_noise = 0;
   const bool flat = seen.IsFlat();
   for (int c = 0; c < seen.width(); ++c) {
     const double value = seen.values[c];
@@ -74,9 +76,14 @@ void Tally::Classify(int64_t number, const Row& seen, const Row& expected,
       wrong_channels_[c] |= !flat;
     } else if (excess > -kInfinity) {
       max_error_ = std::max(max_error_, error);
-      max_noise_ = std::max(max_noise_, excess);
-      if (excess > tolerance_) drift_.Add(number, c, value, wanted);
+      max_noise = std::max(max_noise, excess);
+      if (excess > tolerance_) drift.Add(number, c, value, wanted);
     }
+  }
+  // In a row that is wrong, small errors are chance and not noise.
+  if (!damage) {
+    drift_.Append(drift);
+    max_noise_ = std::max(max_noise_, max_noise);
   }
   (flat ? flat_ : wrong_).Append(damage);
   finite_.Append(damage);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace posenc::diagnose {
@@ -61,6 +62,12 @@ void WaveEvaluator::Turn(int index, double position, bool by_one_step) {
     const double ratio = std::abs(frequency) / fastest_[model_.AxisOf(index)];
     pair.doubt = Epsilon(*model_.blur) * std::abs(angle) *
                  (2 - std::log(std::max(ratio, 1e-12)));
+  }
+  if (!std::isfinite(angle)) {
+    // An overflow gives NaNs, which a sample ignores. No number should agree.
+    pair.angle = angle;
+    pair.cosine = pair.sine = std::numeric_limits<float>::max();
+    return;
   }
   if (angle == pair.angle) return;
   pair.angle = angle;

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "core/diagnose/noise_guard.h"
 #include "core/diagnose/phases.h"
 
 namespace posenc::diagnose {
@@ -218,6 +219,9 @@ std::set<Point> Search::FitShifts(const WaveFit& fit) const {
     }
     shifts.insert({exact, round});
   }
+  // Decoding looks near the given position, but a start is often just ignored.
+  const double start = fit.placement.at(sample_.numbers[0])[0];
+  if (model.axes == 1 && start > 0) shifts.insert({-start});
   shifts.erase(Point{});
   return shifts;
 }
@@ -268,6 +272,8 @@ void Search::ChooseRounding(WaveFit fit) {
       std::abs(fit.shift[0]) > 4) {
     return;
   }
+  // With no circle to keep to, a blurred variant would fit any values at all.
+  if (fit.variant.finding && !PairReader(fit.model).has_angles()) return;
   fit.model.rounding = own;
   fit.cost = cost + kBlurCost;
   for (const Format format : {Format::kFloat16, Format::kBfloat16}) {
@@ -280,7 +286,7 @@ void Search::ChooseRounding(WaveFit fit) {
 
 Predictor WaveFit::MakePredictor() const {
   if (own_ids) return OwnIdsPredictor(model, placement);
-  return PredictWaves(model, placement);
+  return GuardNoise(PredictWaves(model, placement), model);
 }
 
 std::optional<v1::EncodingSpec> WaveFit::ToSpec() const {
