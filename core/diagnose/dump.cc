@@ -72,12 +72,17 @@ void Widen(const DumpView& view, int64_t first, int64_t stride, int count,
   }
 }
 
+// Half of the last digit. Very few digits may hide that the values had been
+// rounded to 16 bits, which the other half covers.
+double PrintedSlack(int digits) {
+  return std::pow(10, -digits) * (digits <= 3 ? 1 : 0.5);
+}
+
 Precision PrintedPrecisionOf(const v1::Dump& dump) {
-  return {
-      dump.has_significant_digits()
-          ? 5 * std::pow(10, -dump.significant_digits())
-          : 0,
-      dump.has_decimal_places() ? std::pow(10, -dump.decimal_places()) / 2 : 0};
+  return {dump.has_significant_digits()
+              ? 10 * PrintedSlack(dump.significant_digits())
+              : 0,
+          dump.has_decimal_places() ? PrintedSlack(dump.decimal_places()) : 0};
 }
 
 // Channels that come from one tensor.

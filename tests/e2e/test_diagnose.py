@@ -223,6 +223,14 @@ def test_a_csv_is_held_to_the_digits_that_it_has(diagnose, tmp_path, style):
     assert diagnose("t.csv")["fitted_spec"]["sinusoidal"]["base"] == 10000
 
 
+@pytest.mark.parametrize("style", ["%.2f", "%.3f"])
+def test_few_digits_may_hide_a_rounding_to_16_bits(diagnose, tmp_path, style):
+    for offset, codes in [(0, []), (1, ["position_offset"])]:
+        table = PAPER.table(ROWS + offset).astype(np.float16)
+        np.savetxt(tmp_path / "t.csv", table, style, ",")
+        assert diagnose("t.csv", "--dim", 64).codes == codes
+
+
 def test_two_dumps_are_both_identified(diagnose):
     answer = diagnose(PAPER.but(base=1000.0).table(ROWS), against=PAPER.table(ROWS))
     assert answer["summary"].startswith("The base is 1000, not 10000")

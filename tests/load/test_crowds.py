@@ -84,7 +84,14 @@ def test_costly_specs_do_not_starve_another_caller(posenc, start_server):
     costly = "--dim 1024 --base 1 --position-scale 2^-99 --start 2^24".split()
     hogs = [
         posenc.start(
-            *["table", *costly, "--position-offset", f"{i + 1}e-300", "--length", 10**6],
+            *[
+                "table",
+                *costly,
+                "--position-offset",
+                f"{i + 1}e-300",
+                "--length",
+                10**6,
+            ],
             *["--server", server.address, "-o", f"{i}.npy"],
         )
         for i in range(4)

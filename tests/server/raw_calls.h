@@ -40,8 +40,9 @@ inline absl::StatusOr<std::string> CallRaw(
   const grpc::ByteBuffer request(&slice, 1);
   grpc::ByteBuffer response;
   grpc::ClientContext context;
-  if (!authorization.empty())
+  if (!authorization.empty()) {
     context.AddMetadata("authorization", authorization);
+  }
   std::promise<grpc::Status> done;
   grpc::GenericStub stub(server.NewChannel());
   stub.UnaryCall(&context, path, {}, &request, &response,

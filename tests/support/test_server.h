@@ -25,7 +25,7 @@ class TestServer {
   Server& server() { return *server_; }
 
   Client NewClient(ClientOptions options = {}) const {
-    return ValueOf(Client::Connect(address(), options));
+    return ValueOf(Client::Connect(address(), std::move(options)));
   }
 
   // A channel with gRPC's defaults, as a stock client has.
