@@ -31,7 +31,7 @@ class Proxy : public v1::EncodingService::Service {
                     .RegisterService(this)
                     .BuildAndStart()) {}
 
-  Client NewClient(ClientOptions options = {}) const {
+  Client NewClient(const ClientOptions& options = {}) const {
     return ValueOf(
         Client::Connect("127.0.0.1:" + std::to_string(port_), options));
   }
