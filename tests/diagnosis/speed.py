@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
-from hand_made import Sinusoidal
+from numpy_encodings import Sinusoidal
 
 ROWS = 131072
 ROUNDS = 5

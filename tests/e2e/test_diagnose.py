@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 from checkpoints import random_rows, save_safetensors
 from diagnosis_cases import FAULTS, make_case
-from hand_made import Alibi, Grid, Rotary, Sinusoidal, round_to, spec_flags, t5_buckets
+from numpy_encodings import (
+    Alibi,
+    Grid,
+    Rotary,
+    Sinusoidal,
+    round_to,
+    spec_flags,
+    t5_buckets,
+)
 from programs import BIN_DIR
 
 PAPER = Sinusoidal(dim=64)

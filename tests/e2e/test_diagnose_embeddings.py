@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from checkpoints import random_rows
-from hand_made import Grid, Rotary, Sinusoidal, arrange
+from numpy_encodings import Grid, Rotary, Sinusoidal, arrange
 
 PAPER = Sinusoidal(dim=64)
 HEAD = Rotary(dim=64, head_dim=64)

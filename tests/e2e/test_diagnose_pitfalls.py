@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from checkpoints import random_rows
-from hand_made import Alibi, Grid, Rotary, Sinusoidal, round_to, spec_flags
+from numpy_encodings import Alibi, Grid, Rotary, Sinusoidal, round_to, spec_flags
 
 HEAD = Rotary(dim=128, head_dim=128)
 EXACT_HEAD = HEAD.but(work="float64")

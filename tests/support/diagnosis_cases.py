@@ -11,7 +11,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 import numpy as np
-from hand_made import EPSILON, LAYOUTS, Alibi, Grid, Rotary, Sinusoidal, round_to
+from numpy_encodings import EPSILON, LAYOUTS, Alibi, Grid, Rotary, Sinusoidal, round_to
 
 TABLE_QUESTIONS = ("spec", "against", "alone")
 WAVES = (Sinusoidal, Grid, Rotary)
