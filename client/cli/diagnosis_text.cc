@@ -103,7 +103,7 @@ std::string DiagnosisAsJson(const v1::Diagnosis& diagnosis) {
     json["start"] = diagnosis.positions().range().start();
   }
   if (diagnosis.precision() != v1::DTYPE_UNSPECIFIED) {
-    json["precision"] = std::string(DtypeName(diagnosis.precision()));
+    json["precision"] = absl::StrCat(DtypeName(diagnosis.precision()));
   }
   if (diagnosis.has_max_error()) json["max_error"] = diagnosis.max_error();
   if (diagnosis.has_health()) json["health"] = HealthAsJson(diagnosis.health());
