@@ -67,7 +67,7 @@ def test_mutual_tls_lets_in_only_the_cas_clients(posenc, start_server, ca, tmp_p
 
     for identity in (
         Authority(tmp_path, "stranger").issue("client"),
-        ca.issue("expired", days=-1),
+        ca.issue("expired", years=(2020, 2021)),
     ):
         become(identity)
         posenc.fails(*TABLE, *BRIEFLY)
@@ -134,7 +134,8 @@ def test_a_certificate_that_cannot_work_stops_the_start(posenc, ca, tmp_path):
         (server_flags(good._replace(certificate=good.key)), "--tls-cert is not"),
         (server_flags(good._replace(key=other.key)), "not the key"),
         (server_flags(good._replace(key=locked)), "password"),
-        (server_flags(ca.issue("expired", days=-1)), "expired"),
+        (server_flags(ca.issue("expired", years=(2020, 2021))), "expired"),
+        (server_flags(ca.issue("early", years=(2098, 2099))), "not valid yet"),
         ([*server_flags(good), "--tls-client-ca", empty], "--tls-client-ca is not"),
         (["--tls-cert", good.certificate], "needs both"),
         (["--tls-client-ca", ca.certificate], "without TLS"),

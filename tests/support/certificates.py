@@ -28,17 +28,25 @@ class Authority:
             *["-keyout", self.key, "-out", self.certificate],
         )
 
-    def issue(self, name, hosts="DNS:localhost,IP:127.0.0.1", days=2):
-        """For a server at `hosts`, or a client. With days=-1 it has expired."""
+    def issue(self, name, hosts="DNS:localhost,IP:127.0.0.1", years=(2020, 2049)):
+        """For a server at `hosts`, or a client, valid between two New Years."""
         stem = f"{self.prefix}-{name}"
         identity = Identity(Path(f"{stem}.crt"), Path(f"{stem}.key"))
         openssl(
             *["req", *NEW_KEY, "-subj", f"/CN={name}", "-keyout", identity.key],
             *["-addext", f"subjectAltName={hosts}", "-out", f"{stem}.csr"],
         )
+        # Only `openssl ca` takes dates in every version.
+        Path(f"{stem}.db").write_text("")
+        Path(f"{stem}.cnf").write_text(
+            f"[own]\ndatabase={stem}.db\nrand_serial=yes\ncopy_extensions=copy\n"
+            "default_md=sha256\npolicy=names\n[names]\ncommonName=supplied\n"
+        )
+        start, end = (f"{year}0101000000Z" for year in years)
         openssl(
-            *["x509", "-req", "-in", f"{stem}.csr", "-copy_extensions", "copy"],
-            *["-CA", self.certificate, "-CAkey", self.key, "-days", days],
+            *["ca", "-batch", "-notext", "-config", f"{stem}.cnf", "-name", "own"],
+            *["-cert", self.certificate, "-keyfile", self.key, "-in", f"{stem}.csr"],
+            *["-startdate", start, "-enddate", end, "-outdir", self.prefix.parent],
             *["-out", identity.certificate],
         )
         return identity
