@@ -109,6 +109,8 @@ class Server:
         return match
 
     def peak_resident_mib(self):
+        if "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text():
+            pytest.skip("AddressSanitizer holds on to freed memory")
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s+(\d+) kB", status).group(1)) / 1024
 
