@@ -52,7 +52,7 @@ def try_case(seed, faulty):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=200_000)
+    parser.add_argument("--first-seed", type=int, default=300_000)
     parser.add_argument("--cases", type=int, default=1024, help="of each kind")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
