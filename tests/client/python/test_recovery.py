@@ -1,11 +1,14 @@
 """Broken streams, restarts, overload, deadlines and cancellation."""
 
+import gc
 import random
 import signal
 import subprocess
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -388,3 +391,25 @@ def test_closing_a_client_ends_another_thread_s_call(relay, relayed):
         relayed.close()
         with pytest.raises(posenc.FailedPreconditionError, match="client is closed"):
             call.result(30)
+
+
+def test_dropped_streams_leave_no_connection_behind(server):
+    def connections():
+        """Those that are established with the server's port."""
+        port = int(server.address.rpartition(":")[2])
+        tables = "".join(file.read_text() for file in Path("/proc/net").glob("tcp*"))
+        return tables.count(f":{port:04X} 01 ")
+
+    with posenc.Client(server.address) as client:
+        with client.iter_table(WIDE, range(2**20)) as stream:
+            next(stream)
+        assert connections() == 1
+    eventually(lambda: connections() == 0)
+
+
+def test_the_thread_that_begins_calls_holds_on_to_no_input(client):
+    x = normal(9, 512)
+    client.encode(x, WIDE)
+    seen = weakref.ref(x)
+    del x
+    eventually(lambda: gc.collect() >= 0 and seen() is None)

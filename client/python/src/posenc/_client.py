@@ -100,7 +100,8 @@ class Client(BaseClient):
         """`table` in pieces, past the disk cache."""
         output, retry = Output(framework), Retry(self._connection)
         query = _table_query(spec, positions, dtype, output)
-        return Stream(_tables.get_table(retry, *query), retry, output)
+        answer = _tables.get_table(retry, *query, may_be_dropped=True)
+        return Stream(answer, retry, output)
 
     def rows(
         self,

@@ -6,7 +6,6 @@ import math
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from typing import Any
 
 import grpc
@@ -18,6 +17,7 @@ from posenc._frames import CHUNK_BYTES
 from posenc._local_server import LocalServer
 from posenc._schemas import POOL
 from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
+from posenc._starter import begin_safely
 
 # One request, or a stream of them, already serialised.
 Requests = bytes | Iterator[bytes]
@@ -39,6 +39,8 @@ _CHANNEL_OPTIONS = (
     ("grpc.http2.max_pings_without_data", 0),
     # A new client does not inherit another's back-off.
     ("grpc.use_local_subchannel_pool", 1),
+    # The answer to a single request is read on the caller's thread, with no hand-over.
+    ("SingleThreadedUnaryStream", 1),
 )
 
 
@@ -101,7 +103,11 @@ class Connection:
             call.cancel()
 
     def stream(self, method: str, requests: Requests, timeout: float) -> Any:
-        """Starts one attempt at a call with many responses. Cancel it when done."""
+        """Starts one attempt at a call with many responses. Cancel it when done.
+
+        The answer to `bytes` comes sooner, but if it is cancelled half-way, grpcio
+        never frees the call. So what may well be left unread takes an iterator.
+        """
         kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
         call = self._invoke(kind, f"/posenc.v1.{method}", requests, timeout)
         _fork.keep_in_children(call)
@@ -147,7 +153,7 @@ class Connection:
                 metadata=token and (("authorization", f"Bearer {token}"),),
                 **options,
             )
-            return begin() if kind == "unary_unary" else _begin_safely(begin)
+            return begin() if kind == "unary_unary" else begin_safely(begin)
         except ValueError:
             self.check_open()  # Another thread may have closed the channel just now.
             raise
@@ -191,29 +197,6 @@ class Connection:
             return check_token(text.decode("utf-8-sig", "replace"), "token_file's text")
         token = variable("POSENC_TOKEN")
         return token and check_token(token, "POSENC_TOKEN")
-
-
-def _begin_safely(begin: Callable[[], Any]) -> Any:
-    """Ctrl-C inside gRPC would leave a call running that nobody could cancel.
-
-    Only the main thread is interrupted, so it has another one begin the call.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        return begin()
-    call: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            call.set_result(begin())
-        except Exception as error:
-            call.set_exception(error)
-
-    try:
-        threading.Thread(target=run, daemon=True).start()
-        return call.result()
-    except BaseException:
-        call.add_done_callback(lambda _: call.exception() or call.result().cancel())
-        raise
 
 
 def _let_heap_keep_freed_chunks() -> None:

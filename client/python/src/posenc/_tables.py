@@ -1,6 +1,7 @@
 """GetTable and GetRows."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Generator
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from posenc._arrays import allocate, byte_size
+from posenc._connection import Requests
 from posenc._descriptions import TensorInfo
 from posenc._errors import DataLossError, InvalidArgumentError
 from posenc._positions import MAX_LISTED_COORDINATES, Positions, positions_message
@@ -21,14 +23,19 @@ _MAX_ROWS_VALUES = 262_144
 
 
 def get_table(
-    retry: Retry, spec: Spec, positions: Positions | None, dtype: str | None
+    retry: Retry,
+    spec: Spec,
+    positions: Positions | None,
+    dtype: str | None,
+    may_be_dropped: bool = False,
 ) -> Answer:
     """Splits a list that is too long for one message over several calls."""
+    get_part = functools.partial(_get_part, retry, dtype, may_be_dropped)
     if not isinstance(positions, np.ndarray):
-        return _get_part(retry, spec_message(spec), positions, dtype)
+        return get_part(spec_message(spec), positions)
     listed = positions
     step = max(1, MAX_LISTED_COORDINATES // math.prod(listed.shape[1:]))
-    first = _get_part(retry, spec_message(spec), listed[:step], dtype)
+    first = get_part(spec_message(spec), listed[:step])
     if len(listed) <= step:
         return first
 
@@ -37,7 +44,7 @@ def get_table(
         for at in range(step, len(listed), step):
             part = listed[at : at + step]
             try:
-                answer = _get_part(retry, first.header.spec, part, dtype, first.header)
+                answer = get_part(first.header.spec, part, first.header)
             except InvalidArgumentError as error:
                 raise type(error)(
                     f"counting from position number {at}: {error}"
@@ -50,9 +57,10 @@ def get_table(
 
 def _get_part(
     retry: Retry,
+    dtype: str | None,
+    may_be_dropped: bool,
     spec: Message,
     positions: Positions | None,
-    dtype: str | None,
     earlier_header: Message | None = None,
 ) -> Answer:
     request = make(
@@ -62,11 +70,13 @@ def _get_part(
         dtype=dtype,
     )
 
-    def start(header: Message | None, row: int) -> tuple[int, bytes]:
+    def start(header: Message | None, row: int) -> tuple[int, Requests]:
         header = earlier_header if header is None else header
         if header is not None:
             resume_at(row, header, request)
-        return row, request.SerializeToString()
+        serialized = request.SerializeToString()
+        # `Connection.stream` says why.
+        return row, iter([serialized]) if may_be_dropped else serialized
 
     return receive(retry, Exchange("EncodingService/GetTable", start, row_axes=None))
 
