@@ -58,6 +58,14 @@ def test_a_record_has_every_field_of_its_message(message):
     assert names == in_schema
 
 
+@pytest.mark.parametrize("message", sorted(_records._RECORD_CLASSES))
+def test_a_default_means_an_unset_field(message):
+    unset = _schemas.message_class(message)()
+    for field in dataclasses.fields(_records._RECORD_CLASSES[message]):
+        if field.default is not dataclasses.MISSING:
+            assert _records.read_field(unset, field.name) == field.default, field.name
+
+
 def test_every_call_of_the_service_is_used():
     source = "".join(p.read_text() for p in ROOT.glob("client/python/src/posenc/*.py"))
     schemas = "".join(p.read_text() for p in ROOT.glob("proto/posenc/v1/*.proto"))

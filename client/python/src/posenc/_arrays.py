@@ -36,6 +36,7 @@ _WIDENED = dict.fromkeys(("bool", "int8", "int16", "uint8", "uint16"), "int32")
 _WIDENED |= dict.fromkeys(("uint32", "uint64"), "int64")
 
 _ALIGNMENT = 64
+_NO_BYTES = np.empty(0, np.uint8)
 
 
 def dtype_name(dtype: DtypeLike) -> str | None:
@@ -80,7 +81,7 @@ class Output:
 
     def check(self, dtype: str | None) -> None:
         """Refuses, before any work, a result that could not be returned."""
-        self.wrap(allocate(8), TensorInfo(dtype or "float32", (0,)))
+        self.wrap(_NO_BYTES, TensorInfo(dtype or "float32", (0,)))
 
     def wrap(self, data: NDArray[np.uint8], info: TensorInfo) -> Array:
         """Views `data` as the tensor. Only a move to another device copies."""

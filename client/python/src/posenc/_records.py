@@ -35,8 +35,10 @@ class Argument(Record):
     """A record that callers make. Its types are checked, and equal ones hash alike."""
 
     def __post_init__(self) -> None:
-        for name, value in _read_fields(type(self), to_message(self)).items():
-            object.__setattr__(self, name, value)
+        given = _given_fields(self)
+        message = make(self._message_name, **given)
+        for name in given:
+            object.__setattr__(self, name, read_field(message, name))
 
     def __repr__(self) -> str:
         given = (
@@ -57,17 +59,15 @@ def make(message_name: str, /, **values: Any) -> Message:
 
 
 def to_message(record: Record) -> Message:
-    fields = dataclasses.fields(record)
-    return make(
-        record._message_name, **{f.name: getattr(record, f.name) for f in fields}
-    )
+    return make(record._message_name, **_given_fields(record))
 
 
 def from_message(message: Message) -> Any:
     if message.DESCRIPTOR.name == "EncodingSpec":
         return _read_spec(message)
     record_class = _RECORD_CLASSES[message.DESCRIPTOR.name]
-    return record_class(**_read_fields(record_class, message))
+    names = _defaults(record_class)
+    return record_class(**{name: read_field(message, name) for name in names})
 
 
 def read_field(message: Message, name: str) -> Any:
@@ -86,9 +86,19 @@ def read_field(message: Message, name: str) -> Any:
     return _read_value(field, value)
 
 
-def _read_fields(record_class: Any, message: Message) -> dict[str, Any]:
-    fields = dataclasses.fields(record_class)
-    return {field.name: read_field(message, field.name) for field in fields}
+@functools.cache
+def _defaults(record_class: Any) -> dict[str, Any]:
+    """By field. Each is what an unset field reads as, or `dataclasses.MISSING`."""
+    return {field.name: field.default for field in dataclasses.fields(record_class)}
+
+
+def _given_fields(record: Record) -> dict[str, Any]:
+    record_class: type = type(record)
+    return {
+        name: value
+        for name, default in _defaults(record_class).items()
+        if (value := getattr(record, name)) is not default
+    }
 
 
 def _read_value(field: Any, value: Any) -> Any:
@@ -96,8 +106,9 @@ def _read_value(field: Any, value: Any) -> Any:
         return from_message(value)
     if field.enum_type is None:
         return value
-    names = {number: name for name, number in _enum_numbers(field.enum_type).items()}
-    return None if value == 0 else names.get(value, f"unknown_{value}")
+    if value == 0:
+        return None
+    return _enum_names(field.enum_type).get(value, f"unknown_{value}")
 
 
 def _read_spec(spec: Message) -> Any:
@@ -137,12 +148,17 @@ def _enum_numbers(enum: Any) -> dict[str, int]:
     }
 
 
+@functools.cache
+def _enum_names(enum: Any) -> dict[int, str]:
+    return {number: name for name, number in _enum_numbers(enum).items()}
+
+
 def _set(message: Message, name: str, value: Any) -> None:
     oneof = message.DESCRIPTOR.oneofs_by_name.get(name)
     if oneof is None:
         field = message.DESCRIPTOR.fields_by_name[name]
     else:
-        field = _member_for(oneof.fields, name, value)
+        field = _member_for(oneof, name, value)
     target = getattr(message, field.name)
     try:
         if _is_list(target):
@@ -161,8 +177,14 @@ def _set(message: Message, name: str, value: Any) -> None:
         raise _wrong(name, value, "a value that fits the field") from None
 
 
-def _member_for(members: Iterable[Any], name: str, value: Any) -> Any:
-    choices = {_RECORD_CLASSES[field.message_type.name]: field for field in members}
+@functools.cache
+def _members(group: Any) -> dict[Any, Any]:
+    """The fields of a oneof or a message, by the record that each holds."""
+    return {_RECORD_CLASSES[field.message_type.name]: field for field in group.fields}
+
+
+def _member_for(group: Any, name: str, value: Any) -> Any:
+    choices = _members(group)
     for record_class, field in choices.items():
         if isinstance(value, record_class):
             return field
@@ -204,7 +226,7 @@ def _convert_message(wanted: Any, name: str, value: Any) -> Message:
         if value.DESCRIPTOR.full_name == wanted.full_name:
             return value
     elif wanted.name == "EncodingSpec":
-        family = _member_for(wanted.fields, name, value)
+        family = _member_for(wanted, name, value)
         return make("EncodingSpec", **{family.name: value})
     elif isinstance(value, Record) and value._message_name == wanted.name:
         return to_message(value)
