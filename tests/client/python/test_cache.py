@@ -143,7 +143,7 @@ def test_any_damage_to_an_entry_is_fetched_again(relay, cached, folder):
     sound = entry.read_bytes()
     flipped = [
         sound[:at] + bytes([sound[at] ^ 0x40]) + sound[at + 1 :]
-        for at in (0, 3, 8, 50, len(sound) - 1)
+        for at in (0, 50, 70, *(len(sound) - back for back in (12, 9, 1)))
     ]
     for damaged in (*flipped, b"", sound[:-1], sound + b"x", another_table):
         entry.write_bytes(damaged)
@@ -193,7 +193,7 @@ def test_a_rank_that_dies_or_freezes_holds_no_one_up(
     relay, cached, folder, stop, monkeypatch
 ):
     monkeypatch.setattr("posenc._cache_files._STALL_SECONDS", 0.2)
-    relay.faults = [hang_after(2)]
+    relay.faults = [hang_after(3)]
     with start_python(FETCH, relay.address, folder, stdin=subprocess.DEVNULL) as rank:
         try:
             eventually(lambda: any(p.stat().st_size > 2**20 for p in folder.glob("*")))

@@ -44,11 +44,11 @@ class DiskCache:
         progress: Progress | None,
     ) -> Entry:
         """Loads a table, or fetches and stores it if no other process is doing so."""
-        path = self._path(key)
-        entry = self._load(path)
+        name = _name_of(key)
+        entry = self._load(name)
         if entry is None:
-            with self._claim(path, retry.remaining() / 2) as part:
-                entry = self._load(path)
+            with self._claim(name, retry.remaining() / 2) as part:
+                entry = self._load(name)
                 if entry is None:
                     return self._fetch(fetch(), part, progress)
         if progress is not None:
@@ -56,31 +56,26 @@ class DiskCache:
         return entry
 
     def get(self, key: Key) -> bytes | None:
-        entry = self._load(self._path(key))
+        entry = self._load(_name_of(key))
         return None if entry is None else entry[0].tobytes()
 
     def put(self, key: Key, value: bytes) -> None:
-        with self._claim(self._path(key), patience=0) as part:
+        with self._claim(_name_of(key), patience=0) as part:
             self._begin(part, TensorInfo("bytes", (len(value),)), len(value))
             self._write(part, value)
             self._commit(part)
 
-    def _path(self, key: Key) -> Path:
-        # A release may correct a result, so it does not trust another's entries.
-        digest = hashlib.sha256(__version__.encode())
-        for item in key:
-            data = item.encode() if isinstance(item, str) else item
-            digest.update(len(data).to_bytes(8, "little"))
-            digest.update(data)
-        return self.directory / f"{digest.hexdigest()}.entry"
+    def _path(self, name: str) -> str:
+        return f"{self.directory}/{name}.entry"
 
-    def _load(self, path: Path) -> Entry | None:
+    def _load(self, name: str) -> Entry | None:
+        path = self._path(name)
         try:
             with FileIO(path) as file:
-                entry = read_entry(file, path.stem)
+                entry = read_entry(file, name)
                 with contextlib.suppress(OSError):
                     if entry is None:
-                        path.unlink()
+                        os.unlink(path)
                     else:
                         os.utime(file.fileno())  # Eviction goes by this time.
         except (FileNotFoundError, NotADirectoryError):
@@ -89,16 +84,16 @@ class DiskCache:
             self._warn(error)
             return None
         if entry is None:
-            warn(f"the cache entry {str(path)!r} is damaged, so it is fetched again")
+            warn(f"the cache entry {path!r} is damaged, so it is fetched again")
         return entry
 
     @contextlib.contextmanager
-    def _claim(self, path: Path, patience: float) -> Iterator[Part | None]:
+    def _claim(self, name: str, patience: float) -> Iterator[Part | None]:
         """Gives the right to write an entry, or None if there is no use in waiting."""
         part = None
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
-            part = Part.claim(path, patience)
+            part = Part.claim(Path(self._path(name)), patience)
         except OSError as error:
             self._warn(error)
         try:
@@ -181,6 +176,16 @@ class DiskCache:
                 f"cannot use the cache in {str(self.directory)!r} ({error.strerror}), "
                 "so results may not outlast an outage; choose another cache_dir"
             )
+
+
+def _name_of(key: Key) -> str:
+    # A release may correct a result, so it does not trust another's entries.
+    digest = hashlib.sha256(__version__.encode())
+    for item in key:
+        data = item.encode() if isinstance(item, str) else item
+        digest.update(len(data).to_bytes(8, "little"))
+        digest.update(data)
+    return digest.hexdigest()
 
 
 def warn(message: str) -> None:

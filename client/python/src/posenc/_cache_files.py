@@ -1,8 +1,9 @@
 """The files of the disk cache.
 
-An entry is KEY.entry: the length of a JSON header in 4 little-endian bytes, the
-header, the data, and the XXH3-64 of the key and all of that. It is written as KEY.part,
-which is also the lock that lets one process fetch while the others wait.
+An entry is KEY.entry: the data, which comes first so that it can be mapped; a JSON
+label; the label's length in 4 little-endian bytes; and the XXH3-64 of the key and all
+of that. It is written as KEY.part, which is also the lock that lets one process fetch
+while the others wait.
 """
 
 import contextlib
@@ -21,13 +22,21 @@ from numpy.typing import NDArray
 
 from posenc._arrays import allocate
 from posenc._descriptions import TensorInfo
+from posenc._mapping import Mapping
 
 Entry = tuple[NDArray[np.uint8], TensorInfo]
+# All of an entry that its checksum covers, and what that checksum should be.
+_Body = tuple[NDArray[np.uint8], bytes]
 
 _LENGTH_BYTES = 4
 _CHECKSUM_BYTES = 8
 # Small enough to be checked while it is still in the processor's cache.
-_BLOCK_BYTES = 256 << 10
+_READ_BYTES = 256 << 10
+# Linux can keep what is written in such steps as huge pages, which cost little to map.
+# A smaller entry is read.
+_HUGE_PAGE_BYTES = 2 << 20
+# Ctrl-C is heard between these, however slow the disk.
+_LOAD_BYTES = 16 << 20
 
 # A process whose part has not grown for this long is not waited for.
 _STALL_SECONDS = 5.0
@@ -36,37 +45,51 @@ _POLL_SECONDS = 0.005
 _ABANDONED_SECONDS = 3600
 
 
-def _header(info: TensorInfo) -> bytes:
-    text = json.dumps([info.dtype, info.shape]).encode()
-    return len(text).to_bytes(_LENGTH_BYTES, "little") + text
+def _trailer(info: TensorInfo) -> bytes:
+    label = json.dumps([info.dtype, info.shape]).encode()
+    return label + len(label).to_bytes(_LENGTH_BYTES, "little")
 
 
 def entry_size(info: TensorInfo, data_bytes: int) -> int:
-    return len(_header(info)) + data_bytes + _CHECKSUM_BYTES
+    return data_bytes + len(_trailer(info)) + _CHECKSUM_BYTES
 
 
 def read_entry(file: FileIO, key: str) -> Entry | None:
     """Gives None if it is damaged."""
-    size = os.fstat(file.fileno()).st_size
-    length = file.read(_LENGTH_BYTES)
-    header_bytes = int.from_bytes(length, "little")
-    data_bytes = size - _LENGTH_BYTES - header_bytes - _CHECKSUM_BYTES
-    if data_bytes < 0 or header_bytes > _BLOCK_BYTES:
+    status = os.fstat(file.fileno())
+    size = status.st_size - _CHECKSUM_BYTES
+    if size < _LENGTH_BYTES:
         return None
-    header = file.read(header_bytes)
-    checksum = xxhash.xxh3_64(key.encode() + length + header)
-    data = allocate(data_bytes)
-    rest = data.data
-    while rest:
-        count = file.readinto(rest[:_BLOCK_BYTES])
-        if not count:
+    body, checksum = _map(file, status.st_dev, size, key) or _read(file, size, key)
+    if checksum != os.pread(file.fileno(), _CHECKSUM_BYTES, size):
+        return None
+    label_end = size - _LENGTH_BYTES
+    data_end = label_end - int.from_bytes(body.data[label_end:], "little")
+    dtype, shape = json.loads(str(body.data[data_end:label_end], "ascii"))
+    return body[:data_end], TensorInfo(dtype, tuple(shape))
+
+
+def _map(file: FileIO, device: int, size: int, key: str) -> _Body | None:
+    if size < _HUGE_PAGE_BYTES:
+        return None
+    if (mapping := Mapping.of(file.fileno(), device, size)) is None:
+        return None
+    body, checksum = mapping.array(), xxhash.xxh3_64(key.encode())
+    for start in range(0, size, _LOAD_BYTES):
+        block = body.data[start : start + _LOAD_BYTES]
+        if not mapping.load(start, len(block)):
             return None
+        checksum.update(block)
+    return body, checksum.digest()
+
+
+def _read(file: FileIO, size: int, key: str) -> _Body:
+    body, checksum = allocate(size), xxhash.xxh3_64(key.encode())
+    rest = body.data
+    while rest and (count := file.readinto(rest[:_READ_BYTES])):
         checksum.update(rest[:count])
         rest = rest[count:]
-    if file.read(_CHECKSUM_BYTES) != checksum.digest():
-        return None
-    dtype, shape = json.loads(header)
-    return data, TensorInfo(dtype, tuple(shape))
+    return body, checksum.digest()
 
 
 class Part:
@@ -76,6 +99,8 @@ class Part:
         self._entry = entry
         self._file = file
         self._checksum = xxhash.xxh3_64(entry.stem.encode())
+        self._trailer = b""
+        self._unwritten = bytearray()
 
     @staticmethod
     def claim(entry: Path, patience: float) -> "Part | None":
@@ -94,24 +119,36 @@ class Part:
 
     def begin(self, info: TensorInfo) -> None:
         self._file.truncate(0)  # A process that was killed may have begun too.
-        self.write(_header(info))
+        self._trailer = _trailer(info)
 
     def write(self, data: bytes | memoryview) -> None:
         self._checksum.update(data)
-        rest = memoryview(data)
-        while rest:
-            rest = rest[self._file.write(rest) :]
+        self._unwritten += data
+        self._flush(len(self._unwritten) // _HUGE_PAGE_BYTES * _HUGE_PAGE_BYTES)
 
     def commit(self) -> None:
         # With no fsync, a crash may leave a damaged entry, which its checksum shows.
-        self.write(self._checksum.digest())
+        self.write(self._trailer)
+        self._unwritten += self._checksum.digest()
+        self._flush(len(self._unwritten))
         os.rename(self._file.name, self._entry)
+        with contextlib.suppress(OSError):
+            status = os.fstat(self._file.fileno())
+            if status.st_size >= _HUGE_PAGE_BYTES:
+                # Writing over it would reach the arrays that map it.
+                os.fchmod(self._file.fileno(), status.st_mode & 0o444)
         self._file.close()
 
     def release(self) -> None:
         if self.is_held:
             with contextlib.suppress(OSError), self._file:
                 os.unlink(self._file.name)
+
+    def _flush(self, size: int) -> None:
+        while size:
+            count = self._file.write(memoryview(self._unwritten)[:size])
+            del self._unwritten[:count]
+            size -= count
 
 
 def remove_if_abandoned(part: Path, modified: float) -> None:
