@@ -1,8 +1,5 @@
 #include "core/spec/fingerprint.h"
 
-#include <openssl/sha.h>
-
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
@@ -10,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "core/digest/sha256.h"
 #include "core/spec/defaults.h"
 
 namespace posenc {
@@ -96,13 +94,7 @@ std::string Fingerprint(const v1::EncodingSpec& spec, int revision) {
     content.mutable_learned()->clear_name();
     content.mutable_learned()->clear_version();
   }
-  const std::string text =
-      absl::StrCat("posenc.v1/", revision, MessageText(content));
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest;
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-         digest.data());
-  return absl::BytesToHexString(
-      {reinterpret_cast<const char*>(digest.data()), digest.size()});
+  return Sha256::Of(absl::StrCat("posenc.v1/", revision, MessageText(content)));
 }
 
 }  // namespace posenc

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/digest/sha256.h"
 #include "core/store/manifest.h"
-#include "core/store/sha256.h"
 #include "core/store/staging.h"
 #include "core/store/stored_version.h"
 

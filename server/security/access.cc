@@ -9,8 +9,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/base/status.h"
+#include "core/digest/sha256.h"
 #include "openssl/crypto.h"
-#include "openssl/sha.h"
 
 namespace posenc {
 namespace {
@@ -35,13 +35,6 @@ Right RightNamed(absl::string_view name) {
 
 }  // namespace
 
-AccessPolicy::Digest AccessPolicy::DigestOf(absl::string_view token) {
-  Digest digest;
-  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(),
-         digest.data());
-  return digest;
-}
-
 absl::Status AccessPolicy::SetTokens(absl::string_view text) {
   auto tokens = std::make_shared<std::vector<Token>>();
   const std::string lines =
@@ -64,7 +57,7 @@ absl::Status AccessPolicy::SetTokens(absl::string_view text) {
           "the token on line ", number, " has under ", kShortestToken,
           " characters; make one with `openssl rand -hex 24`");
     }
-    tokens->push_back({DigestOf(words[1]), RightNamed(words[0])});
+    tokens->push_back({Sha256::Of(words[1]), RightNamed(words[0])});
   }
   if (tokens->empty()) {
     return InvalidArgument(
@@ -94,7 +87,7 @@ absl::Status AccessPolicy::Check(std::optional<absl::string_view> authorization,
         "this server needs a token; set POSENC_TOKEN, or send the metadata "
         "`authorization: Bearer TOKEN`");
   }
-  const Digest digest = DigestOf(
+  const std::string digest = Sha256::Of(
       absl::StripAsciiWhitespace(authorization->substr(kScheme.size())));
   Right right = Right::kNone;
   for (const Token& token : *tokens) {

@@ -3,10 +3,10 @@
 #ifndef POSENC_SERVER_SECURITY_ACCESS_H_
 #define POSENC_SERVER_SECURITY_ACCESS_H_
 
-#include <array>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -33,15 +33,10 @@ class AccessPolicy {
                      Right needed) const;
 
  private:
-  // Digests are of one length, whatever the tokens'.
-  using Digest = std::array<unsigned char, 32>;
-
   struct Token {
-    Digest digest;
+    std::string digest;  // Of one length, whatever the token's.
     Right right;
   };
-
-  static Digest DigestOf(absl::string_view token);
 
   const Right anonymous_;
   mutable std::mutex mutex_;

@@ -1,4 +1,4 @@
-#include "core/store/sha256.h"
+#include "core/digest/sha256.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -10,9 +10,18 @@
 
 namespace posenc {
 
+std::string Sha256::Of(absl::string_view text) {
+  Sha256 digest;
+  digest.Add(AsBytes(text));
+  return digest.Finish();
+}
+
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  // With EVP_sha256(), OpenSSL would look the algorithm up every time.
+  static const EVP_MD* const algorithm =
+      EVP_MD_fetch(nullptr, "SHA256", nullptr);
   if (context_ == nullptr ||
-      EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
+      EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
     std::abort();  // Out of memory.
   }
 }

@@ -1,23 +1,26 @@
-#ifndef POSENC_CORE_STORE_SHA256_H_
-#define POSENC_CORE_STORE_SHA256_H_
+#ifndef POSENC_CORE_DIGEST_SHA256_H_
+#define POSENC_CORE_DIGEST_SHA256_H_
 
 #include <memory>
 #include <string>
 
+#include "absl/strings/string_view.h"
 #include "core/tensor/bytes.h"
 
 struct evp_md_ctx_st;  // NOLINT(readability-identifier-naming)
 
 namespace posenc {
 
-// The SHA-256 of bytes that come piece by piece.
+// The SHA-256 of bytes that come piece by piece, as 64 hexadecimal digits.
 class Sha256 {
  public:
+  static std::string Of(absl::string_view text);
+
   Sha256();
 
   void Add(ByteSpan bytes);
 
-  // In hexadecimal. Call it once.
+  // Call it once.
   std::string Finish();
 
  private:
@@ -26,4 +29,4 @@ class Sha256 {
 
 }  // namespace posenc
 
-#endif  // POSENC_CORE_STORE_SHA256_H_
+#endif  // POSENC_CORE_DIGEST_SHA256_H_

@@ -1,0 +1,4 @@
+posenc_library(digest
+  SOURCES sha256.cc
+  PUBLIC posenc::tensor
+  PRIVATE OpenSSL::Crypto)
