@@ -1,7 +1,6 @@
 #include "server/job_reactor.h"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -12,21 +11,10 @@
 #include "core/base/metadata.h"
 #include "core/base/text.h"
 #include "grpc/grpc.h"
-#include "grpcpp/support/proto_buffer_reader.h"
+#include "transport/byte_buffers.h"
 
 namespace posenc {
 namespace {
-
-// The payload goes by reference: its slice keeps it alive until it is sent.
-grpc::ByteBuffer ToByteBuffer(Frame frame) {
-  std::array<grpc::Slice, 2> slices = {grpc::Slice(frame.head)};
-  if (frame.payload.size() == 0) return {slices.data(), 1};
-  auto* payload = new SharedBytes(std::move(frame.payload));
-  slices[1] = grpc::Slice(
-      const_cast<std::byte*>(payload->data()), payload->size(),
-      [](void* owner) { delete static_cast<SharedBytes*>(owner); }, payload);
-  return {slices.data(), slices.size()};
-}
 
 // What a first request may swell to: a position of one byte becomes an integer
 // and then a double. A usual request is within what every call gets.
@@ -72,7 +60,7 @@ class PumpingReactor : public JobReactor {
     Lock lock(mutex_);
     inbox_ = ok ? Inbox::kFull : Inbox::kEnded;
     if (ok) record_.CountReceived(request_.Length());
-    if (ok && std::exchange(is_first_request_, false)) {
+    if (ok && ++requests_ == 1) {
       wanted_bytes_ = base_bytes_ =
           std::min(base_bytes_ + ParsedSizeOf(request_.Length()),
                    lane_.admission.most_for_one_call());
@@ -147,42 +135,46 @@ class PumpingReactor : public JobReactor {
     pumping_ = false;
   }
 
-  // If an operation is due, unlocks, starts it and returns true.
+  // If an operation is due, unlocks, starts it and returns true. A write comes
+  // after those that can overlap it, because starting one copies it to the
+  // socket.
   bool StartSomething(Lock& lock) {
     const bool job_done = job_state_ == Job::State::kDone;
+    const bool has_room = wanted_bytes_ <= granted_bytes_;
     if (!error_.ok() || (job_done && outbox_.empty())) {
       if (writing_) return false;
       FinishAndUnlock(lock);
-    } else if (!writing_ && !outbox_.empty()) {
-      writing_ = true;
-      const grpc::ByteBuffer* response = &outbox_.front();
-      record_.CountSent(response->Length());
-      const bool last = finished_ = job_done && outbox_.size() == 1;
-      lock.unlock();
-      if (last) {
-        StartWriteAndFinish(response, {}, grpc::Status::OK);
-      } else {
-        StartWrite(response);
-      }
-    } else if (wanted_bytes_ > granted_bytes_ && !job_done) {
-      if (std::exchange(queued_, true)) return false;
-      const int64_t bytes = wanted_bytes_;
-      lock.unlock();
-      Reserve(bytes);
-    } else if (!stepping_ && CanStep()) {
-      stepping_ = true;
-      std::shared_ptr<PumpingReactor> self = self_;
-      lock.unlock();
-      lane_.pool.Schedule(ticket_->caller(),
-                          [self = std::move(self)] { self->Step(); });
-    } else if (inbox_ == Inbox::kEmpty && !job_done) {
+    } else if (has_room && !stepping_ && CanStep()) {
+      StartStepAndUnlock(lock);
+    } else if (has_room && inbox_ == Inbox::kEmpty && ShouldRead()) {
       inbox_ = Inbox::kReading;
       lock.unlock();
       StartRead(&request_);
+    } else if (!writing_ && !outbox_.empty()) {
+      WriteAndUnlock(lock);
+    } else if (!has_room && !queued_ && !job_done) {
+      queued_ = true;
+      const int64_t bytes = wanted_bytes_;
+      lock.unlock();
+      Reserve(bytes);
     } else {
       return false;
     }
     return true;
+  }
+
+  void WriteAndUnlock(Lock& lock) {
+    writing_ = true;
+    const grpc::ByteBuffer* response = &outbox_.front();
+    record_.CountSent(response->Length());
+    const bool last = finished_ =
+        job_state_ == Job::State::kDone && outbox_.size() == 1;
+    lock.unlock();
+    if (last) {
+      StartWriteAndFinish(response, {}, grpc::Status::OK);
+    } else {
+      StartWrite(response);
+    }
   }
 
   void FinishAndUnlock(Lock& lock) {
@@ -247,6 +239,14 @@ class PumpingReactor : public JobReactor {
                                     retry_delay_->count(), " ms")));
   }
 
+  // Once a job has wanted a second request, each next one arrives while it
+  // works on the last.
+  bool ShouldRead() const {
+    if (job_state_ == Job::State::kDone) return false;
+    return requests_ > 1 ||
+           (job_state_ == Job::State::kWantsRequest && !stepping_);
+  }
+
   bool CanStep() const {
     if (job_state_ == Job::State::kHasWork) return true;
     if (job_state_ == Job::State::kHasResponse) {
@@ -256,13 +256,47 @@ class PumpingReactor : public JobReactor {
            (inbox_ == Inbox::kFull || inbox_ == Inbox::kEnded);
   }
 
+  // A step that takes only microseconds is not worth waking a worker for.
+  void StartStepAndUnlock(Lock& lock) {
+    stepping_ = true;
+    if (job_state_ == Job::State::kWantsRequest && inbox_ == Inbox::kFull) {
+      taken_ = TakeBytes(request_);
+      inbox_ = Inbox::kEmpty;
+    }
+    if (StepAtOnce(lock)) {
+      stepping_ = false;
+      last_progress_ = Clock::now();
+      return lock.unlock();
+    }
+    std::shared_ptr<PumpingReactor> self = self_;
+    lock.unlock();
+    lane_.pool.Schedule(ticket_->caller(),
+                        [self = std::move(self)] { self->Step(); });
+  }
+
+  bool StepAtOnce(Lock& lock) {
+    if (taken_.has_value() && job_->TakesAtOnce(taken_->size())) {
+      AdvanceJob(lock);
+      return true;
+    }
+    if (job_state_ != Job::State::kHasResponse) return false;
+    lock.unlock();
+    std::optional<Frame> response = job_->NextResponseAtOnce();
+    lock.lock();
+    if (!response.has_value()) return false;
+    NoteStep(absl::OkStatus(), std::move(response));
+    return true;
+  }
+
   // Runs on the pool.
   void Step() {
     Lock lock(mutex_);
+    const bool takes_request = taken_.has_value();
     if (error_.ok()) AdvanceJob(lock);
-    // A call's first answer does not wait for a second turn, or another thread.
-    if (std::exchange(is_first_step_, false) && error_.ok() &&
-        job_state_ == Job::State::kHasResponse &&
+    // A request's first answer does not wait for a second turn, and is made
+    // while the request is in this processor's cache.
+    if (takes_request && error_.ok() &&
+        job_state_ == Job::State::kHasResponse && CanStep() &&
         wanted_bytes_ <= granted_bytes_) {
       AdvanceJob(lock);
     }
@@ -272,36 +306,34 @@ class PumpingReactor : public JobReactor {
 
   // Makes the one call that the job wants, unlocked meanwhile.
   void AdvanceJob(Lock& lock) {
-    const bool responds = job_state_ == Job::State::kHasResponse;
-    const bool works = job_state_ == Job::State::kHasWork;
-    const bool takes_request = !responds && !works && inbox_ == Inbox::kFull;
+    const Job::State state = job_state_;
     lock.unlock();
 
     absl::Status status;
-    std::optional<grpc::ByteBuffer> response;
-    if (responds) {
+    std::optional<Frame> response;
+    if (state == Job::State::kHasResponse) {
       absl::StatusOr<Frame> frame = job_->NextResponse();
       status = frame.status();
-      if (frame.ok()) response = ToByteBuffer(*std::move(frame));
-    } else if (works) {
+      if (frame.ok()) response = *std::move(frame);
+    } else if (state == Job::State::kHasWork) {
       status = job_->Work();
+    } else if (taken_.has_value()) {
+      status = job_->OnRequest(*std::exchange(taken_, std::nullopt));
     } else {
-      status = takes_request ? DeliverRequest() : job_->OnRequestsEnd();
+      status = job_->OnRequestsEnd();
     }
 
     lock.lock();
+    NoteStep(status, std::move(response));
+  }
+
+  void NoteStep(const absl::Status& status, std::optional<Frame> response) {
     error_.Update(status);
     job_state_ = job_->state();
     wanted_bytes_ = base_bytes_ + job_->memory_bytes();
-    if (takes_request) inbox_ = Inbox::kEmpty;
-    if (response.has_value()) outbox_.emplace_back().Swap(&*response);
-  }
-
-  absl::Status DeliverRequest() {
-    grpc::ByteBuffer request;
-    request.Swap(&request_);
-    grpc::ProtoBufferReader bytes(&request);
-    return job_->OnRequest(bytes);
+    if (!response.has_value()) return;
+    grpc::ByteBuffer message = ToByteBuffer(*std::move(response));
+    outbox_.emplace_back().Swap(&message);
   }
 
   Lane& lane_;
@@ -309,10 +341,12 @@ class PumpingReactor : public JobReactor {
 
   // Declared first, so that it is given back after the memory is.
   std::optional<Admission::Ticket> ticket_;
-  std::unique_ptr<Job> job_;  // Used only by the step in progress.
 
-  // gRPC's while inbox_ is kReading, and the step's while it is kFull.
-  grpc::ByteBuffer request_;
+  // Used only by the step in progress.
+  std::unique_ptr<Job> job_;
+  std::optional<ScatteredBytes> taken_;  // The request that it is to deliver.
+
+  grpc::ByteBuffer request_;  // gRPC's while inbox_ is kReading.
 
   std::mutex mutex_;                      // Guards all below.
   std::shared_ptr<PumpingReactor> self_;  // Until OnDone. A step holds its own.
@@ -326,8 +360,7 @@ class PumpingReactor : public JobReactor {
   int64_t base_bytes_;
   int64_t wanted_bytes_;
   int64_t granted_bytes_ = 0;
-  bool is_first_request_ = true;
-  bool is_first_step_ = true;
+  int64_t requests_ = 0;  // That have arrived.
   bool pumping_ = false;
   bool queued_ = false;
   bool stepping_ = false;

@@ -41,11 +41,13 @@ struct Timeouts {
 // requests ourselves, because gRPC reports one that it cannot parse as the
 // clean end of the stream.
 //
-// It reads nothing until the call is admitted. Then it holds at most one
-// request that the job has not taken, and two responses that gRPC has not. So a
-// slow reader stops the job, a stopped job stops the sender, and memory does
-// not depend on the length of a stream. A cancellation or a deadline ends the
-// work after the step in progress.
+// It reads nothing until the call is admitted. Then it holds at most the
+// request that the job works on and the next, and two responses that gRPC has
+// not sent. So a slow reader stops the job, a stopped job stops the sender, and
+// memory does not depend on the length of a stream. A cancellation or a
+// deadline ends the work after the step in progress.
+//
+// Steps run on the lane's workers, but for those that the job can do at once.
 class JobReactor
     : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:

@@ -42,7 +42,8 @@ std::vector<ServiceRoutes> AllRoutes(TableCache& cache, Store& store) {
        {
            {"GetTable", [&cache] { return NewGetTableJob(cache); },
             CallKind::kDownload},
-           Unary<v1::GetRowsRequest>("GetRows", GetRows, cache),
+           {"GetRows", [&cache] { return NewGetRowsJob(cache); },
+            CallKind::kSmall},
            {"Encode", [&cache] { return NewEncodeJob(cache); }},
            {"Embed", [&cache] { return NewEmbedJob(cache); }},
            Unary<v1::DescribeRequest>("Describe", Describe, cache),

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
-#include "posenc/v1/encoding_service.grpc.pb.h"
 
 namespace posenc {
 
@@ -31,19 +31,19 @@ absl::StatusOr<v1::PositionIdsHeader> Client::BuildPositions(
                                      sink);
   v1::BuildPositionsRequest opening;
   *opening.mutable_header() = std::move(header);
-  v1::EncodingService::Stub stub(endpoint_.channel);
   std::optional<v1::PositionIdsHeader> result;
 
   const auto attempt = [&](grpc::ClientContext& context) {
-    const auto stream = stub.BuildPositions(&context);
+    const auto stream = client_internal::StartExchange(
+        endpoint_, "/posenc.v1.EncodingService/BuildPositions", context);
     const auto send = [&]() -> absl::Status {
-      bool open = stream->Write(opening);
+      bool open = stream->Write(ToByteBuffer(MessageFrame(opening)));
       v1::BuildPositionsRequest request;
       for (int64_t row = 0; open && row < elements; row += chunk_rows) {
         POSENC_RETURN_IF_ERROR(client_internal::ReadChunk(
             *mask, element_bytes, row, std::min(chunk_rows, elements - row),
             *request.mutable_chunk()));
-        open = stream->Write(request);
+        open = stream->Write(ToByteBuffer(MessageFrame(request)));
       }
       return absl::OkStatus();
     };

@@ -17,6 +17,14 @@ using Stub = v1::EncodingService::Stub;
 
 }  // namespace
 
+// Keeps the generated service out of client.h.
+struct Client::UnaryCalls {
+  explicit UnaryCalls(const std::shared_ptr<grpc::Channel>& channel)
+      : stub(channel) {}
+
+  Stub stub;
+};
+
 absl::StatusOr<Client> Client::Connect(const std::string& address,
                                        ClientOptions options) {
   POSENC_ASSIGN_OR_RETURN(std::shared_ptr<grpc::Channel> channel,
@@ -26,7 +34,8 @@ absl::StatusOr<Client> Client::Connect(const std::string& address,
 
 Client::Client(std::shared_ptr<grpc::Channel> channel, std::string name,
                ClientOptions options)
-    : endpoint_{std::move(channel), std::move(name), std::move(options)} {
+    : endpoint_{std::move(channel), std::move(name), std::move(options)},
+      unary_(std::make_shared<UnaryCalls>(endpoint_.channel)) {
   endpoint_.options.token = client_internal::TokenOf(endpoint_.options);
 }
 
@@ -37,8 +46,9 @@ absl::StatusOr<Tensor> Client::GetRows(const v1::EncodingSpec& spec,
   *request.mutable_spec() = spec;
   *request.mutable_positions() = positions;
   request.set_dtype(dtype);
-  POSENC_ASSIGN_OR_RETURN(const v1::GetRowsResponse response,
-                          CallUnary(endpoint_, &Stub::GetRows, request));
+  POSENC_ASSIGN_OR_RETURN(
+      const v1::GetRowsResponse response,
+      CallUnary(endpoint_, unary_->stub, &Stub::GetRows, request));
   const ByteSpan data = AsBytes(response.chunk().data());
   if (Checksum(data) != response.chunk().checksum()) {
     return absl::DataLossError(
@@ -55,7 +65,7 @@ absl::StatusOr<v1::DescribeResponse> Client::Describe(
   v1::DescribeRequest request;
   if (spec.has_value()) *request.mutable_spec() = *spec;
   request.set_dtype(dtype);
-  return CallUnary(endpoint_, &Stub::Describe, request);
+  return CallUnary(endpoint_, unary_->stub, &Stub::Describe, request);
 }
 
 absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModel(
@@ -63,7 +73,7 @@ absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModel(
   v1::ResolveModelRequest request;
   request.set_config_json(std::move(config_json));
   request.set_layer_type(std::move(layer_type));
-  return CallUnary(endpoint_, &Stub::ResolveModel, request);
+  return CallUnary(endpoint_, unary_->stub, &Stub::ResolveModel, request);
 }
 
 }  // namespace posenc

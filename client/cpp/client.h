@@ -118,7 +118,10 @@ class Client {
   const Endpoint& endpoint() const { return endpoint_; }
 
  private:
+  struct UnaryCalls;
+
   Endpoint endpoint_;
+  std::shared_ptr<UnaryCalls> unary_;
 };
 
 }  // namespace posenc

@@ -5,10 +5,10 @@
 
 #include "absl/algorithm/container.h"
 #include "client/cpp/client.h"
+#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
-#include "posenc/v1/encoding_service.grpc.pb.h"
 
 namespace posenc {
 namespace {
@@ -65,23 +65,23 @@ absl::StatusOr<v1::EmbeddingsHeader> Client::Embed(v1::EmbedHeader header,
   }
   const int64_t count = CountTokens(input);
   const int64_t chunk_rows = RowsPerChunk(3 * sizeof(int64_t));
-  v1::EncodingService::Stub stub(endpoint_.channel);
   client_internal::Receiver receiver(/*row_axes=*/1, sink);
   std::optional<v1::EmbeddingsHeader> result;
 
   const auto attempt = [&](grpc::ClientContext& context) {
     const int64_t first_token =
         result ? ResumeSequence(receiver.next_row(), *result, header) : 0;
-    const auto stream = stub.Embed(&context);
+    const auto stream = client_internal::StartExchange(
+        endpoint_, "/posenc.v1.EncodingService/Embed", context);
     const auto send = [&]() -> absl::Status {
       v1::EmbedRequest request;
       *request.mutable_header() = header;
-      bool open = stream->Write(request);
+      bool open = stream->Write(ToByteBuffer(MessageFrame(request)));
       request.clear_header();
       for (int64_t at = first_token; open && at < count; at += chunk_rows) {
         POSENC_RETURN_IF_ERROR(
             ReadTokens(input, at, std::min(chunk_rows, count - at), request));
-        open = stream->Write(request);
+        open = stream->Write(ToByteBuffer(MessageFrame(request)));
       }
       return absl::OkStatus();
     };

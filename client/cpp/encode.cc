@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/base/limits.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 #include "core/tensor/token_layout.h"
-#include "posenc/v1/encoding_service.grpc.pb.h"
 
 namespace posenc {
 namespace {
@@ -107,6 +107,25 @@ absl::StatusOr<std::optional<RowPositions>> Place(const EncodeOptions& options,
   return std::nullopt;
 }
 
+// The request that carries `count` rows from `first_row` on.
+absl::StatusOr<Frame> ReadRequest(TensorSource& embeddings, int64_t row_bytes,
+                                  std::optional<RowPositions>& positions,
+                                  int64_t first_row, int64_t count) {
+  POSENC_ASSIGN_OR_RETURN(
+      SharedBytes rows,
+      embeddings.Share(first_row * row_bytes, count * row_bytes));
+  Frame frame = ChunkFrame(v1::EncodeRequest::kChunkFieldNumber, first_row,
+                           CheckedBytes::Of(std::move(rows)));
+  if (positions.has_value()) {
+    v1::EncodeRequest beside;
+    POSENC_RETURN_IF_ERROR(ReadChunk(*positions, positions->row_bytes(),
+                                     first_row, count,
+                                     *beside.mutable_positions()));
+    frame.tail = beside.SerializeAsString();
+  }
+  return frame;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
@@ -134,7 +153,6 @@ absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
       layout.width() * DtypeSize(embeddings.info().dtype());
   const int64_t chunk_rows =
       RowsPerChunk(row_bytes + (positions ? positions->row_bytes() : 0));
-  v1::EncodingService::Stub stub(endpoint_.channel);
   client_internal::Receiver receiver(/*row_axes=*/1, sink);
   std::optional<v1::ResultHeader> result;
 
@@ -148,22 +166,18 @@ absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
                                : 0;
       first_input_row = Truncation(layout, kept).InputRowOf(first_row);
     }
-    const auto stream = stub.Encode(&context);
+    const auto stream = client_internal::StartExchange(
+        endpoint_, "/posenc.v1.EncodingService/Encode", context);
     const auto send = [&]() -> absl::Status {
       // A failed write means that the call is over, and its status says why.
-      bool open = stream->Write(opening);
-      v1::EncodeRequest request;
+      bool open = stream->Write(ToByteBuffer(MessageFrame(opening)));
       for (int64_t row = first_input_row; open && row < layout.rows();
            row += chunk_rows) {
-        const int64_t count = std::min(chunk_rows, layout.rows() - row);
-        POSENC_RETURN_IF_ERROR(ReadChunk(embeddings, row_bytes, row, count,
-                                         *request.mutable_chunk()));
-        if (positions.has_value()) {
-          POSENC_RETURN_IF_ERROR(ReadChunk(*positions, positions->row_bytes(),
-                                           row, count,
-                                           *request.mutable_positions()));
-        }
-        open = stream->Write(request);
+        POSENC_ASSIGN_OR_RETURN(
+            Frame request,
+            ReadRequest(embeddings, row_bytes, positions, row,
+                        std::min(chunk_rows, layout.rows() - row)));
+        open = stream->Write(ToByteBuffer(std::move(request)));
       }
       return absl::OkStatus();
     };

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/base/limits.h"
-#include "posenc/v1/encoding_service.grpc.pb.h"
 
 namespace posenc {
 namespace {
@@ -27,6 +27,10 @@ class JoiningSink : public TensorSink {
   }
 
   absl::Status Append(ByteSpan bytes) override { return sink_.Append(bytes); }
+
+  absl::Status AppendScattered(const ScatteredBytes& bytes) override {
+    return sink_.AppendScattered(bytes);
+  }
 
  private:
   const int64_t rows_;
@@ -49,7 +53,6 @@ v1::Positions Slice(const v1::Positions& list, int64_t first, int64_t count) {
 absl::Status Fetch(const Endpoint& endpoint, absl::Time deadline,
                    v1::GetTableRequest request, TensorSink& sink,
                    std::optional<v1::ResultHeader>& header) {
-  v1::EncodingService::Stub stub(endpoint.channel);
   Receiver receiver(Receiver::kAllButFirstAxis, sink);
   return client_internal::WithRetries(
       endpoint, deadline, [&](grpc::ClientContext& context) {
@@ -57,7 +60,8 @@ absl::Status Fetch(const Endpoint& endpoint, absl::Time deadline,
         if (header.has_value()) {
           client_internal::ResumeAt(first_row, *header, request);
         }
-        const auto stream = stub.GetTable(&context, request);
+        const auto stream = client_internal::StartDownload(
+            endpoint, "/posenc.v1.EncodingService/GetTable", context, request);
         const client_internal::Attempt received =
             receiver.Receive<v1::GetTableResponse>(context, *stream, first_row,
                                                    header);

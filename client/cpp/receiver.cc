@@ -37,12 +37,12 @@ void Receiver::OnHeader(const v1::TensorInfo& tensor, int64_t first_row) {
   attempt_.status = sink_.Begin(tensor);
 }
 
-void Receiver::OnChunk(const v1::Chunk& chunk) {
+void Receiver::OnChunk(const v1::Chunk& chunk, const ScatteredBytes& data) {
   if (!checker_.has_value() || !chunk.has_checksum()) {
     attempt_.status = Malformed("a chunk with no header or no checksum");
     return;
   }
-  if (const absl::Status status = checker_->Accept(chunk).status();
+  if (const absl::Status status = checker_->Accept(chunk, data).status();
       !status.ok()) {
     attempt_.retryable = absl::IsDataLoss(status);
     attempt_.status =
@@ -57,10 +57,14 @@ void Receiver::OnChunk(const v1::Chunk& chunk) {
   // A call that is repeated, and not resumed, brings some rows again.
   if (checker_->next_row() <= next_row_) return;
   attempt_.made_progress = true;
+  const int64_t repeated = (next_row_ - chunk.first_row()) * row_bytes_;
   attempt_.status =
-      sink_.Append(AsBytes(chunk.data())
-                       .subspan((next_row_ - chunk.first_row()) * row_bytes_));
+      sink_.AppendScattered(data.Slice(repeated, data.size() - repeated));
   next_row_ = checker_->next_row();
+}
+
+void Receiver::OnGarbage() {
+  attempt_.status = Malformed("a message that cannot be parsed");
 }
 
 Attempt Receiver::Conclude(const Attempt& received,

@@ -11,9 +11,11 @@
 #include "absl/status/status.h"
 #include "client/cpp/retry.h"
 #include "core/tensor/chunk.h"
+#include "core/tensor/frame.h"
 #include "core/tensor/stream.h"
 #include "grpcpp/client_context.h"
 #include "posenc/v1/encoding_service.pb.h"
+#include "transport/byte_buffers.h"
 
 namespace posenc::client_internal {
 
@@ -37,12 +39,17 @@ class Receiver {
     attempt_ = {};
     checker_.reset();
     Response response;
-    while (attempt_.status.ok() && stream.Read(&response)) {
-      if (response.has_header()) {
+    for (grpc::ByteBuffer message;
+         attempt_.status.ok() && stream.Read(&message);) {
+      const std::optional<ScatteredBytes> data =
+          ParseAroundData(TakeBytes(message), response);
+      if (!data.has_value()) {
+        OnGarbage();
+      } else if (response.has_header()) {
         OnHeader(response.header().tensor(), first_row);
         if (attempt_.status.ok()) header = response.header();
       } else if (response.has_chunk()) {
-        OnChunk(response.chunk());
+        OnChunk(response.chunk(), *data);
       }
     }
     if (!attempt_.status.ok()) context.TryCancel();
@@ -54,7 +61,8 @@ class Receiver {
 
  private:
   void OnHeader(const v1::TensorInfo& tensor, int64_t first_row);
-  void OnChunk(const v1::Chunk& chunk);
+  void OnChunk(const v1::Chunk& chunk, const ScatteredBytes& data);
+  void OnGarbage();
 
   const int row_axes_;
   TensorSink& sink_;

@@ -35,17 +35,27 @@ absl::Time DeadlineOf(const Endpoint& endpoint);
 // A call with one request and one response, tried again as above.
 template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> CallUnary(
-    const Endpoint& endpoint,
+    const Endpoint& endpoint, Stub& stub,
     grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                  Response*),
     const Request& request) {
-  Stub stub(endpoint.channel);
   Response response;
   POSENC_RETURN_IF_ERROR(WithRetries(
       endpoint, DeadlineOf(endpoint), [&](grpc::ClientContext& context) {
         return Attempt::From((stub.*method)(&context, request, &response));
       }));
   return response;
+}
+
+// The same with a new stub, which takes microseconds to make.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> CallUnary(
+    const Endpoint& endpoint,
+    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                 Response*),
+    const Request& request) {
+  Stub stub(endpoint.channel);
+  return CallUnary(endpoint, stub, method, request);
 }
 
 }  // namespace posenc::client_internal

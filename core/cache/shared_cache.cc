@@ -18,7 +18,7 @@ constexpr int64_t kEntryOverheadBytes = 512;
 }  // namespace
 
 // Uses std::mutex because ThreadSanitizer cannot see into a prebuilt Abseil.
-class SharedCache::State {
+class SharedCache::State : public std::enable_shared_from_this<State> {
  public:
   // In the order of eviction.
   enum Tier { kScanned, kReadOnce, kReadAgain, kTierCount };
@@ -55,14 +55,7 @@ class SharedCache::State {
     if (missed) slot = std::make_shared<Entry>(Entry{.key = key});
     std::shared_ptr<Entry> entry = slot;
 
-    const bool was_idle = entry->users++ == 0 && !missed;
-    if (was_idle) Dequeue(*entry);
-    if (access == Access::kUsual && entry->tier == kScanned) {
-      entry->tier = kReadOnce;
-    } else if (access == Access::kUsual && was_idle) {
-      // Reads that overlap count as one, or a stream would promote its own.
-      entry->tier = kReadAgain;
-    }
+    Use(*entry, access);
     if (!missed) {
       built_.wait(lock, [&] { return entry->result.has_value(); });
       return entry;
@@ -84,6 +77,35 @@ class SharedCache::State {
     return entry;
   }
 
+  // Null, or else an entry with a value, of which the caller is a user.
+  std::shared_ptr<Entry> AcquireIfBuilt(const std::string& key, Access access) {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(key);
+    if (found == entries_.end() || !found->second->result) return nullptr;
+    Use(*found->second, access);
+    return found->second;
+  }
+
+  // Passes the caller's use of `entry` on to a handle.
+  std::shared_ptr<const void> HandleTo(const std::shared_ptr<Entry>& entry) {
+    return {(*entry->result)->get(),
+            [state = shared_from_this(), entry](const void*) {
+              state->Release(*entry);
+            }};
+  }
+
+ private:
+  void Use(Entry& entry, Access access) {
+    const bool was_idle = entry.users++ == 0 && entry.result.has_value();
+    if (was_idle) Dequeue(entry);
+    if (access == Access::kUsual && entry.tier == kScanned) {
+      entry.tier = kReadOnce;
+    } else if (access == Access::kUsual && was_idle) {
+      // Reads that overlap count as one, or a stream would promote its own.
+      entry.tier = kReadAgain;
+    }
+  }
+
   void Release(Entry& entry) {
     std::unique_lock lock(mutex_);
     if (--entry.users > 0) return;
@@ -98,7 +120,6 @@ class SharedCache::State {
     TrimAndUnlock(lock);
   }
 
- private:
   void Enqueue(Entry& entry) {
     entry.place = idle_[entry.tier].insert(idle_[entry.tier].end(), &entry);
     idle_bytes_[entry.tier] += entry.bytes;
@@ -141,9 +162,13 @@ absl::StatusOr<std::shared_ptr<const void>> SharedCache::GetOrBuild(
     const std::string& key, Access access, Builder build) {
   const auto entry = state_->Acquire(key, access, build);
   if (!entry->result->ok()) return entry->result->status();
-  return std::shared_ptr<const void>(
-      (*entry->result)->get(),
-      [state = state_, entry](const void*) { state->Release(*entry); });
+  return state_->HandleTo(entry);
+}
+
+std::shared_ptr<const void> SharedCache::Find(const std::string& key,
+                                              Access access) {
+  const auto entry = state_->AcquireIfBuilt(key, access);
+  return entry == nullptr ? nullptr : state_->HandleTo(entry);
 }
 
 int64_t SharedCache::capacity_bytes() const { return state_->capacity(); }

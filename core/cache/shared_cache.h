@@ -39,6 +39,9 @@ class SharedCache {
                                                          Access access,
                                                          Builder build);
 
+  // The same if the value is there, and otherwise null. It waits for no build.
+  std::shared_ptr<const void> Find(const std::string& key, Access access);
+
   int64_t capacity_bytes() const;
   int64_t resident_bytes() const;
 

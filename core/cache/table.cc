@@ -6,6 +6,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
+#include "core/cache/block_memory.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
@@ -34,12 +35,35 @@ Table::Table(TableCache& cache, const CheckedSpec& spec, v1::Dtype dtype,
 absl::StatusOr<CheckedBytes> Table::ReadRange(int64_t first, int64_t max_rows,
                                               Access access) const {
   POSENC_ASSIGN_OR_RETURN(Block block, GetBlock(BlockNumber(first), access));
-  const SharedBytes& bytes = block.rows.bytes;
-  const int64_t offset = (first - block.first) * row_bytes_;
-  const int64_t size = std::min(bytes.size() - offset,
-                                std::min(max_rows, block_rows_) * row_bytes_);
-  if (size == bytes.size()) return std::move(block.rows);
-  return CheckedBytes::Of(bytes.Slice(offset, size));
+  return RowsOf(std::move(block), first, RowsInRange(first, max_rows));
+}
+
+std::optional<Table> Table::OpenAtOnce(TableCache& cache,
+                                       const CheckedSpec& spec,
+                                       v1::Dtype dtype) {
+  std::shared_ptr<const Encoding> plan = cache.FindPlan(spec);
+  if (plan == nullptr) return std::nullopt;
+  return Table(cache, spec, dtype, std::move(plan));
+}
+
+std::optional<CheckedBytes> Table::ReadRangeAtOnce(int64_t first,
+                                                   int64_t max_rows,
+                                                   Access access) const {
+  const int64_t number = BlockNumber(first);
+  const int64_t count = RowsInRange(first, max_rows);
+  // Only a whole block has its checksum already.
+  if (count < BlockEnd(number) - BlockStart(number) &&
+      count * row_bytes_ > kMaxBytesAtOnce) {
+    return std::nullopt;
+  }
+  std::optional<CheckedBytes> rows =
+      cache_->FindBlock(BlockKey(number), access);
+  if (!rows.has_value()) return std::nullopt;
+  return RowsOf({BlockStart(number), *std::move(rows)}, first, count);
+}
+
+int64_t Table::RowsInRange(int64_t first, int64_t max_rows) const {
+  return std::min(max_rows, BlockEnd(BlockNumber(first)) - first);
 }
 
 absl::StatusOr<SharedBytes> Table::Compute(
@@ -89,20 +113,38 @@ int64_t Table::BlockNumber(int64_t position) const {
   return position / block_rows_ - (position % block_rows_ < 0 ? 1 : 0);
 }
 
+int64_t Table::BlockStart(int64_t number) const {
+  return std::max(number * block_rows_, domain_.lowest());
+}
+
+int64_t Table::BlockEnd(int64_t number) const {
+  return std::min((number + 1) * block_rows_, domain_.highest() + 1);
+}
+
+std::string Table::BlockKey(int64_t number) const {
+  return absl::StrCat(key_prefix_, number);
+}
+
+CheckedBytes Table::RowsOf(Block block, int64_t first, int64_t count) const {
+  const SharedBytes& bytes = block.rows.bytes;
+  if (count * row_bytes_ == bytes.size()) return std::move(block.rows);
+  return CheckedBytes::Of(
+      bytes.Slice((first - block.first) * row_bytes_, count * row_bytes_));
+}
+
 absl::StatusOr<Table::Block> Table::GetBlock(int64_t number,
                                              Access access) const {
-  const int64_t first = std::max(number * block_rows_, domain_.lowest());
-  const int64_t end =
-      std::min((number + 1) * block_rows_, domain_.highest() + 1);
+  const int64_t first = BlockStart(number);
+  const int64_t end = BlockEnd(number);
   const auto build = [&]() -> absl::StatusOr<CheckedBytes> {
-    Buffer rows((end - first) * row_bytes_);
+    const int64_t size = (end - first) * row_bytes_;
+    const std::shared_ptr<std::byte> rows = NewBlockMemory(size);
     POSENC_RETURN_IF_ERROR(
-        plan_->FillRange(first, end - first, dtype_, rows.data()));
-    return CheckedBytes::Of(std::move(rows).Share());
+        plan_->FillRange(first, end - first, dtype_, rows.get()));
+    return CheckedBytes::Of({rows, ByteSpan(rows.get(), size)});
   };
-  POSENC_ASSIGN_OR_RETURN(
-      CheckedBytes rows,
-      cache_->GetBlock(absl::StrCat(key_prefix_, number), access, build));
+  POSENC_ASSIGN_OR_RETURN(CheckedBytes rows,
+                          cache_->GetBlock(BlockKey(number), access, build));
   return Block{first, std::move(rows)};
 }
 
@@ -139,12 +181,13 @@ std::vector<int64_t> Table::BlocksToGatherFrom(
   for (const double coordinate : positions.coordinates) {
     const auto position = static_cast<int64_t>(coordinate);
     if (position != coordinate) return {};
-    const int64_t number = BlockNumber(position);
-    if (std::find(numbers.begin(), numbers.end(), number) != numbers.end()) {
-      continue;
-    }
+    const auto holds_it = [&](int64_t number) {
+      return position >= number * block_rows_ &&
+             position < (number + 1) * block_rows_;
+    };
+    if (std::any_of(numbers.begin(), numbers.end(), holds_it)) continue;
     if (numbers.size() == kMaxBlocks) return {};
-    numbers.push_back(number);
+    numbers.push_back(BlockNumber(position));
   }
   std::sort(numbers.begin(), numbers.end());
   return numbers;

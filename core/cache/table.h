@@ -4,15 +4,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/base/limits.h"
 #include "core/cache/table_cache.h"
 #include "core/encodings/checked_spec.h"
 #include "core/tensor/chunk.h"
 
 namespace posenc {
+
+// As many bytes as take only microseconds to copy or checksum.
+inline constexpr int64_t kMaxBytesAtOnce = 64 * kKiB;
 
 // Rows that lie anywhere in memory.
 struct GatheredRows {
@@ -35,6 +40,17 @@ class Table {
   // `max_rows`. Nothing is copied.
   absl::StatusOr<CheckedBytes> ReadRange(int64_t first, int64_t max_rows,
                                          Access access) const;
+
+  // The same two, for a thread that must not be kept. They give nothing if that
+  // would take building, waiting or a long checksum.
+  static std::optional<Table> OpenAtOnce(TableCache& cache,
+                                         const CheckedSpec& spec,
+                                         v1::Dtype dtype);
+  std::optional<CheckedBytes> ReadRangeAtOnce(int64_t first, int64_t max_rows,
+                                              Access access) const;
+
+  // How many rows ReadRange() gives.
+  int64_t RowsInRange(int64_t first, int64_t max_rows) const;
 
   // The rows of any positions: computed afresh, or for a stored table that the
   // cache can hold, copied from its blocks.
@@ -60,6 +76,10 @@ class Table {
         std::shared_ptr<const Encoding> plan);
 
   int64_t BlockNumber(int64_t position) const;
+  int64_t BlockStart(int64_t number) const;
+  int64_t BlockEnd(int64_t number) const;
+  std::string BlockKey(int64_t number) const;
+  CheckedBytes RowsOf(Block block, int64_t first, int64_t count) const;
   absl::StatusOr<Block> GetBlock(int64_t number, Access access) const;
 
   absl::Status CopyFromBlocks(const PositionList& positions,

@@ -5,6 +5,14 @@
 #include "core/base/status.h"
 
 namespace posenc {
+namespace {
+
+CheckedBytes BlockOf(std::shared_ptr<const void> handle) {
+  const auto& block = *static_cast<const CheckedBytes*>(handle.get());
+  return {{std::move(handle), block.bytes.span()}, block.checksum};
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Encoding>> TableCache::GetPlan(
     const CheckedSpec& spec) {
@@ -33,8 +41,20 @@ absl::StatusOr<CheckedBytes> TableCache::GetBlock(
   POSENC_ASSIGN_OR_RETURN(std::shared_ptr<const void> handle,
                           cache_.GetOrBuild(key, access, build_entry));
   ++(missed ? blocks_built_ : block_hits_);
-  const auto& block = *static_cast<const CheckedBytes*>(handle.get());
-  return CheckedBytes{{std::move(handle), block.bytes.span()}, block.checksum};
+  return BlockOf(std::move(handle));
+}
+
+std::shared_ptr<const Encoding> TableCache::FindPlan(const CheckedSpec& spec) {
+  return std::static_pointer_cast<const Encoding>(
+      cache_.Find(spec.fingerprint(), Access::kUsual));
+}
+
+std::optional<CheckedBytes> TableCache::FindBlock(const std::string& key,
+                                                  Access access) {
+  std::shared_ptr<const void> handle = cache_.Find(key, access);
+  if (handle == nullptr) return std::nullopt;
+  ++block_hits_;
+  return BlockOf(std::move(handle));
 }
 
 v1::CacheInfo TableCache::Info() const {

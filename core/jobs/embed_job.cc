@@ -294,7 +294,9 @@ class Embedder {
     return Embedder(std::move(reader), std::move(summer));
   }
 
-  absl::Status Accept(v1::EmbedRequest request) {
+  absl::Status Accept(const ScatteredBytes& bytes) {
+    v1::EmbedRequest request;
+    POSENC_RETURN_IF_ERROR(ParseRequest(bytes, request));
     return reader_.Accept(std::move(request));
   }
 

@@ -39,18 +39,26 @@ class Operation {
     return result_width() * DtypeSize(dtype_);
   }
 
-  SharedBytes Apply(const std::byte* embeddings,
-                    absl::Span<const std::byte* const> table_rows) const {
-    const RowsToEncode rows = {dtype_, width_, scale_, embeddings, table_rows};
+  // Works a few rows at a time, so that they stay in the processor's cache
+  // while they are joined, encoded and checksummed.
+  CheckedBytes Apply(const ScatteredBytes& embeddings,
+                     absl::Span<const std::byte* const> table_rows) const {
+    constexpr int64_t kTileBytes = 32 * kKiB;
+    const int64_t tile_rows =
+        std::max<int64_t>(1, kTileBytes / result_row_bytes());
+    Buffer tile(tile_rows * input_row_bytes());
     Buffer result(table_rows.size() * result_row_bytes());
-    if (mode_ == v1::ENCODE_MODE_ROTATE) {
-      RotateRows(rows, rotation_, result.data());
-    } else if (mode_ == v1::ENCODE_MODE_CONCAT) {
-      ConcatRows(rows, table_width_, result.data());
-    } else {
-      AddRows(rows, result.data());
+    RunningChecksum checksum;
+    for (size_t row = 0; row < table_rows.size(); row += tile_rows) {
+      const auto table = table_rows.subspan(row, tile_rows);
+      const MutableByteSpan out = result.span().subspan(
+          row * result_row_bytes(), table.size() * result_row_bytes());
+      embeddings.CopyTo(row * input_row_bytes(),
+                        tile.span().first(table.size() * input_row_bytes()));
+      ApplyToRows({dtype_, width_, scale_, tile.data(), table}, out.data());
+      checksum.Add(out);
     }
-    return std::move(result).Share();
+    return {std::move(result).Share(), checksum.value()};
   }
 
  private:
@@ -68,6 +76,16 @@ class Operation {
     if (mode_ == v1::ENCODE_MODE_UNSPECIFIED) {
       mode_ = spec.pinned().has_rotary() ? v1::ENCODE_MODE_ROTATE
                                          : v1::ENCODE_MODE_ADD;
+    }
+  }
+
+  void ApplyToRows(const RowsToEncode& rows, std::byte* out) const {
+    if (mode_ == v1::ENCODE_MODE_ROTATE) {
+      RotateRows(rows, rotation_, out);
+    } else if (mode_ == v1::ENCODE_MODE_CONCAT) {
+      ConcatRows(rows, table_width_, out);
+    } else {
+      AddRows(rows, out);
     }
   }
 
@@ -164,16 +182,20 @@ class Encoder {
 
   bool has_unanswered_rows() const { return next_row_ < checker_.next_row(); }
 
-  absl::Status Accept(v1::EncodeRequest request) {
+  absl::Status Accept(const ScatteredBytes& bytes) {
+    v1::EncodeRequest request;
+    std::optional<ScatteredBytes> data = ParseAroundData(bytes, request);
+    POSENC_RETURN_IF_ERROR(CheckParsed(data.has_value(), request));
     if (request.has_header() || !request.has_chunk()) {
       return InvalidArgument(
           request.has_header() ? "header is set again" : "chunk is not set",
           "; send one header, and then a chunk in every message");
     }
     POSENC_ASSIGN_OR_RETURN(const int64_t rows,
-                            checker_.Accept(request.chunk()));
+                            checker_.Accept(request.chunk(), *data));
     POSENC_RETURN_IF_ERROR(placement_.Accept(request, rows));
-    chunk_ = std::move(*request.mutable_chunk());
+    data_ = *std::move(data);
+    data_row_ = request.chunk().first_row();
     return absl::OkStatus();
   }
 
@@ -189,13 +211,13 @@ class Encoder {
         std::exchange(next_row_, truncation_.NextKept(next_row_ + count));
     POSENC_ASSIGN_OR_RETURN(
         table_rows_, table_.Gather(placement_.Of(first_row, count), access_));
-    const std::byte* embeddings =
-        AsBytes(chunk_.data()).data() +
-        (first_row - chunk_.first_row()) * operation_.input_row_bytes();
-    return ChunkFrame(
-        v1::EncodeResponse::kChunkFieldNumber,
-        truncation_.ResultRowOf(first_row),
-        CheckedBytes::Of(operation_.Apply(embeddings, table_rows_.rows)));
+    const int64_t row_bytes = operation_.input_row_bytes();
+    const ScatteredBytes embeddings =
+        data_.Slice((first_row - data_row_) * row_bytes, count * row_bytes);
+    if (!has_unanswered_rows()) data_ = {};
+    return ChunkFrame(v1::EncodeResponse::kChunkFieldNumber,
+                      truncation_.ResultRowOf(first_row),
+                      operation_.Apply(embeddings, table_rows_.rows));
   }
 
  private:
@@ -216,8 +238,9 @@ class Encoder {
   Access access_;
   Truncation truncation_;
   ChunkChecker checker_;
-  v1::Chunk chunk_;   // The last to arrive.
-  int64_t next_row_;  // The first that is kept and not yet answered.
+  ScatteredBytes data_;   // Of the last chunk, until it is answered.
+  int64_t data_row_ = 0;  // Its first.
+  int64_t next_row_;      // The first that is kept and not yet answered.
 
   // Held until the next piece has its own, so that the cache sees a block which
   // two pieces share as read once.

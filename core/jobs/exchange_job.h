@@ -13,25 +13,29 @@ namespace posenc {
 // becomes once the header is accepted:
 //
 //   static absl::StatusOr<Call> Create(TableCache&, const Header&, Result&);
-//   absl::Status Accept(Request);
+//   absl::Status Accept(const ScatteredBytes& request);
 //   bool has_unanswered_rows() const;
 //   absl::StatusOr<Frame> AnswerSome();
 //   absl::Status CheckComplete() const;
 //   int64_t memory_bytes() const;
 template <typename Request, typename Response, typename Call>
-class ExchangeJob : public TypedJob<Request> {
+class ExchangeJob : public Job {
  public:
   explicit ExchangeJob(TableCache& cache) : cache_(cache) {}
 
-  Job::State state() const override {
+  State state() const override {
     if (header_ || (call_ && call_->has_unanswered_rows())) {
-      return Job::State::kHasResponse;
+      return State::kHasResponse;
     }
-    return ended_ ? Job::State::kDone : Job::State::kWantsRequest;
+    return ended_ ? State::kDone : State::kWantsRequest;
   }
 
   int64_t memory_bytes() const override {
     return call_.has_value() ? call_->memory_bytes() : 0;
+  }
+
+  absl::Status OnRequest(const ScatteredBytes& bytes) override {
+    return call_.has_value() ? call_->Accept(bytes) : Begin(bytes);
   }
 
   absl::Status OnRequestsEnd() override {
@@ -45,8 +49,9 @@ class ExchangeJob : public TypedJob<Request> {
   }
 
  private:
-  absl::Status Handle(Request request) override {
-    if (call_.has_value()) return call_->Accept(std::move(request));
+  absl::Status Begin(const ScatteredBytes& bytes) {
+    Request request;
+    POSENC_RETURN_IF_ERROR(ParseRequest(bytes, request));
     const bool has_header = request.has_header();
     const auto header = std::move(*request.mutable_header());
     request.clear_header();

@@ -8,9 +8,14 @@ absl::Status Job::OnRequestsEnd() {
   return InvalidArgument("the call ended with no request; send one");
 }
 
-absl::Status ParseRequest(google::protobuf::io::ZeroCopyInputStream& bytes,
+absl::Status ParseRequest(const ScatteredBytes& bytes,
                           google::protobuf::Message& request) {
-  if (!request.ParseFromZeroCopyStream(&bytes)) {
+  return CheckParsed(ParseMessage(bytes, request), request);
+}
+
+absl::Status CheckParsed(bool is_valid,
+                         const google::protobuf::Message& request) {
+  if (!is_valid) {
     return InvalidArgument("the request is not a valid ", request.GetTypeName(),
                            "; serialise one from posenc's .proto files");
   }

@@ -5,12 +5,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "core/base/status.h"
-#include "core/jobs/frame.h"
-#include "google/protobuf/io/zero_copy_stream.h"
+#include "core/tensor/frame.h"
+#include "core/tensor/scattered_bytes.h"
 #include "google/protobuf/message.h"
 
 namespace posenc {
@@ -35,8 +36,7 @@ class Job {
   virtual State state() const = 0;
 
   // Takes one serialised request.
-  virtual absl::Status OnRequest(
-      google::protobuf::io::ZeroCopyInputStream& bytes) = 0;
+  virtual absl::Status OnRequest(const ScatteredBytes& bytes) = 0;
 
   // There will be no more requests. By default that is an error.
   virtual absl::Status OnRequestsEnd();
@@ -46,21 +46,30 @@ class Job {
   // A step that neither takes a request nor makes a response.
   virtual absl::Status Work() { return absl::OkStatus(); }
 
+  // Two shortcuts, for a thread that may neither block nor work for more than
+  // microseconds: whether it may call OnRequest() with this many bytes, and the
+  // next response if that is at hand. If it is not, nothing changes.
+  virtual bool TakesAtOnce(int64_t /*request_bytes*/) const { return false; }
+  virtual std::optional<Frame> NextResponseAtOnce() { return std::nullopt; }
+
   // The memory that its next steps will hold, beyond a few chunks. A driver
   // reads it after each step, and may wait until it has that much, or give up.
   virtual int64_t memory_bytes() const { return 0; }
 };
 
 // Parses `bytes`, and refuses a field or enum value that we do not know.
-absl::Status ParseRequest(google::protobuf::io::ZeroCopyInputStream& bytes,
+absl::Status ParseRequest(const ScatteredBytes& bytes,
                           google::protobuf::Message& request);
+
+// Its second half: the verdict on a `request` that has been parsed.
+absl::Status CheckParsed(bool is_valid,
+                         const google::protobuf::Message& request);
 
 // A job that takes its requests parsed.
 template <typename Request>
 class TypedJob : public Job {
  public:
-  absl::Status OnRequest(
-      google::protobuf::io::ZeroCopyInputStream& bytes) final {
+  absl::Status OnRequest(const ScatteredBytes& bytes) final {
     Request request;
     POSENC_RETURN_IF_ERROR(ParseRequest(bytes, request));
     return Handle(std::move(request));

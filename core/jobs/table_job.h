@@ -5,7 +5,6 @@
 
 #include <memory>
 
-#include "absl/status/statusor.h"
 #include "core/cache/table_cache.h"
 #include "core/jobs/job.h"
 #include "posenc/v1/encoding_service.pb.h"
@@ -14,9 +13,7 @@ namespace posenc {
 
 // `cache` must outlive the job.
 std::unique_ptr<Job> NewGetTableJob(TableCache& cache);
-
-absl::StatusOr<v1::GetRowsResponse> GetRows(TableCache& cache,
-                                            const v1::GetRowsRequest& request);
+std::unique_ptr<Job> NewGetRowsJob(TableCache& cache);
 
 }  // namespace posenc
 

@@ -1,5 +1,6 @@
 posenc_library(tensor
-  SOURCES chunk.cc dtype.cc shared_bytes.cc tensor.cc tensor_info.cc token_layout.cc
+  SOURCES chunk.cc dtype.cc frame.cc scattered_bytes.cc shared_bytes.cc stream.cc
+          tensor.cc tensor_info.cc token_layout.cc
   PUBLIC posenc::base posenc::messages
   PRIVATE PkgConfig::xxhash)
 if(POSENC_HAVE_XXH3_DISPATCH)

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
@@ -16,17 +17,42 @@ uint64_t Checksum(ByteSpan bytes) {
   return XXH3_64bits(bytes.data(), bytes.size());
 }
 
+RunningChecksum::RunningChecksum() : state_(XXH3_createState()) {
+  if (state_ == nullptr) std::abort();  // Out of memory.
+  XXH3_64bits_reset(state_.get());
+}
+
+void RunningChecksum::Add(ByteSpan bytes) {
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+uint64_t RunningChecksum::value() const {
+  return XXH3_64bits_digest(state_.get());
+}
+
+void RunningChecksum::Free::operator()(XXH3_state_s* state) const {
+  XXH3_freeState(state);
+}
+
 int64_t RowsPerChunk(int64_t row_bytes) {
   return std::max<int64_t>(1, kChunkBytes / std::max<int64_t>(1, row_bytes));
 }
 
 absl::StatusOr<int64_t> ChunkChecker::Accept(const v1::Chunk& chunk) {
-  const ByteSpan data = AsBytes(chunk.data());
-  if (chunk.has_checksum() && chunk.checksum() != Checksum(data)) {
-    return absl::DataLossError(
-        absl::StrCat(field_, ".checksum at row ", next_row_, " is ",
-                     chunk.checksum(), ", but the XXH3-64 of its data is ",
-                     Checksum(data), "; send the chunk again"));
+  return Accept(chunk, ScatteredBytes(nullptr, {AsBytes(chunk.data())}));
+}
+
+absl::StatusOr<int64_t> ChunkChecker::Accept(const v1::Chunk& chunk,
+                                             const ScatteredBytes& data) {
+  if (chunk.has_checksum()) {
+    RunningChecksum checksum;
+    for (const ByteSpan piece : data.pieces()) checksum.Add(piece);
+    if (chunk.checksum() != checksum.value()) {
+      return absl::DataLossError(
+          absl::StrCat(field_, ".checksum at row ", next_row_, " is ",
+                       chunk.checksum(), ", but the XXH3-64 of its data is ",
+                       checksum.value(), "; send the chunk again"));
+    }
   }
   if (chunk.first_row() != next_row_) {
     return InvalidArgument(field_, ".first_row is ", chunk.first_row(),

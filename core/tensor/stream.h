@@ -6,8 +6,10 @@
 
 #include <cstdint>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "core/tensor/bytes.h"
+#include "core/tensor/scattered_bytes.h"
+#include "core/tensor/shared_bytes.h"
 #include "posenc/v1/tensor.pb.h"
 
 namespace posenc {
@@ -23,6 +25,9 @@ class TensorSource {
   // Fills `out` with the tensor's little-endian, row-major bytes from `offset`
   // on. The range must hold whole elements and lie inside the tensor.
   virtual absl::Status Read(int64_t offset, MutableByteSpan out) = 0;
+
+  // Gives such a range to keep. By default, Read() fills new memory.
+  virtual absl::StatusOr<SharedBytes> Share(int64_t offset, int64_t size);
 };
 
 // Receives a tensor piece by piece. An error stops the transfer, and is passed
@@ -37,6 +42,10 @@ class TensorSink {
   // Takes the next little-endian, row-major bytes, always whole elements. They
   // are valid only during the call. No byte is delivered twice.
   virtual absl::Status Append(ByteSpan bytes) = 0;
+
+  // The same, for bytes as the network left them: a piece may end within an
+  // element. By default they are joined for Append(), which costs a copy.
+  virtual absl::Status AppendScattered(const ScatteredBytes& bytes);
 };
 
 }  // namespace posenc

@@ -18,6 +18,14 @@ absl::Status CheckBufferSize(const v1::TensorInfo& info, int64_t buffer_bytes) {
                          "; pass a buffer of that size");
 }
 
+// For a sink that does not mind where an element is cut.
+absl::Status AppendEachPiece(const ScatteredBytes& bytes, TensorSink& sink) {
+  for (const ByteSpan piece : bytes.pieces()) {
+    POSENC_RETURN_IF_ERROR(sink.Append(piece));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<BufferSource> BufferSource::Create(v1::TensorInfo info,
@@ -26,9 +34,22 @@ absl::StatusOr<BufferSource> BufferSource::Create(v1::TensorInfo info,
   return BufferSource(std::move(info), bytes);
 }
 
+absl::StatusOr<BufferSource> BufferSource::Sharing(v1::TensorInfo info,
+                                                   SharedBytes bytes) {
+  POSENC_ASSIGN_OR_RETURN(BufferSource source,
+                          Create(std::move(info), bytes.span()));
+  source.shared_ = std::move(bytes);
+  return source;
+}
+
 absl::Status BufferSource::Read(int64_t offset, MutableByteSpan out) {
   std::copy_n(bytes_.data() + offset, out.size(), out.data());
   return absl::OkStatus();
+}
+
+absl::StatusOr<SharedBytes> BufferSource::Share(int64_t offset, int64_t size) {
+  if (shared_.has_value()) return shared_->Slice(offset, size);
+  return TensorSource::Share(offset, size);
 }
 
 absl::Status BufferSink::Begin(const v1::TensorInfo& info) {
@@ -42,6 +63,10 @@ absl::Status BufferSink::Append(ByteSpan bytes) {
   std::copy(bytes.begin(), bytes.end(), unfilled_.begin());
   unfilled_.remove_prefix(bytes.size());
   return absl::OkStatus();
+}
+
+absl::Status BufferSink::AppendScattered(const ScatteredBytes& bytes) {
+  return AppendEachPiece(bytes, *this);
 }
 
 absl::StatusOr<Tensor> Tensor::ReadFrom(TensorSource& source) {
@@ -69,6 +94,10 @@ absl::Status Tensor::Begin(const v1::TensorInfo& info) {
 absl::Status Tensor::Append(ByteSpan bytes) {
   bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
   return absl::OkStatus();
+}
+
+absl::Status Tensor::AppendScattered(const ScatteredBytes& bytes) {
+  return AppendEachPiece(bytes, *this);
 }
 
 }  // namespace posenc

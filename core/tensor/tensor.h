@@ -4,6 +4,7 @@
 #define POSENC_CORE_TENSOR_TENSOR_H_
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -13,15 +14,22 @@
 
 namespace posenc {
 
-// Reads a tensor from the caller's memory, which must outlive it.
+// Reads a tensor from the caller's memory.
 class BufferSource : public TensorSource {
  public:
-  // Fails if `bytes` is not the size that `info` declares.
+  // Fails if `bytes` is not the size that `info` declares. They must outlive
+  // the source.
   static absl::StatusOr<BufferSource> Create(v1::TensorInfo info,
                                              ByteSpan bytes);
 
+  // The same, but the bytes are sent without a copy. gRPC may hold on to them
+  // for a while after a call that fails.
+  static absl::StatusOr<BufferSource> Sharing(v1::TensorInfo info,
+                                              SharedBytes bytes);
+
   const v1::TensorInfo& info() const override { return info_; }
   absl::Status Read(int64_t offset, MutableByteSpan out) override;
+  absl::StatusOr<SharedBytes> Share(int64_t offset, int64_t size) override;
 
  private:
   BufferSource(v1::TensorInfo info, ByteSpan bytes)
@@ -29,6 +37,7 @@ class BufferSource : public TensorSource {
 
   v1::TensorInfo info_;
   ByteSpan bytes_;
+  std::optional<SharedBytes> shared_;  // The same bytes, if they have an owner.
 };
 
 // Fills the caller's memory, which must outlive it. A tensor of any other size
@@ -39,6 +48,7 @@ class BufferSink : public TensorSink {
 
   absl::Status Begin(const v1::TensorInfo& info) override;
   absl::Status Append(ByteSpan bytes) override;
+  absl::Status AppendScattered(const ScatteredBytes& bytes) override;
 
  private:
   MutableByteSpan unfilled_;
@@ -51,6 +61,7 @@ class Tensor : public TensorSink {
 
   absl::Status Begin(const v1::TensorInfo& info) override;
   absl::Status Append(ByteSpan bytes) override;
+  absl::Status AppendScattered(const ScatteredBytes& bytes) override;
 
   const v1::TensorInfo& info() const { return info_; }
   ByteSpan bytes() const { return bytes_; }

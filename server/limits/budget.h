@@ -15,7 +15,7 @@ namespace posenc {
 
 // What a call is taken to hold, besides what its job declares. A small call has
 // one request and one response. A download has two chunks, one in the transport
-// and a plan. An upload also has a window, a request and its parsed copy.
+// and a plan. An upload also has a window and two requests.
 inline constexpr int64_t kSmallCallBytes = 3 * kMiB;
 inline constexpr int64_t kDownloadBytes = 4 * kMiB;
 inline constexpr int64_t kUploadBytes = 8 * kMiB;

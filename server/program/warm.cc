@@ -8,7 +8,6 @@
 #include "core/json/from_json.h"
 #include "core/json/parse.h"
 #include "core/tensor/tensor_info.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
 namespace posenc {
 namespace {
@@ -18,11 +17,9 @@ absl::StatusOr<std::unique_ptr<Job>> Open(const nlohmann::json& table,
                                           TableCache& cache, int64_t& bytes) {
   v1::GetTableRequest request;
   POSENC_RETURN_IF_ERROR(FromJson(table.dump(), request));
-  const std::string serialised = request.SerializeAsString();
-  google::protobuf::io::ArrayInputStream input(serialised.data(),
-                                               serialised.size());
   std::unique_ptr<Job> job = NewGetTableJob(cache);
-  POSENC_RETURN_IF_ERROR(job->OnRequest(input));
+  POSENC_RETURN_IF_ERROR(
+      job->OnRequest(ScatteredBytes::Of(request.SerializeAsString())));
   POSENC_ASSIGN_OR_RETURN(const Frame header, job->NextResponse());
   v1::GetTableResponse response;
   if (!response.ParseFromString(header.head)) {

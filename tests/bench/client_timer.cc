@@ -1,10 +1,14 @@
 // posenc-client-timer times calls of the C++ client. Like any client, it reads
 // its TLS settings from the environment.
 
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "core/base/limits.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/impl/client_unary_call.h"
@@ -26,6 +30,12 @@ class CountingSink : public TensorSink {
   absl::Status Append(ByteSpan bytes) override {
     Keep(bytes, kept_);
     bytes_ += bytes.size();
+    return absl::OkStatus();
+  }
+
+  absl::Status AppendScattered(const ScatteredBytes& bytes) override {
+    for (const ByteSpan piece : bytes.pieces())
+      POSENC_RETURN_IF_ERROR(Append(piece));
     return absl::OkStatus();
   }
 
@@ -52,8 +62,8 @@ absl::Status Encode(const Client& client, const Order& order,
                     std::ostream* kept) {
   POSENC_ASSIGN_OR_RETURN(
       BufferSource source,
-      BufferSource::Create(MakeTensorInfo(order.dtype, {order.rows, order.dim}),
-                           order.input.span()));
+      BufferSource::Sharing(
+          MakeTensorInfo(order.dtype, {order.rows, order.dim}), order.input));
   CountingSink sink(kept);
   POSENC_RETURN_IF_ERROR(client.Encode(source, order.spec, {}, sink).status());
   return sink.Expect(order.bytes);
@@ -83,14 +93,27 @@ absl::Status CheckHealth(const Client& client, const Order& /*order*/,
   return absl::UnavailableError("not serving: " + status.error_message());
 }
 
-absl::StatusOr<Work> Prepare(const Order& order) {
+// Flight sends from a NumPy array, which asks for huge pages in the same way.
+SharedBytes CopyToHugePages(const SharedBytes& bytes) {
+  constexpr int64_t kPageBytes = 4096;
+  Buffer copy(bytes.size());
+  const int64_t skipped =
+      -reinterpret_cast<uintptr_t>(copy.data()) % kPageBytes;
+  if (bytes.size() >= 4 * kMiB)
+    madvise(copy.data() + skipped, bytes.size() - skipped, MADV_HUGEPAGE);
+  std::copy_n(bytes.data(), bytes.size(), copy.data());
+  return std::move(copy).Share();
+}
+
+absl::StatusOr<Work> Prepare(Order order) {
+  order.input = CopyToHugePages(order.input);
   POSENC_ASSIGN_OR_RETURN(const Client client, Client::Connect(order.address));
   for (const auto& [name, call] : {std::pair{"fetch", &Fetch},
                                    {"encode", &Encode},
                                    {"rows", &GetRows},
                                    {"health", &CheckHealth}}) {
     if (order.work != name) continue;
-    return [&order, client, call = call](std::ostream* kept) {
+    return [order, client, call = call](std::ostream* kept) {
       return call(client, order, kept);
     };
   }

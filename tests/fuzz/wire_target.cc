@@ -12,12 +12,12 @@
 #include "core/formats/header_bytes.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/tensor_info.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "posenc/v1/plot.pb.h"
 #include "server/routes.h"
 #include "tests/fuzz/messages.h"
 #include "tests/fuzz/seeded_store.h"
 #include "tests/fuzz/wire_seeds.h"
+#include "tests/support/scatter.h"
 
 namespace posenc::fuzz {
 namespace {
@@ -150,6 +150,7 @@ bool IsResumed(const RawCall& call, const Method& method) {
 // Whether the call succeeds. One that would take long is cancelled instead.
 bool Drive(const RawCall& call, const Method& method) {
   constexpr int kMaxSteps = 200;
+  constexpr int kSliceBytes = 50;  // gRPC delivers a message in pieces.
   constexpr int64_t kMaxBytes = 256 * kKiB;
   const std::unique_ptr<Job> job = method.route.new_job();
   ResponseChecker checker(*method.descriptor);
@@ -172,11 +173,7 @@ bool Drive(const RawCall& call, const Method& method) {
         sent += frame->head.size() + frame->payload.size();
       }
     } else if (next < call.requests.size()) {
-      const std::string& request = call.requests[next++];
-      constexpr int kSliceBytes = 50;  // gRPC delivers a message in pieces.
-      protobuf::io::ArrayInputStream bytes(
-          request.data(), static_cast<int>(request.size()), kSliceBytes);
-      status = job->OnRequest(bytes);
+      status = job->OnRequest(Scatter(call.requests[next++], kSliceBytes));
     } else {
       Require(next++ == call.requests.size(),
               "a job wants no request after the last");

@@ -29,9 +29,7 @@ class DiagnoseCallTest : public testing::Test {
   }
 
   static absl::Status Give(Job& job, const v1::DiagnoseRequest& request) {
-    const std::string bytes = request.SerializeAsString();
-    google::protobuf::io::ArrayInputStream stream(bytes.data(), bytes.size());
-    return job.OnRequest(stream);
+    return job.OnRequest(ScatteredBytes::Of(request.SerializeAsString()));
   }
 
   absl::StatusOr<v1::Diagnosis> Diagnose(

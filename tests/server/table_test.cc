@@ -3,7 +3,6 @@
 #include <cmath>
 #include <thread>
 
-#include "core/jobs/frame.h"
 #include "google/protobuf/unknown_field_set.h"
 #include "tests/server/stock_client.h"
 
@@ -114,22 +113,6 @@ TEST_F(TableCallTest, GetRowsAnswersInNumbersUpToItsLimit) {
   EXPECT_OK(client.GetRows(Sinusoidal(512), Range(512, 7), v1::DTYPE_FLOAT64));
   EXPECT_THAT(client.GetRows(Sinusoidal(512), Range(513)),
               IsInvalid("262144", "GetTable"));
-}
-
-TEST(FrameTest, AChunkIsNotCopiedAndParsesAsUsual) {
-  Buffer buffer(300);
-  std::fill_n(buffer.data(), 300, std::byte{'x'});
-  const SharedBytes rows = std::move(buffer).Share();
-  const Frame frame =
-      ChunkFrame(v1::GetTableResponse::kChunkFieldNumber, 5, {rows, 9});
-  EXPECT_EQ(frame.payload.data(), rows.data());
-
-  v1::GetTableResponse response;
-  ASSERT_TRUE(
-      response.ParseFromString(absl::StrCat(frame.head, AsText(rows.span()))));
-  EXPECT_EQ(response.chunk().first_row(), 5);
-  EXPECT_EQ(response.chunk().checksum(), 9U);
-  EXPECT_EQ(response.chunk().data(), std::string(300, 'x'));
 }
 
 }  // namespace

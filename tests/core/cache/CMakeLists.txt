@@ -1,3 +1,3 @@
 posenc_test(cache_test
-  SOURCES shared_cache_test.cc table_test.cc
+  SOURCES block_memory_test.cc shared_cache_test.cc spec_cache_test.cc table_test.cc
   LINK posenc::cache posenc::reference rapidcheck)

@@ -45,6 +45,20 @@ int IntOf(const Handle& handle) {
   return *static_cast<const int*>(handle.get());
 }
 
+TEST(SharedCacheTest, FindWaitsForNoBuildAndCountsAsARead) {
+  CountingCache counting(2);
+  SharedCache& cache = counting.cache;
+  ASSERT_OK(cache.GetOrBuild("1", Access::kUsual, [&] {
+    EXPECT_EQ(cache.Find("1", Access::kUsual), nullptr);
+    return SharedCache::Built{std::make_shared<int>(1), kValueBytes};
+  }));
+  counting.Get(2);
+  EXPECT_EQ(IntOf(cache.Find("1", Access::kUsual)), 1);
+  counting.Get(3);
+  EXPECT_EQ(cache.Find("2", Access::kUsual), nullptr);
+  EXPECT_TRUE(counting.Hits(1));
+}
+
 TEST(SharedCacheTest, LeastRecentlyUsedGoesFirst) {
   CountingCache cache(3);
   for (const int key : {1, 2, 3, 4}) cache.Get(key);

@@ -1,6 +1,7 @@
 #include "core/tensor/chunk.h"
 
 #include "tests/support/matchers.h"
+#include "tests/support/scatter.h"
 
 namespace posenc {
 namespace {
@@ -38,6 +39,24 @@ TEST(ChunkCheckerTest, RefusesChunksThatDoNotFit) {
   EXPECT_THAT(checker.Accept(ChunkOf(0, "aabbcc")),
               IsInvalid("3 rows", "declares 2"));
   EXPECT_EQ(checker.next_row(), 0);
+}
+
+TEST(ChunkCheckerTest, AChecksumDoesNotDependOnThePieces) {
+  // XXH3 has other code for short inputs, and works in blocks of 1 KiB.
+  for (const int size : {1, 17, 240, 241, 1024, 1025, 70000}) {
+    std::string data;
+    for (int i = 0; i < size; ++i) data.push_back(i * i % 251);
+    v1::Chunk chunk;
+    chunk.set_checksum(Checksum(AsBytes(data)));
+    for (const int piece_bytes : {1, 63, 256, 1024, 8191}) {
+      EXPECT_OK(ChunkChecker("chunk", size, 0, 1)
+                    .Accept(chunk, Scatter(data, piece_bytes)));
+    }
+    data.back() ^= 1;
+    EXPECT_THAT(
+        ChunkChecker("chunk", size, 0, 1).Accept(chunk, Scatter(data, 63)),
+        Fails(absl::StatusCode::kDataLoss, "chunk.checksum"));
+  }
 }
 
 TEST(ChunkCheckerTest, ChecksAChecksumOfZeroToo) {

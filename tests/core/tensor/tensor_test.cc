@@ -6,6 +6,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 #include "tests/support/matchers.h"
+#include "tests/support/scatter.h"
 
 namespace posenc {
 namespace {
@@ -57,6 +58,41 @@ TEST(TensorTest, CollectsASource) {
   const Tensor tensor = ValueOf(Tensor::ReadFrom(source));
   EXPECT_EQ(FormatTensorInfo(tensor.info()), "float32 [2, 2]");
   EXPECT_THAT(tensor.values<float>(), testing::ElementsAre(1, 2, 3, 4));
+}
+
+TEST(TensorTest, OnlyASourceWithAnOwnerSharesItsMemory) {
+  const v1::TensorInfo info = MakeTensorInfo(v1::DTYPE_FLOAT16, {3});
+  const auto text = std::make_shared<std::string>("aabbcc");
+  const ByteSpan bytes = AsBytes(*text);
+  const SharedBytes copied =
+      ValueOf(ValueOf(BufferSource::Create(info, bytes)).Share(2, 4));
+  const SharedBytes shared =
+      ValueOf(ValueOf(BufferSource::Sharing(info, {text, bytes})).Share(2, 4));
+  text->back() = '!';
+  EXPECT_EQ(AsText(copied.span()), "bbcc");
+  EXPECT_EQ(AsText(shared.span()), "bbc!");
+}
+
+TEST(TensorTest, ASinkGetsScatteredBytesJoinedUnlessItAsksOtherwise) {
+  struct ListSink : TensorSink {
+    absl::Status Begin(const v1::TensorInfo& /*info*/) override {
+      return absl::OkStatus();
+    }
+    absl::Status Append(ByteSpan bytes) override {
+      appended.push_back(absl::StrCat(AsText(bytes)));
+      return absl::OkStatus();
+    }
+    std::vector<std::string> appended;
+  } list;
+  ASSERT_OK(list.AppendScattered(Scatter("aaaabbbb", 3)));
+  EXPECT_THAT(list.appended, testing::ElementsAre("aaaabbbb"));
+
+  std::string buffer(8, ' ');
+  BufferSink sink(AsMutableBytes(buffer));
+  ASSERT_OK(sink.AppendScattered(Scatter("aaaabbbb", 3)));
+  EXPECT_EQ(buffer, "aaaabbbb");
+  EXPECT_THAT(sink.AppendScattered(Scatter("c", 1)),
+              Fails(absl::StatusCode::kOutOfRange));
 }
 
 }  // namespace

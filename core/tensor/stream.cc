@@ -1,0 +1,21 @@
+#include "core/tensor/stream.h"
+
+#include <utility>
+
+#include "core/base/status.h"
+
+namespace posenc {
+
+absl::StatusOr<SharedBytes> TensorSource::Share(int64_t offset, int64_t size) {
+  Buffer bytes(size);
+  POSENC_RETURN_IF_ERROR(Read(offset, bytes.span()));
+  return std::move(bytes).Share();
+}
+
+absl::Status TensorSink::AppendScattered(const ScatteredBytes& bytes) {
+  Buffer joined(bytes.size());
+  bytes.CopyTo(0, joined.span());
+  return Append(joined.span());
+}
+
+}  // namespace posenc

@@ -1,0 +1,3 @@
+posenc_library(transport
+  SOURCES byte_buffers.cc
+  PUBLIC posenc::tensor gRPC::grpc++)
