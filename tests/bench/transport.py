@@ -12,6 +12,7 @@ BATCH_KIB = (256, 1024, 2048, 4096, 16384)
 ROUND_TRIP_SECONDS = 0.002
 # Like posenc's, Flight's processes reuse the memory of the messages that they free.
 FLIGHT_HEAP = {
+    "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": str(17 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
