@@ -24,19 +24,19 @@ include(cmake/Targets.cmake)
 add_subdirectory(proto)
 if(POSENC_BUILD_PROGRAMS)
   add_subdirectory(core)
-  add_subdirectory(transport)
+  add_subdirectory(wire)
   add_subdirectory(server)
   add_subdirectory(client)
 else()
   add_subdirectory(core/base)
   add_subdirectory(core/tensor)
-  add_subdirectory(transport)
+  add_subdirectory(wire)
   add_subdirectory(client/cpp)
 endif()
 
 # The client and all that it links of ours. A user may put them in a shared library.
 set(client_libraries posenc_base posenc_client posenc_messages posenc_stubs posenc_tensor
-                     posenc_transport)
+                     posenc_wire)
 set_target_properties(${client_libraries} PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 if(POSENC_BUILD_TESTS)

@@ -18,7 +18,7 @@ endif()
 # Headers keep their paths, so that `#include "client/cpp/client.h"` works whether
 # posenc is installed or a subdirectory.
 set(header_dir "${CMAKE_INSTALL_INCLUDEDIR}/posenc")
-foreach(folder IN ITEMS client/cpp core/base core/tensor transport)
+foreach(folder IN ITEMS client/cpp core/base core/tensor wire)
   install(DIRECTORY "${folder}/" DESTINATION "${header_dir}/${folder}"
           COMPONENT client FILES_MATCHING PATTERN "*.h")
 endforeach()

@@ -6,7 +6,7 @@ posenc_library(server
           log.cc metrics.cc routes.cc server.cc switchboard.cc
   PUBLIC posenc::jobs posenc::limits posenc::security absl::time gRPC::grpc++
          PkgConfig::prometheus
-  PRIVATE posenc::io posenc::models posenc::simd posenc::transport absl::random_random
+  PRIVATE posenc::io posenc::models posenc::simd posenc::wire absl::random_random
           gRPC::grpc gRPC::grpc++_reflection nlohmann_json::nlohmann_json spdlog::spdlog
           $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
           $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)

@@ -11,7 +11,7 @@
 #include "core/base/metadata.h"
 #include "core/base/text.h"
 #include "grpc/grpc.h"
-#include "transport/byte_buffers.h"
+#include "wire/byte_buffers.h"
 
 namespace posenc {
 namespace {

@@ -4,7 +4,7 @@
 #include "client/cpp/raw_streams.h"
 
 #include "grpcpp/impl/rpc_method.h"
-#include "transport/byte_buffers.h"
+#include "wire/byte_buffers.h"
 
 namespace posenc::client_internal {
 

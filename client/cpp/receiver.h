@@ -15,7 +15,7 @@
 #include "core/tensor/stream.h"
 #include "grpcpp/client_context.h"
 #include "posenc/v1/encoding_service.pb.h"
-#include "transport/byte_buffers.h"
+#include "wire/byte_buffers.h"
 
 namespace posenc::client_internal {
 

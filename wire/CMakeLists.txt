@@ -1,3 +1,3 @@
-posenc_library(transport
+posenc_library(wire
   SOURCES byte_buffers.cc
   PUBLIC posenc::tensor gRPC::grpc++)

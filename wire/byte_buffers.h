@@ -1,7 +1,7 @@
 // Hands bytes between core and gRPC without copying them.
 
-#ifndef POSENC_TRANSPORT_BYTE_BUFFERS_H_
-#define POSENC_TRANSPORT_BYTE_BUFFERS_H_
+#ifndef POSENC_WIRE_BYTE_BUFFERS_H_
+#define POSENC_WIRE_BYTE_BUFFERS_H_
 
 #include "core/tensor/frame.h"
 #include "core/tensor/scattered_bytes.h"
@@ -17,4 +17,4 @@ ScatteredBytes TakeBytes(grpc::ByteBuffer& message);
 
 }  // namespace posenc
 
-#endif  // POSENC_TRANSPORT_BYTE_BUFFERS_H_
+#endif  // POSENC_WIRE_BYTE_BUFFERS_H_

@@ -1,4 +1,4 @@
-#include "transport/byte_buffers.h"
+#include "wire/byte_buffers.h"
 
 #include <array>
 #include <memory>
