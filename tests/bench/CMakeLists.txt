@@ -7,5 +7,8 @@ posenc_program(posenc-kernel-timer
 posenc_program(posenc-client-timer
   SOURCES client_timer.cc
   LINK posenc::timer posenc::client)
-set_target_properties(posenc-kernel-timer posenc-client-timer PROPERTIES
+posenc_program(posenc-bare-server
+  SOURCES bare_server.cc
+  LINK posenc::stubs posenc::tensor absl::synchronization absl::time)
+set_target_properties(posenc-kernel-timer posenc-client-timer posenc-bare-server PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")

@@ -5,15 +5,19 @@
 
 #include <algorithm>
 #include <iostream>
+#include <thread>
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/raw_streams.h"
+#include "client/cpp/retry.h"
 #include "core/base/limits.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/impl/client_unary_call.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
 #include "tests/bench/timer.h"
+#include "wire/byte_buffers.h"
 
 namespace posenc {
 namespace {
@@ -69,6 +73,30 @@ absl::Status Encode(const Client& client, const Order& order,
   return sink.Expect(order.bytes);
 }
 
+// Encode's traffic with no checksum and no protobuf, for posenc-bare-server.
+absl::Status Echo(const Client& client, const Order& order,
+                  std::ostream* kept) {
+  grpc::ClientContext context;
+  const auto stream =
+      client_internal::StartExchange(client.endpoint(), "/bare/Echo", context);
+  std::thread sender([&] {
+    for (int64_t at = 0; at < order.bytes; at += kChunkBytes) {
+      const int64_t size = std::min(kChunkBytes, order.bytes - at);
+      stream->Write(ToByteBuffer({.payload = order.input.Slice(at, size)}));
+    }
+    stream->WritesDone();
+  });
+  CountingSink sink(kept);
+  absl::Status status;
+  for (grpc::ByteBuffer message; stream->Read(&message);) {
+    status.Update(sink.AppendScattered(TakeBytes(message)));
+  }
+  sender.join();
+  status.Update(client_internal::Attempt::From(stream->Finish()).status);
+  status.Update(sink.Expect(order.bytes));
+  return status;
+}
+
 absl::Status GetRows(const Client& client, const Order& order,
                      std::ostream* kept) {
   POSENC_ASSIGN_OR_RETURN(
@@ -110,6 +138,7 @@ absl::StatusOr<Work> Prepare(Order order) {
   POSENC_ASSIGN_OR_RETURN(const Client client, Client::Connect(order.address));
   for (const auto& [name, call] : {std::pair{"fetch", &Fetch},
                                    {"encode", &Encode},
+                                   {"echo", &Echo},
                                    {"rows", &GetRows},
                                    {"health", &CheckHealth}}) {
     if (order.work != name) continue;

@@ -36,6 +36,7 @@ class Link:
 
     def __init__(self, lab, authority=None, round_trip=0):
         self.lab = lab
+        self._round_trip = round_trip
         identity = authority.issue("server") if authority else ()
         roots = [authority.certificate] if authority else []
         addresses = [
@@ -44,17 +45,20 @@ class Link:
                 lab.flight_python, HERE / "flight_server.py", *identity, **FLIGHT_HEAP
             ),
         ]
-        if round_trip:
-            relay = (sys.executable, HERE / "relay.py")
-            ports = [address.rpartition(":")[2] for address in addresses]
-            addresses = [lab.listener(*relay, port, round_trip / 2) for port in ports]
-        self.address, self.flight_address = addresses
+        self.address, self.flight_address = map(self.route_to, addresses)
         tls = {"POSENC_TLS_CA": str(authority.certificate)} if authority else {}
         self.cpp, self.health = lab.client_timer(**tls), lab.client_timer(**tls)
         self.python = lab.python_timer(**tls)
         self.flight = lab.timer(
             lab.flight_python, HERE / "flight_timer.py", *roots, **FLIGHT_HEAP
         )
+
+    def route_to(self, address):
+        """The address at which this link reaches a server on loopback."""
+        if not self._round_trip:
+            return address
+        port, delay = address.rpartition(":")[2], self._round_trip / 2
+        return self.lab.listener(sys.executable, HERE / "relay.py", port, delay)
 
     def compare(self, small_calls):
         found = []
@@ -93,6 +97,13 @@ class Link:
         return Comparison("`Encode` round trip", "Flight `DoExchange` echo", 1, *times)
 
     def _beside_flight(self, table, ours, work, data):
+        kib = self.tune_flight(table, work, data)
+        times = self.lab.race(table, ours, self.flight)
+        return str(table), *times, f"batches of {kib / 1024:g} MiB"
+
+    def tune_flight(self, table, work, data):
+        """Prepares Flight's timer with its best batch size, and returns that in KiB."""
+
         def order(kib):
             address = self.flight_address
             return table.order(work, address=address, input=data, batch_bytes=kib << 10)
@@ -103,8 +114,7 @@ class Link:
 
         best = min(BATCH_KIB, key=seconds_with)
         check_same_bytes(self.lab.warm_up(self.flight, order(best), "theirs"), data)
-        times = self.lab.race(table, ours, self.flight)
-        return str(table), *times, f"batches of {best / 1024:g} MiB"
+        return best
 
     def _one_row(self, calls):
         def warm_up(timer, work):
