@@ -1,3 +1,3 @@
 posenc_library(exact
   SOURCES real.cc rounding.cc
-  PUBLIC posenc::tensor PkgConfig::mpfr absl::function_ref)
+  PUBLIC posenc::tensor PkgConfig::mpfr absl::function_ref absl::inlined_vector)

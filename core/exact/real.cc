@@ -20,28 +20,27 @@ void FreeConstantsAtThreadExit() {
 
 Real::Real(double value, int bits) {
   FreeConstantsAtThreadExit();
-  mpfr_init2(value_, bits);
-  if (std::bit_cast<uint64_t>(value) == 0) {
-    mpfr_set_zero(value_, 1);  // Much quicker, and every result starts here.
-  } else {
+  SetToZero(bits);
+  // Every result starts as +0, so that is worth a shortcut.
+  if (std::bit_cast<uint64_t>(value) != 0) {
     exact_ = mpfr_set_d(value_, value, MPFR_RNDN) == 0;
   }
 }
 
-Real::Real(const Real& other) : Real(Apply(mpfr_set, other)) {}
+Real::Real(const Real& other) { *this = other; }
 
-Real::Real(Real&& other) noexcept : Real(0) {
-  mpfr_swap(value_, other.value_);
-  exact_ = other.exact_;
-}
-
-Real& Real::operator=(Real other) noexcept {
-  mpfr_swap(value_, other.value_);
+Real& Real::operator=(const Real& other) {
+  if (this == &other) return *this;
+  SetToZero(other.bits());
+  mpfr_set(value_, other.value_, MPFR_RNDN);
   exact_ = other.exact_;
   return *this;
 }
 
-Real::~Real() { mpfr_clear(value_); }
+void Real::SetToZero(int bits) {
+  limbs_.resize((bits + GMP_NUMB_BITS - 1) / GMP_NUMB_BITS);
+  mpfr_custom_init_set(value_, MPFR_ZERO_KIND, 0, bits, limbs_.data());
+}
 
 Real Real::Pi(int bits) {
   Real pi(0, bits);

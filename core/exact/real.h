@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "absl/container/inlined_vector.h"
+
 namespace posenc {
 
 // A real number to a chosen number of bits, with the operators that let a
@@ -17,9 +19,7 @@ class Real {
   // NOLINTNEXTLINE(google-explicit-constructor): doubles are exact reals.
   Real(double value, int bits = 53);
   Real(const Real& other);
-  Real(Real&& other) noexcept;
-  Real& operator=(Real other) noexcept;
-  ~Real();
+  Real& operator=(const Real& other);
 
   static Real Pi(int bits);
 
@@ -73,6 +73,10 @@ class Real {
   static Real Apply(Unary operation, const Real& x);
   static Real Apply(Binary operation, const Real& a, const Real& b);
 
+  void SetToZero(int bits);
+
+  // The digits of `value_`. Allocating would take longer than most operations.
+  absl::InlinedVector<mp_limb_t, 6> limbs_;
   mpfr_t value_;
   bool exact_ = true;
 };
