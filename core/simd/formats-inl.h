@@ -59,17 +59,28 @@ struct Bfloat16Format {
   using Number = float;
   static constexpr v1::Dtype kDtype = v1::DTYPE_BFLOAT16;
 
-  // A NaN must have its low 16 bits clear, as all do that come from Widen() or
-  // from arithmetic on its results.
+  // The upper half of each lane is the rounded value. A NaN must have its low
+  // 16 bits clear, as all do that come from Widen() or from arithmetic on its
+  // results.
   template <class D>
-  static HWY_INLINE auto Narrow(D /*d*/, hn::Vec<D> value) {
+  static HWY_INLINE auto RoundUpperHalves(D /*d*/, hn::Vec<D> value) {
     const hn::RebindToUnsigned<D> du;
     const auto bits = hn::BitCast(du, value);
     const auto is_odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
-    const auto rounded = hn::Add(hn::Add(bits, is_odd), hn::Set(du, 0x7FFF));
+    return hn::Add(hn::Add(bits, hn::Set(du, 0x7FFF)), is_odd);
+  }
+
+  template <class V>
+  static HWY_INLINE auto UpperHalves(V bits) {
+    using D = hn::DFromV<V>;
     return hn::DemoteTo(
         hn::Rebind<Bits, D>(),
-        hn::BitCast(hn::RebindToSigned<D>(), hn::ShiftRight<16>(rounded)));
+        hn::BitCast(hn::RebindToSigned<D>(), hn::ShiftRight<16>(bits)));
+  }
+
+  template <class D>
+  static HWY_INLINE auto Narrow(D d, hn::Vec<D> value) {
+    return UpperHalves(RoundUpperHalves(d, value));
   }
 
   template <class D, class V>

@@ -1,4 +1,4 @@
-// The direct path, and the precise one behind it. They get any value right.
+// The direct path, and the slower ones behind it. They get any value right.
 //
 // In the bounds, u = 2^-53.
 
@@ -13,10 +13,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 
 #include "core/tensor/dtype.h"
 #include "core/waves/near_tie-inl.h"
 #include "core/waves/sincos-inl.h"
+#include "core/waves/strip-inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,6 +27,10 @@ namespace posenc::HWY_NAMESPACE {
 // A direct value is within 7 u of its size. The amplitude's own rounding adds
 // 2 u, multiplying by it 1 u, and forming an end of the interval 1 u: 11 u.
 inline constexpr double kDirectError = 16 * 0x1p-53;
+
+// float64 is not rounded, so a shortcut would show in its last bits.
+template <class Format>
+inline constexpr bool kRounds = sizeof(typename Format::Bits) < sizeof(double);
 
 // One position, with each axis's offset added exactly.
 struct Position {
@@ -71,6 +77,36 @@ HWY_INLINE Split Argument(const Waves& waves, const WaveConstants& constants,
   return x;
 }
 
+// The angles of up to kStrip pairs. One value is a long chain of steps, and the
+// CPU overlaps more of those if the reduction has a loop to itself.
+class StripAngles {
+ public:
+  HWY_INLINE StripAngles(const Waves& waves, const WaveConstants& constants,
+                         const Position& position, int first_pair, int count) {
+    for (int i = 0; i < count; i += kLanes) {
+      const int pair = first_pair + i;
+      const ReducedAngle angle =
+          Reduce(constants, pair, Argument(waves, constants, position, pair),
+                 position.has_low);
+      // GCC would copy the whole struct eight bytes at a time.
+      ReducedAngle& kept = angles_[i / kLanes];
+      kept.shifted = angle.shifted;
+      kept.high = angle.high;
+      kept.low = angle.low;
+      kept.tail = angle.tail;
+      kept.floor = angle.floor;
+    }
+  }
+
+  // Of the vector from `first_pair + i` on.
+  HWY_INLINE const ReducedAngle& operator[](size_t i) const {
+    return angles_[i / kLanes];
+  }
+
+ private:
+  std::array<ReducedAngle, kStrip / kLanes> angles_;
+};
+
 template <class Format>
 class DirectKernel {
  public:
@@ -79,77 +115,96 @@ class DirectKernel {
   DirectKernel(const Waves& waves, const WaveConstants& constants)
       : waves_(waves), constants_(constants) {}
 
-  // Fills the band's pairs `begin` to `end - 1`. Kept out of line, so that its
-  // callers' loops keep their registers.
+  // Fills up to kStrip of the band's pairs, `begin` to `end - 1`. Kept out of
+  // line, so that its callers' loops keep their registers.
   HWY_NOINLINE void Fill(const Position& position, const WaveBand band,
-                         int begin, int end, Bits* row) const {
-    for (int i = begin; i < end; i += kLanes) {
-      const int pair = band.first_pair + i;
-      const Split x = Argument(waves_, constants_, position, pair);
-      const SinCos unit = EvaluateSinCos(constants_, pair, x, position.has_low);
-      StorePairs(
-          Round(unit.sine, unit.floor, x, position, pair, Phase::kSine),
-          Round(unit.cosine, unit.floor, x, position, pair, Phase::kCosine),
-          band, i, row);
+                         int begin, int end, Bits* row) {
+    const int first_pair = band.first_pair + begin;
+    const int count = end - begin;
+    const StripAngles angles(waves_, constants_, position, first_pair, count);
+    std::array<BoundedPairs, kStrip / kLanes> values;
+    for (int i = 0; i < count; i += kLanes) {
+      const int pair = first_pair + i;
+      values[i / kLanes] =
+          NeedsCare(angles[i])
+              ? EvaluateCarefully(constants_, pair,
+                                  Argument(waves_, constants_, position, pair),
+                                  angles[i])
+              : Evaluate(angles[i]);
+    }
+    for (int i = 0; i < count; i += kLanes) {
+      const BoundedPairs& pairs = values[i / kLanes];
+      Packed<Format> sines;
+      Packed<Format> cosines;
+      if (HWY_UNLIKELY(!Round(pairs.sine, sines) ||
+                       !Round(pairs.cosine, cosines))) {
+        Settle(pairs, position, first_pair + i, angles[i], sines, cosines);
+      }
+      Store(sines, cosines, band, begin + i, row);
     }
   }
 
  private:
-  // Rounds amplitude x `unit`, a direct sine or cosine.
-  HWY_INLINE Packed<Format> Round(Doubles unit, Doubles floor, Split x,
-                                  const Position& position, int pair,
-                                  Phase phase) const {
+  // A chance doubt is rare, and goes to MPFR. A second is no chance.
+  bool ExpectsDoubts() const { return precise_values_ >= 2; }
+
+  HWY_INLINE bool NeedsCare(const ReducedAngle& angle) const {
+    const auto is_near_axis = hn::Lt(hn::Abs(angle.Rest()), Splat(0x1p-20));
+    return kRounds<Format> &&
+           (ExpectsDoubts() || !hn::AllFalse(DoubleTag(), is_near_axis));
+  }
+
+  HWY_INLINE BoundedPairs Evaluate(const ReducedAngle& angle) const {
+    const SinCos unit = EvaluateSinCos(angle);
     const Doubles amplitude = Splat(constants_.amplitude);
-    // Adding +0 turns -0 into +0.
-    const Doubles value = hn::MulAdd(amplitude, unit, Splat(0));
-    if constexpr (sizeof(Bits) == sizeof(double)) {
-      return RoundTo<Format>(value);
-    } else {
-      const Doubles error = hn::MulAdd(hn::Abs(value), Splat(kDirectError),
-                                       hn::Abs(amplitude) * floor);
-      const Packed<Format> low = RoundTo<Format>(value - error);
-      if (HWY_LIKELY(
-              hn::AllTrue(BitsTag<Format>(),
-                          hn::Eq(low, RoundTo<Format>(value + error))))) {
-        return low;
-      }
-      const auto is_zero_angle = hn::Eq(floor, Splat(0));
-      const Doubles size = hn::Abs(value);
-      const Doubles below = JustBelow(Ceiling(constants_, x, pair, phase));
-      const Bounds bounds = {
-          hn::IfThenElse(is_zero_angle, size, size - error),
-          hn::IfThenElse(is_zero_angle, size, hn::Min(size + error, below))};
-      const Packed<Format> inner = RoundWithSignOf(value, bounds.inner);
-      if (hn::AllTrue(BitsTag<Format>(),
-                      hn::Eq(inner, RoundWithSignOf(value, bounds.outer)))) {
-        return inner;
-      }
-      return Settle(value, bounds, x, position, pair, phase);
+    const auto scaled = [&](Doubles value) HWY_ATTR {
+      // Adding +0 turns -0 into +0.
+      value = hn::MulAdd(amplitude, value, Splat(0));
+      return Bounded{value, hn::MulAdd(hn::Abs(value), Splat(kDirectError),
+                                       hn::Abs(amplitude) * unit.floor)};
+    };
+    return {scaled(unit.sine), scaled(unit.cosine)};
+  }
+
+  // Returns false if a lane of `bits` is in doubt.
+  static HWY_INLINE bool Round(Bounded x, Packed<Format>& bits) {
+    if constexpr (!kRounds<Format>) {
+      bits = RoundTo<Format>(x.value);
+      return true;
     }
+    bits = RoundTo<Format>(x.value - x.error);
+    return hn::AllTrue(DoubleTag(), hn::Eq(x.error, Splat(0))) ||
+           hn::AllTrue(BitsTag<Format>(),
+                       hn::Eq(bits, RoundTo<Format>(x.value + x.error)));
   }
 
-  static HWY_INLINE Packed<Format> RoundWithSignOf(Doubles value,
-                                                   Doubles size) {
-    return RoundTo<Format>(hn::Xor(size, hn::And(value, Splat(-0.0))));
+  HWY_NOINLINE void Settle(BoundedPairs pairs, const Position& position,
+                           int pair, const ReducedAngle& angle,
+                           Packed<Format>& sines, Packed<Format>& cosines) {
+    if (ExpectsDoubts()) {
+      const auto tighter = [](Bounded a, Bounded b) HWY_ATTR {
+        return Select(hn::Lt(a.error, b.error), a, b);
+      };
+      const BoundedPairs fine = EvaluateFinely(constants_, angle);
+      pairs = {tighter(fine.sine, pairs.sine),
+               tighter(fine.cosine, pairs.cosine)};
+    }
+    sines = RoundPrecisely(pairs.sine, position, pair, Phase::kSine);
+    cosines = RoundPrecisely(pairs.cosine, position, pair, Phase::kCosine);
   }
 
-  HWY_NOINLINE Packed<Format> Settle(Doubles value, Bounds bounds, Split x,
-                                     const Position& position, int pair,
-                                     Phase phase) const {
-    bounds = NarrowNearAxes(constants_,
-                            Reduce(constants_, pair, x, position.has_low),
-                            hn::Abs(value), bounds);
-    const Packed<Format> inner_bits = RoundWithSignOf(value, bounds.inner);
-    const Packed<Format> outer_bits = RoundWithSignOf(value, bounds.outer);
-
+  HWY_INLINE Packed<Format> RoundPrecisely(Bounded x, const Position& position,
+                                           int pair, Phase phase) {
+    Packed<Format> bits;
+    if (Round(x, bits)) return bits;
     const BitsTag<Format> d;
-    if (hn::AllTrue(d, hn::Eq(inner_bits, outer_bits))) return inner_bits;
     std::array<Bits, kLanes> results;
     std::array<Bits, kLanes> others;
-    hn::StoreU(inner_bits, d, results.data());
-    hn::StoreU(outer_bits, d, others.data());
+    hn::StoreU(bits, d, results.data());
+    hn::StoreU(RoundTo<Format>(x.value + x.error), d, others.data());
     for (int lane = 0; lane < kLanes && pair + lane < waves_.pairs(); ++lane) {
       if (results[lane] == others[lane]) continue;
+      ++precise_values_;
       StoreElement(Format::kDtype,
                    PreciseWave(waves_, position.raw.data(), pair + lane, phase,
                                Format::kDtype),
@@ -159,9 +214,8 @@ class DirectKernel {
   }
 
   // Stores one vector of the band's pairs, from its pair number `i` on.
-  static HWY_INLINE void StorePairs(Packed<Format> sines,
-                                    Packed<Format> cosines,
-                                    const WaveBand& band, int i, Bits* row) {
+  static HWY_INLINE void Store(Packed<Format> sines, Packed<Format> cosines,
+                               const WaveBand& band, int i, Bits* row) {
     const BitsTag<Format> d;
     if (HWY_UNLIKELY(i + kLanes > band.cosines())) {
       StoreLastPairs(sines, cosines, band, i, row);
@@ -189,6 +243,7 @@ class DirectKernel {
 
   const Waves& waves_;
   const WaveConstants& constants_;
+  int64_t precise_values_ = 0;
 };
 
 }  // namespace posenc::HWY_NAMESPACE

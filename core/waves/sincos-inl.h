@@ -16,40 +16,12 @@
 #include <numbers>
 
 #include "core/simd/formats-inl.h"
+#include "core/waves/split-inl.h"
 #include "core/waves/wave_kernel.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace posenc::HWY_NAMESPACE {
-
-// A number that is exactly high + low, where |low| <= u |high|.
-struct Split {
-  Doubles high;
-  Doubles low;
-};
-
-// Knuth's two-sum.
-HWY_INLINE Split ExactSum(Doubles a, Doubles b) {
-  const Doubles sum = a + b;
-  const Doubles from_b = sum - a;
-  return {sum, (a - (sum - from_b)) + (b - from_b)};
-}
-
-HWY_INLINE Split ExactProduct(Doubles a, Doubles b) {
-  const Doubles product = a * b;
-#if HWY_NATIVE_FMA
-  return {product, hn::MulSub(a, b, product)};
-#else
-  // Dekker's product: halves of 26 bits multiply exactly.
-  const Doubles a_scaled = a * Splat(0x1p27 + 1);
-  const Doubles b_scaled = b * Splat(0x1p27 + 1);
-  const Doubles a1 = a_scaled - (a_scaled - a);
-  const Doubles b1 = b_scaled - (b_scaled - b);
-  const Doubles a2 = a - a1;
-  const Doubles b2 = b - b1;
-  return {product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2};
-#endif
-}
 
 // Exact.
 HWY_INLINE Doubles DropWholeTurns(Doubles turns) {
@@ -94,8 +66,11 @@ inline constexpr double kShifter = 0x1.8p50;
 
 // An angle as whole quarter turns and a rest, in turns, of about 1/8 at most.
 struct ReducedAngle {
+  HWY_INLINE Doubles Rest() const { return (high + low) + tail; }
+
   Doubles shifted;  // The quarter turns, plus kShifter.
-  Split rest;       // To be summed with `tail`.
+  Doubles high;     // The rest is the sum of these three.
+  Doubles low;
   Doubles tail;
   Doubles floor;  // As in SinCos.
 };
@@ -129,10 +104,27 @@ HWY_INLINE ReducedAngle Reduce(const WaveConstants& constants, size_t pair,
   // errors together are 58 u^3 T x 2 pi < 2^-150 T radians.
   const Doubles shifted = turns.high + Splat(kShifter);
   return {.shifted = shifted,
-          .rest = {turns.high - (shifted - Splat(kShifter)), turns.low},
+          .high = turns.high - (shifted - Splat(kShifter)),
+          .low = turns.low,
           .tail = tail,
           .floor = hn::Abs(first.high) * Splat(0x1p-150)};
 }
+
+// What the quarter turns in `shifted` do: each maps (sin, cos) to (cos, -sin).
+struct Quadrant {
+  HWY_INLINE explicit Quadrant(Doubles shifted) {
+    const hn::RebindToUnsigned<DoubleTag> du;
+    const auto count = hn::BitCast(du, shifted);
+    is_odd = hn::RebindMask(DoubleTag(), hn::TestBit(count, hn::Set(du, 1)));
+    sine_sign = SignOf(hn::BitCast(DoubleTag(), hn::ShiftLeft<62>(count)));
+    cosine_sign =
+        hn::Xor(sine_sign, hn::BitCast(DoubleTag(), hn::ShiftLeft<63>(count)));
+  }
+
+  hn::Mask<DoubleTag> is_odd;
+  Doubles sine_sign;
+  Doubles cosine_sign;
+};
 
 // The sine and cosine of `y` turns more than the quarter turns in `shifted`.
 template <int kSineTerms, int kCosineTerms>
@@ -142,52 +134,49 @@ HWY_INLINE SinCos SinCosOfTurns(Doubles shifted, Doubles y, Doubles floor) {
   const Doubles z = y * y;
   const Doubles sine = y * Horner(kSine, z);
   const Doubles cosine = Horner(kCosine, z);
-
-  // Each quarter turn maps (sin, cos) to (cos, -sin).
-  const hn::RebindToUnsigned<DoubleTag> du;
-  const auto quadrant = hn::BitCast(du, shifted);
-  const auto is_odd =
-      hn::RebindMask(DoubleTag(), hn::TestBit(quadrant, hn::Set(du, 1)));
-  const Doubles odd_sign =
-      hn::BitCast(DoubleTag(), hn::ShiftLeft<63>(quadrant));
-  const Doubles half_sign = hn::And(
-      hn::BitCast(DoubleTag(), hn::ShiftLeft<62>(quadrant)), Splat(-0.0));
+  const Quadrant quadrant(shifted);
   return {
-      .sine = hn::Xor(hn::IfThenElse(is_odd, cosine, sine), half_sign),
-      .cosine = hn::Xor(hn::IfThenElse(is_odd, sine, cosine),
-                        hn::Xor(half_sign, odd_sign)),
+      .sine = hn::Xor(hn::IfThenElse(quadrant.is_odd, cosine, sine),
+                      quadrant.sine_sign),
+      .cosine = hn::Xor(hn::IfThenElse(quadrant.is_odd, sine, cosine),
+                        quadrant.cosine_sign),
       .floor = floor,
   };
 }
 
-// Needs what Reduce() does.
-HWY_INLINE SinCos EvaluateSinCos(const WaveConstants& constants, size_t pair,
-                                 Split x, bool has_low) {
-  const ReducedAngle angle = Reduce(constants, pair, x, has_low);
-  const Doubles y = (angle.rest.high + angle.rest.low) + angle.tail;
-  // Polynomials, for |y| <= 1/8 + 2^-20. All but the first term of each is
-  // computed to 4.5 u, and is at most 0.12 of the sine and 0.42 of the cosine.
+HWY_INLINE SinCos EvaluateSinCos(const ReducedAngle& angle) {
+  // Polynomials, for a rest y of at most 1/8 + 2^-20. All but the first term of
+  // each is computed to 4.5 u, and is at most 0.12 of the sine and 0.42 of the
+  // cosine.
   //   sine:   0.6 u from those terms, 1.2 u from the first, 2 u from the last
   //           sum and product, 0.6 u of truncation and 2 u from y: 6.4 u.
   //   cosine: 1.9 u from those terms, 1 u from the last sum, 0.1 u of
   //           truncation and 1.6 u from y: 4.6 u.
-  return SinCosOfTurns<8, 9>(angle.shifted, y, angle.floor);
+  return SinCosOfTurns<8, 9>(angle.shifted, angle.Rest(), angle.floor);
 }
 
 inline constexpr double kMaxRoughRadians = 0x1p33;
 
-// At half the cost, and with no use for `floor`: each is within 2^-41 of the
-// truth, for angles up to kMaxRoughRadians. The series are cut off at 2^-41.2,
-// the reduction loses 2^-52 and the other roundings 2^-50.
-HWY_INLINE SinCos RoughSinCos(const WaveConstants& constants, size_t pair,
-                              Split x) {
+struct RoughAngle {
+  Doubles shifted;
+  Doubles rest;
+};
+
+// Loses 2^-52, for angles up to kMaxRoughRadians.
+HWY_INLINE RoughAngle ReduceRoughly(const WaveConstants& constants, size_t pair,
+                                    Split x) {
   const Doubles high = LoadAt(constants.turns_high, pair);
   const Split turns = ExactProduct(x.high, high);
   const Doubles tail = hn::MulAdd(x.high, LoadAt(constants.turns_middle, pair),
                                   hn::MulAdd(x.low, high, turns.low));
   const Doubles shifted = turns.high + Splat(kShifter);
-  const Doubles y = (turns.high - (shifted - Splat(kShifter))) + tail;
-  return SinCosOfTurns<7, 7>(shifted, y, Splat(0));
+  return {shifted, (turns.high - (shifted - Splat(kShifter))) + tail};
+}
+
+// At half the cost, and with no use for `floor`: each is within 2^-41 of the
+// truth. The series are cut off at 2^-41.2, and their roundings lose 2^-50.
+HWY_INLINE SinCos RoughSinCos(const RoughAngle& angle) {
+  return SinCosOfTurns<7, 7>(angle.shifted, angle.rest, Splat(0));
 }
 
 }  // namespace posenc::HWY_NAMESPACE

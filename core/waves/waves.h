@@ -24,8 +24,8 @@ inline constexpr double kMaxAmplitude = 1e50;
 // A nonzero frequency, position or angle below this is taken as this, sign
 // kept, so that nothing underflows. No rounded value can tell: within the
 // limits above the sine is still under half the least subnormal, and the cosine
-// still just under 1.
-inline constexpr double kTiny = 0x1p-410;
+// still just under 1. A power of two would make sines that look like ties.
+inline constexpr double kTiny = 1e-123;
 
 // Consecutive pairs that fill consecutive channels in one layout.
 struct WaveBand {

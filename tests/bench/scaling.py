@@ -21,9 +21,26 @@ AWKWARD = {
         "position_scale": 1e-20,
         "amplitude": 1.000000059604645,
     },
+    "scale 1e-20, amplitude 257": {"position_scale": 1e-20, "amplitude": 257},
     "scale 2^-70, frequency shift -1e300": {
         "position_scale": 2.0**-70,
         "frequency_shift": -1e300,
+    },
+    "scale 2^-99, base 1, offset 1e-300": {
+        "base": 1,
+        "position_scale": 2.0**-99,
+        "position_offset": 1e-300,
+    },
+    "scale π/3, base 1, amplitude 257": {
+        "base": 1,
+        "position_scale": math.pi / 3,
+        "amplitude": 257,
+    },
+    "scale 2^-63, base 1, offset 2^53, amplitude 257 ÷ cos 2^-10": {
+        "base": 1,
+        "position_scale": 2.0**-63,
+        "position_offset": 2.0**53,
+        "amplitude": 257 / math.cos(2.0**-10),
     },
     "offset 0.1": {"position_offset": 0.1},
 }

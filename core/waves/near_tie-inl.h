@@ -1,0 +1,199 @@
+// Values that lie too near a tie for the direct path's polynomial.
+//
+// Where a wave is nearly flat or nearly straight, one spec can put row after
+// row next to a tie: with amplitude 257 in bfloat16, or a scale of 2^-40. MPFR
+// would take thousands of times longer than a usual value does.
+//
+// In the bounds, u = 2^-53, A is the amplitude and r is what is left of the
+// angle after whole quarter turns, in radians.
+
+// Included once for each target, as Highway's per-target headers are.
+#if defined(POSENC_CORE_WAVES_NEAR_TIE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef POSENC_CORE_WAVES_NEAR_TIE_INL_H_
+#undef POSENC_CORE_WAVES_NEAR_TIE_INL_H_
+#else
+#define POSENC_CORE_WAVES_NEAR_TIE_INL_H_
+#endif
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <numbers>
+
+#include "core/waves/sincos-inl.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace posenc::HWY_NAMESPACE {
+
+// A value rounds as something within `error` of `value` does.
+struct Bounded {
+  Doubles value;
+  Doubles error;
+};
+
+struct BoundedPairs {
+  Bounded sine;
+  Bounded cosine;
+};
+
+HWY_INLINE Bounded Select(hn::Mask<DoubleTag> mask, Bounded yes, Bounded no) {
+  return {hn::IfThenElse(mask, yes.value, no.value),
+          hn::IfThenElse(mask, yes.error, no.error)};
+}
+
+// For a magnitude within `error` of `x`. If it is known between which two
+// doubles that lies, the odd one stands for it exactly: that is no tie, and
+// rounds as everything between its two neighbours does.
+HWY_INLINE Bounded RoundToOdd(Split x, Doubles error) {
+  const hn::RebindToUnsigned<DoubleTag> du;
+  const auto minus_one_if_below =
+      hn::BitCast(du, hn::VecFromMask(DoubleTag(), hn::Lt(x.low, Splat(0))));
+  const Doubles odd = hn::BitCast(
+      DoubleTag(), hn::Or(hn::Add(hn::BitCast(du, x.high), minus_one_if_below),
+                          hn::Set(du, 1)));
+  const auto is_known = hn::Gt(hn::Abs(x.low), error);
+  const Doubles slack = hn::IfThenElseZero(
+      hn::Gt(error, Splat(0)), hn::MulAdd(x.high, Splat(0x1p-51), error));
+  return Select(is_known, Bounded{odd, Splat(0)}, Bounded{x.high, slack});
+}
+
+// What is left of the angle, in turns.
+HWY_INLINE Split RestOf(const ReducedAngle& angle) {
+  const Split partial = ExactSum(angle.high, angle.low);
+  const Split sum = ExactSum(partial.high, angle.tail);
+  return {sum.high, partial.low + sum.low};
+}
+
+// A x the sine and cosine of the angle, from |A sin r| and |A cos r|.
+HWY_INLINE BoundedPairs Orient(const WaveConstants& constants,
+                               const ReducedAngle& angle, Split rest,
+                               Bounded sine, Bounded cosine) {
+  sine.value = hn::Xor(sine.value, SignOf(rest.high));
+  const Quadrant quadrant(angle.shifted);
+  const auto with_sign = [&](Bounded x, Doubles sign) HWY_ATTR {
+    sign = hn::Xor(sign, SignOf(Splat(constants.amplitude)));
+    // Adding +0 turns -0 into +0.
+    return Bounded{hn::Xor(x.value, sign) + Splat(0), x.error};
+  };
+  return {
+      with_sign(Select(quadrant.is_odd, cosine, sine), quadrant.sine_sign),
+      with_sign(Select(quadrant.is_odd, sine, cosine), quadrant.cosine_sign)};
+}
+
+// The series in y^2 of (1 - cos r) / y^2 (`power` 0) or of (1 - sin r / r) /
+// y^2
+// (`power` 1), where r = 2 pi y. Each coefficient is within 3 u.
+template <int kTerms>
+constexpr std::array<double, kTerms> FallInTurns(int power) {
+  const auto whole = TaylorInTurns<kTerms + 1>(power);
+  std::array<double, kTerms> fall;
+  for (int i = 0; i < kTerms; ++i) fall[i] = -whole[i + 1] / whole[0];
+  return fall;
+}
+
+// A bend is how far a wave has fallen below its peak or its tangent. Its square
+// of the turns is within 5 u, and its series, products and sums add 12 u.
+inline constexpr double kBendError = 32 * 0x1p-53;
+
+// |A cos r| as |A| less its bend. `z` is the square of the turns.
+HWY_INLINE Bounded BelowPeak(const WaveConstants& constants, Doubles z,
+                             Doubles floor) {
+  constexpr auto kFall = FallInTurns<8>(0);
+  const Doubles peak = Splat(std::abs(constants.amplitude));
+  const Doubles bend = peak * z * Horner(kFall, z);
+  return RoundToOdd(
+      OrderedSum(peak, Splat(constants.peak_low) - bend),
+      hn::MulAdd(bend, Splat(kBendError),
+                 hn::MulAdd(peak, floor, Splat(constants.peak_error))));
+}
+
+// |A sin r| as its tangent, `slope` x `distance`, less its bend. The product's
+// small terms, with their factors' own errors and their sums, lose 9 u of their
+// size.
+HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
+                                Split distance, Doubles z, Doubles floor) {
+  constexpr auto kFall = FallInTurns<8>(1);
+  const Split tangent = ExactProduct(slope.high, distance.high);
+  const Doubles by_slope = slope.low * distance.high;
+  const Doubles by_distance = slope.high * distance.low;
+  const Doubles small_terms =
+      hn::Abs(tangent.low) + (hn::Abs(by_slope) + hn::Abs(by_distance));
+  // Anything less rounds to zero, and its bend would underflow, which is slow.
+  const Doubles size =
+      hn::IfThenElseZero(hn::Gt(tangent.high, Splat(0x1p-300)), tangent.high);
+  const Doubles bend = size * (z * Horner(kFall, z));
+  const Doubles error =
+      hn::MulAdd(small_terms, Splat(16 * 0x1p-53),
+                 hn::MulAdd(size, Splat(constants.slope_error),
+                            floor * Splat(std::abs(constants.amplitude))));
+  return RoundToOdd(
+      OrderedSum(tangent.high, (tangent.low + (by_slope + by_distance)) - bend),
+      hn::MulAdd(bend, Splat(kBendError), error));
+}
+
+// The careful path, for `angle`, which is x times the frequencies of the pairs
+// from `pair` on. A value is a double plus small terms, and its error is
+// relative to those. So the less a wave bends, the nearer to a tie it can come.
+HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
+                                          size_t pair, Split x,
+                                          const ReducedAngle& angle) {
+  const Split rest = RestOf(angle);
+  const Split turns = Magnitude(rest);
+  // Below this every sine rounds to zero and every cosine is just under 1, and
+  // the square would underflow. Only a zero angle has no floor.
+  const Doubles y = hn::IfThenElseZero(hn::Gt(angle.floor, Splat(0)),
+                                       hn::Max(turns.high, Splat(0x1p-322)));
+
+  // Within 1/32 of a turn from zero there is no need to go by way of pi. The
+  // tangent is then exact if the slope is a short fraction.
+  const auto is_small = hn::Lt(angle.floor, Splat(0x1p-155));
+  const Split slope = Select(
+      is_small,
+      Split{LoadAt(constants.slope_high, pair),
+            LoadAt(constants.slope_low, pair)},
+      Split{Splat(constants.turn_slope[0]), Splat(constants.turn_slope[1])});
+  const Split distance = Select(
+      is_small, Divide(Magnitude(x), LoadAt(constants.slope_divisors, pair)),
+      turns);
+  const Doubles floor = hn::IfThenZeroElse(is_small, angle.floor);
+
+  // At a peak, the floor counts for only r of itself.
+  const Doubles r = hn::MulAdd(y, Splat(2 * std::numbers::pi), floor);
+  return Orient(constants, angle, rest,
+                BelowTangent(constants, slope, distance, y * y, floor),
+                BelowPeak(constants, y * y, r * floor));
+}
+
+// The fine path: whole series in pairs of doubles, to 2^-98 = 256 u^2 of a
+// value. The square of the turns is within 20 u^2. All but the first term are
+// under 0.44 of a value, so the series lose 25 u^2, and the last two products
+// 25 u^2.
+HWY_INLINE BoundedPairs EvaluateFinely(const WaveConstants& constants,
+                                       const ReducedAngle& angle) {
+  const auto split = [](const std::array<double, 2>& x) HWY_ATTR {
+    return Split{Splat(x[0]), Splat(x[1])};
+  };
+  const Split rest = RestOf(angle);
+  const Split turns = Magnitude(rest);
+  const Split z = Multiply(turns, turns);
+  Split sine = {Splat(0), Splat(0)};
+  Split cosine = sine;
+  for (const FineTerm& term : FineSeries()) {
+    sine = Add(split(term.sine), Multiply(sine, z));
+    cosine = Add(split(term.cosine), Multiply(cosine, z));
+  }
+  const Split peak = split({std::abs(constants.amplitude), constants.peak_low});
+  const auto scaled = [&](Split unit) HWY_ATTR {
+    const Split value = Multiply(peak, unit);
+    return RoundToOdd(
+        value, hn::MulAdd(value.high, Splat(0x1p-98), peak.high * angle.floor));
+  };
+  return Orient(constants, angle, rest, scaled(Multiply(sine, turns)),
+                scaled(cosine));
+}
+
+}  // namespace posenc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // POSENC_CORE_WAVES_NEAR_TIE_INL_H_

@@ -1,0 +1,135 @@
+// Specs that are built to put many values beside a tie. They must be right, and
+// must leave few values to MPFR.
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "absl/strings/str_format.h"
+#include "core/exact/rounding.h"
+#include "core/simd/dispatch.h"
+#include "tests/support/comparison.h"
+#include "tests/support/matchers.h"
+#include "tests/support/reference.h"
+
+namespace posenc {
+namespace {
+
+// Of float32, float16 and bfloat16, with either neighbour the even one.
+constexpr std::array kTies = {1 + 0x1p-24, -1 - 0x3p-24, 1 + 0x1p-11,
+                              0x3p-25,     -257.0,       259.0};
+
+// Enough for a vector on each target, and far from one for each pair.
+int64_t FewValues() { return 2 * kMaxLanes * AvailableSimdTargets().size(); }
+
+// All of its 96 pairs are the same.
+v1::EncodingSpec OneFrequency(double scale, double offset = 0,
+                              double amplitude = 1) {
+  return Proto<v1::EncodingSpec>(
+      absl::StrFormat("sinusoidal { dim: 192 base: 1 position_scale: %.17g "
+                      "position_offset: %.17g amplitude: %.17g }",
+                      scale, offset, amplitude));
+}
+
+// A value of the first pair, less `tie`.
+double Excess(v1::EncodingSpec spec, double position, int channel, double tie) {
+  spec.mutable_sinusoidal()->set_dim(2);
+  reference::Big value = reference::Evaluator(spec).Row({position})[channel];
+  mpfr_sub_d(value.get(), value.get(), tie, MPFR_RNDN);
+  return mpfr_get_d(value.get(), MPFR_RNDN);
+}
+
+// Returns how many values went to MPFR.
+int64_t CompareAndCount(const Sample& sample, int reference_bits = 320) {
+  const int64_t before = SlowPathCount();
+  EXPECT_OK(CompareWithReference(sample, reference_bits));
+  return SlowPathCount() - before;
+}
+
+// The amplitude aims a value to within 2^-53 of a tie, and a tiny offset then
+// moves it to the chosen distance. So each path meets values at its bound.
+TEST(NearTieTest, ValuesAtEveryDistanceFromATie) {
+  RandomSpecs random(7);
+  for (int depth = 47; depth <= 104; ++depth) {
+    for (const double side : {-1, 1}) {
+      const double tie = kTies[random.Integer(0, kTies.size() - 1)];
+      const int position = random.Integer(1, 1000);
+      const int channel = random.Integer(0, 1);
+      // Any distance from any axis, but for a peak too flat to aim by.
+      const double angle = random.Integer(0, 7) * std::numbers::pi / 2 +
+                           std::ldexp(random.Integer(-1000, 1000) + 0.5,
+                                      -random.Integer(10, 18));
+      const double scale = angle / position;
+      const double amplitude =
+          tie / Excess(OneFrequency(scale), position, channel, 0);
+      const auto excess = [&](double offset) {
+        return Excess(OneFrequency(scale, offset, amplitude), position, channel,
+                      tie);
+      };
+      const double wanted = side * std::ldexp(tie, -depth);
+      const double slope = (excess(0x1p-60) - excess(0)) / 0x1p-60;
+      double offset = 0;
+      for (int i = 0; i < 4; ++i) offset += (wanted - excess(offset)) / slope;
+      ASSERT_NEAR(excess(offset), wanted,
+                  std::abs(wanted / 2) + std::abs(tie) * 0x1p-100);
+
+      const int64_t slow = CompareAndCount(
+          Sample::Range(OneFrequency(scale, offset, amplitude), position, 1));
+      if (depth <= 95) {
+        EXPECT_LE(slow, FewValues()) << depth;
+      }
+    }
+  }
+}
+
+// Each row's angle is an ulp past the last one's.
+TEST(NearTieTest, AWaveThatCreepsThroughATie) {
+  for (const double tie : kTies) {
+    const double angle = std::abs(tie) < 2 ? 0x1p-9 : 0.7;
+    const v1::EncodingSpec spec =
+        OneFrequency(angle * 0x1p-53, 0x1p53, tie / std::cos(angle));
+    EXPECT_LE(CompareAndCount(Sample::Range(spec, -6, 12)), FewValues()) << tie;
+  }
+}
+
+TEST(NearTieTest, ASixthOfATurnHalvesTheAmplitude) {
+  const v1::EncodingSpec spec = OneFrequency(std::numbers::pi / 3, 0, 257);
+  EXPECT_LE(CompareAndCount(Sample::Range(spec, -8, 24)), FewValues());
+}
+
+// In each, slope x position is a tie but for hundreds of bits.
+TEST(NearTieTest, TinySinesOnATangentThroughTies) {
+  const auto sinusoidal = [](double scale, const char* fields) {
+    return absl::StrFormat("sinusoidal { dim: 10 position_scale: %.17g %s }",
+                           scale * 0x1p-110, fields);
+  };
+  // The second pair turns 2^110 x `divisor` times more slowly than the first.
+  const auto fraction = [](double divisor, double amplitude) {
+    return absl::StrFormat("sinusoidal { dim: 4 base: %.17g amplitude: %g }",
+                           divisor * divisor * 0x1p220, amplitude);
+  };
+  for (const std::string& text :
+       {sinusoidal(1, "frequency_shift: -1e300"),
+        sinusoidal(1, "frequency_shift: -1e58 base: 0.5"),
+        sinusoidal(1, "base: 1 position_offset: 1e-300"),
+        sinusoidal(1, "base: 1 position_offset: 1e-40"),
+        sinusoidal(1 + 0x1p-52, "base: 1 amplitude: 0.99999999999999978"),
+        fraction(3, 1), fraction(21, -5)}) {
+    for (const int64_t first : {-800, 250, 1270, 3 << 24}) {
+      const Sample sample =
+          Sample::Range(Proto<v1::EncodingSpec>(text), first, 24);
+      EXPECT_EQ(CompareAndCount(sample, 1200), 0) << text << " from " << first;
+    }
+  }
+}
+
+TEST(NearTieTest, AListThatRepeatsAHardPosition) {
+  const Sample sample = {Proto<v1::EncodingSpec>("sinusoidal { dim: 512 }"),
+                         {std::vector<double>(40, 142401)}};
+  const int64_t slow = CompareAndCount(sample);
+  EXPECT_GT(slow, 0);
+  EXPECT_LE(slow, FewValues());
+}
+
+}  // namespace
+}  // namespace posenc
