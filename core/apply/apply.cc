@@ -6,6 +6,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/apply/apply.cc"
+#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
@@ -27,7 +28,10 @@ class RowEncoder {
 
   void Add(const Bits* x, const std::byte* table_row, Bits* out) const {
     const auto* table = reinterpret_cast<const Bits*>(table_row);
-    ForEachVector(width_, [=, *this](auto d, int64_t i) HWY_ATTR {
+    const int64_t done = AddInPairs(x, table, out);
+    ForEachVector(width_ - done, [=, *this](auto d, int64_t i) HWY_ATTR {
+      i += done;
+      FetchAhead(x + i, table + i, out + i);
       Store(d,
             Scale(d, LoadBits(d, x + i)) +
                 Format::Widen(d, LoadBits(d, table + i)),
@@ -61,6 +65,52 @@ class RowEncoder {
     int64_t i = 0;
     for (; i + lanes <= count; i += lanes) step(d, i);
     for (; i < count; ++i) step(hn::CappedTag<Number, 1>(), i);
+  }
+
+  // The CPU stops fetching by itself at the end of each page.
+  template <class... Pointers>
+  static HWY_INLINE void FetchAhead(Pointers... places) {
+    constexpr int64_t kAhead = 2048 / sizeof(Bits);
+    (hwy::Prefetch(places + kAhead), ...);
+  }
+
+  // Returns how many values it added. A lane of two bfloat16 values gives both
+  // as float32 with no shuffle, which would otherwise take most of the time.
+  int64_t AddInPairs([[maybe_unused]] const Bits* x,
+                     [[maybe_unused]] const Bits* table,
+                     [[maybe_unused]] Bits* out) const {
+    int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (Format::kDtype == v1::DTYPE_BFLOAT16) {
+      const hn::ScalableTag<Bits> d_bits;
+      const hn::ScalableTag<uint32_t> du;
+      const hn::ScalableTag<float> d;
+      const auto scale = hn::Set(d, scale_);
+      const auto upper = [&](auto bits) HWY_ATTR {
+        return hn::BitCast(d, hn::And(bits, hn::Set(du, 0xFFFF0000)));
+      };
+      const auto lower = [&](auto bits) HWY_ATTR {
+        return hn::BitCast(d, hn::ShiftLeft<16>(bits));
+      };
+      const auto add = [&](auto value, auto addend) HWY_ATTR {
+        const auto scaled = upper(Format::RoundUpperHalves(d, value * scale));
+        return Format::RoundUpperHalves(d, scaled + addend);
+      };
+      const int64_t end = width_ - width_ % hn::Lanes(d_bits);
+      for (; i < end; i += hn::Lanes(d_bits)) {
+        FetchAhead(x + i, table + i, out + i);
+        const auto values = hn::BitCast(du, hn::LoadU(d_bits, x + i));
+        const auto addends = hn::BitCast(du, hn::LoadU(d_bits, table + i));
+        const auto odd = add(upper(values), upper(addends));
+        const auto even =
+            hn::ShiftRight<16>(add(lower(values), lower(addends)));
+        hn::StoreU(
+            hn::OddEven(hn::BitCast(d_bits, odd), hn::BitCast(d_bits, even)),
+            d_bits, out + i);
+      }
+    }
+#endif
+    return i;
   }
 
   template <class D>
