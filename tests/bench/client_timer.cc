@@ -38,8 +38,9 @@ class CountingSink : public TensorSink {
   }
 
   absl::Status AppendScattered(const ScatteredBytes& bytes) override {
-    for (const ByteSpan piece : bytes.pieces())
+    for (const ByteSpan piece : bytes.pieces()) {
       POSENC_RETURN_IF_ERROR(Append(piece));
+    }
     return absl::OkStatus();
   }
 
@@ -127,8 +128,9 @@ SharedBytes CopyToHugePages(const SharedBytes& bytes) {
   Buffer copy(bytes.size());
   const int64_t skipped =
       -reinterpret_cast<uintptr_t>(copy.data()) % kPageBytes;
-  if (bytes.size() >= 4 * kMiB)
+  if (bytes.size() >= 4 * kMiB) {
     madvise(copy.data() + skipped, bytes.size() - skipped, MADV_HUGEPAGE);
+  }
   std::copy_n(bytes.data(), bytes.size(), copy.data());
   return std::move(copy).Share();
 }

@@ -51,7 +51,7 @@ def _download(link, noise):
     times = _race_with_flight(link, "get", noise, [link.cpp, plain])
     return _rows(
         "Cached table to C++",
-        ["posenc", "a plain TCP socket, one core each end"],
+        ["posenc", "a plain TCP socket"],
         times,
     )
 

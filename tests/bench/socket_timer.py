@@ -1,19 +1,29 @@
 """Times a plain TCP socket on loopback. Its server is a child process."""
 
+import mmap
 import os
 import socket
 from pathlib import Path
 
-import numpy as np
 import timer
 
 PIECE_BYTES = 1 << 20
-# Left to itself, Linux often runs both ends on one processor.
-PROCESSORS = sorted(os.sched_getaffinity(0))
+
+
+def new_memory(size):
+    """On huge pages, as both servers' tables are, and from the start of one.
+
+    Some processors copy at half speed if the target lies a few bytes further into
+    its page than the source, as a new bytearray may.
+    """
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    memory.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(memory)
 
 
 def send_on_request(connection, path):
-    data = memoryview(np.fromfile(path, np.uint8))
+    data = new_memory(path.stat().st_size)
+    data[:] = path.read_bytes()
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while connection.recv(1):
         for start in range(0, len(data), PIECE_BYTES):
@@ -21,22 +31,21 @@ def send_on_request(connection, path):
 
 
 def get(order):
+    path = Path(order.input)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         near = socket.create_connection(listener.getsockname())
         far, _ = listener.accept()
     if os.fork() == 0:
         try:
             near.close()
-            os.sched_setaffinity(0, PROCESSORS[-1:])
-            send_on_request(far, order.input)
+            send_on_request(far, path)
         finally:
             os._exit(0)
     far.close()
-    os.sched_setaffinity(0, PROCESSORS[:1])
-    size, piece = Path(order.input).stat().st_size, memoryview(bytearray(PIECE_BYTES))
+    size, piece = path.stat().st_size, new_memory(PIECE_BYTES)
 
     def work(keep):
-        kept = memoryview(bytearray(size if keep else 0))
+        kept = new_memory(size) if keep else None
         near.sendall(b"?")
         done = 0
         while done < size:
