@@ -190,8 +190,9 @@ class GetRowsJob : public TypedJob<v1::GetRowsRequest> {
 
   // A short range within one cached block. Any error is left to NextResponse().
   std::optional<Frame> NextResponseAtOnce() override {
-    if (!request_.positions().has_range() || request_.as_numbers())
+    if (!request_.positions().has_range() || request_.as_numbers()) {
       return std::nullopt;
+    }
     std::shared_ptr<const CheckedSpec> spec =
         cache_.specs().Find(request_.spec());
     if (spec == nullptr) return std::nullopt;

@@ -8,7 +8,7 @@ posenc_program(posenc-client-timer
   SOURCES client_timer.cc
   LINK posenc::timer posenc::client)
 posenc_program(posenc-bare-server
-  SOURCES bare_server.cc
+  SOURCES bare_server/main.cc
   LINK posenc::stubs posenc::tensor absl::synchronization absl::time)
 set_target_properties(posenc-kernel-timer posenc-client-timer posenc-bare-server PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")

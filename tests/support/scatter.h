@@ -20,8 +20,9 @@ inline ScatteredBytes Scatter(const std::string& bytes, size_t piece_bytes) {
         bytes.data() + std::min(at + piece_bytes, bytes.size()));
   }
   std::vector<ByteSpan> pieces;
-  for (const std::vector<char>& piece : *owner)
+  for (const std::vector<char>& piece : *owner) {
     pieces.push_back(AsBytes(piece));
+  }
   return {owner, pieces};
 }
 

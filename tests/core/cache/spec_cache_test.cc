@@ -26,8 +26,9 @@ TEST(SpecCacheTest, RemembersAValidSpecAndNoOther) {
 
 TEST(SpecCacheTest, DoesNotGrowWithTheNumberOfSpecs) {
   SpecCache cache(nullptr);
-  for (int dim = 1; dim <= 1000; ++dim)
+  for (int dim = 1; dim <= 1000; ++dim) {
     ASSERT_OK(cache.Check(SpecOfWidth(dim)));
+  }
   EXPECT_EQ(cache.Find(SpecOfWidth(1)), nullptr);
   EXPECT_NE(cache.Find(SpecOfWidth(1000)), nullptr);
 }

@@ -87,8 +87,8 @@ TEST(ParseAroundDataTest, OddMessagesMeanWhatTheyMeanToProtobuf) {
   const std::string header = RequestBytes("header { }");
   const std::string unknown = "\x78\x01";
   for (const std::string& bytes : {
-           ""s, header, chunk + header, header + chunk, chunk + header + chunk,
-           chunk + unknown, unknown + chunk,
+           ""s, header, chunk + header, header + chunk,
+           absl::StrCat(chunk, header, chunk), chunk + unknown, unknown + chunk,
            chunk + RequestBytes("chunk { checksum: 5 }"),
            chunk + RequestBytes("chunk { data: 'other' }"),
            "\x12\x00"s,                    // An empty chunk.
