@@ -1,6 +1,7 @@
 #include "core/cache/block_memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <vector>
@@ -12,27 +13,34 @@ namespace posenc {
 namespace {
 
 constexpr size_t kHugePageBytes = 2 * kMiB;
-constexpr int64_t kSlotBytes = kHugePageBytes / 2;
+constexpr int64_t kBlockBytes = kHugePageBytes / 2;
 
 // The cache counts only a block's own bytes, so it must nearly fill its slot.
-constexpr int64_t kMaxUnusedBytes = kSlotBytes / 64;
+constexpr int64_t kMaxUnusedBytes = kBlockBytes / 64;
 
-// Null if the system refuses.
-std::byte* MapHugePage() {
-  void* const page = mmap(nullptr, 2 * kHugePageBytes, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) return nullptr;
-  auto* const mapped = static_cast<std::byte*>(page);
-  // The last aligned page in it touches the one mapped before, since addresses
-  // go down. So the system keeps them all as one mapping.
-  const size_t after = reinterpret_cast<uintptr_t>(mapped) % kHugePageBytes;
-  const size_t before = kHugePageBytes - after;
-  munmap(mapped, before);
-  if (after > 0) munmap(mapped + before + kHugePageBytes, after);
+// A socket's buffer often begins with a page and a short header. Some
+// processors copy to it at half speed from the very start of a page, so no
+// block is there.
+constexpr int64_t kBlockOffset = 2 * kKiB;
+
+// Whole pages, so that a slot can be unmapped alone.
+size_t SlotBytes() { return kBlockBytes + sysconf(_SC_PAGESIZE); }
+
+// A huge page and a little more. Null if the system refuses.
+std::byte* MapTwoSlots() {
+  const size_t size = 2 * SlotBytes();
+  void* const mapped =
+      mmap(nullptr, kHugePageBytes + size, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const size_t before = -reinterpret_cast<uintptr_t>(mapped) % kHugePageBytes;
+  std::byte* const slots = static_cast<std::byte*>(mapped) + before;
+  if (before > 0) munmap(mapped, before);
+  munmap(slots + size, kHugePageBytes - before);
 #ifdef MADV_HUGEPAGE
-  madvise(mapped + before, kHugePageBytes, MADV_HUGEPAGE);
+  madvise(slots, size, MADV_HUGEPAGE);
 #endif
-  return mapped + before;
+  return slots;
 }
 
 class Slots {
@@ -46,16 +54,16 @@ class Slots {
       return slot;
     }
     lock.unlock();
-    std::byte* const page = MapHugePage();
-    if (page != nullptr) GiveBack(page + kSlotBytes);
-    return page;
+    std::byte* const first = MapTwoSlots();
+    if (first != nullptr) GiveBack(first + SlotBytes());
+    return first;
   }
 
   void GiveBack(std::byte* slot) {
     std::unique_lock lock(mutex_);
     if (spare_.size() < kMaxSpare) return spare_.push_back(slot);
     lock.unlock();
-    munmap(slot, kSlotBytes);
+    munmap(slot, SlotBytes());
   }
 
  private:
@@ -70,9 +78,11 @@ class Slots {
 
 std::shared_ptr<std::byte> NewBlockMemory(int64_t size) {
   static auto* const slots = new Slots;  // gRPC may free a block during exit.
-  const bool fits = size <= kSlotBytes && kSlotBytes - size <= kMaxUnusedBytes;
+  const bool fits =
+      size <= kBlockBytes && kBlockBytes - size <= kMaxUnusedBytes;
   if (std::byte* const slot = fits ? slots->Take() : nullptr) {
-    return {slot, [](std::byte* freed) { slots->GiveBack(freed); }};
+    return {slot + kBlockOffset,
+            [slot](std::byte* /*block*/) { slots->GiveBack(slot); }};
   }
   const auto buffer = std::make_shared<Buffer>(size);
   return {buffer, buffer->data()};

@@ -1,6 +1,7 @@
 #include "core/cache/block_memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -34,7 +35,9 @@ TEST(BlockMemoryTest, AllButAFewFreedBlocksGoBackToTheSystem) {
   std::vector<std::byte*> addresses;
   for (auto& block : blocks) {
     block = NewBlockMemory(kMiB);
-    addresses.push_back(block.get());
+    const size_t into_page =
+        reinterpret_cast<uintptr_t>(block.get()) % sysconf(_SC_PAGESIZE);
+    addresses.push_back(block.get() - into_page);
   }
   const auto count_mapped = [&] {
     return std::count_if(
