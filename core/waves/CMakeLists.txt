@@ -1,4 +1,4 @@
 posenc_library(waves
-  SOURCES wave_kernel.cc wave_plan.cc waves.cc
+  SOURCES near_tie_plan.cc wave_kernel.cc wave_plan.cc waves.cc
   PUBLIC posenc::exact
   PRIVATE posenc::simd)

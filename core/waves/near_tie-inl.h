@@ -20,6 +20,7 @@
 #include <cstddef>
 #include <numbers>
 
+#include "core/waves/near_tie_plan.h"
 #include "core/waves/sincos-inl.h"
 #include "hwy/highway.h"
 
@@ -58,18 +59,43 @@ HWY_INLINE Bounded RoundToOdd(Split x, Doubles error) {
   return Select(is_known, Bounded{odd, Splat(0)}, Bounded{x.high, slack});
 }
 
-// What is left of the angle, in turns.
-HWY_INLINE Split RestOf(const ReducedAngle& angle) {
-  const Split partial = ExactSum(angle.high, angle.low);
-  const Split sum = ExactSum(partial.high, angle.tail);
-  return {sum.high, partial.low + sum.low};
+HWY_INLINE Split Splat(const TwoDoubles& x) {
+  return {Splat(x[0]), Splat(x[1])};
 }
+
+// What is left of an angle after whole quarter turns.
+struct Leftover {
+  HWY_INLINE explicit Leftover(const ReducedAngle& angle) {
+    const Split partial = ExactSum(angle.high, angle.low);
+    const Split sum = ExactSum(partial.high, angle.tail);
+    sign = SignOf(sum.high);
+    turns = Magnitude({sum.high, partial.low + sum.low});
+    // Below this every sine rounds to zero and every cosine is just under 1,
+    // and the square would underflow. Only a zero angle has no floor.
+    turns.high = hn::IfThenElseZero(hn::Gt(angle.floor, Splat(0)),
+                                    hn::Max(turns.high, Splat(0x1p-322)));
+    is_whole_angle = hn::Lt(angle.floor, Splat(0x1p-155));
+    floor = hn::IfThenZeroElse(is_whole_angle, angle.floor);
+  }
+
+  // What the floor does to cos r.
+  HWY_INLINE Doubles FloorAtPeak() const {
+    return floor * hn::MulAdd(turns.high, Splat(2 * std::numbers::pi), floor);
+  }
+
+  Doubles sign;
+  Split turns;  // In magnitude.
+
+  // Under 1/32 of a turn. The floor is then too small a part of r to count.
+  hn::Mask<DoubleTag> is_whole_angle;
+  Doubles floor;
+};
 
 // A x the sine and cosine of the angle, from |A sin r| and |A cos r|.
 HWY_INLINE BoundedPairs Orient(const WaveConstants& constants,
-                               const ReducedAngle& angle, Split rest,
+                               const ReducedAngle& angle, const Leftover& rest,
                                Bounded sine, Bounded cosine) {
-  sine.value = hn::Xor(sine.value, SignOf(rest.high));
+  sine.value = hn::Xor(sine.value, rest.sign);
   const Quadrant quadrant(angle.shifted);
   const auto with_sign = [&](Bounded x, Doubles sign) HWY_ATTR {
     sign = hn::Xor(sign, SignOf(Splat(constants.amplitude)));
@@ -100,12 +126,12 @@ inline constexpr double kBendError = 32 * 0x1p-53;
 HWY_INLINE Bounded BelowPeak(const WaveConstants& constants, Doubles z,
                              Doubles floor) {
   constexpr auto kFall = FallInTurns<8>(0);
-  const Doubles peak = Splat(std::abs(constants.amplitude));
-  const Doubles bend = peak * z * Horner(kFall, z);
+  const Split peak = Splat(constants.peak);
+  const Doubles bend = peak.high * z * Horner(kFall, z);
   return RoundToOdd(
-      OrderedSum(peak, Splat(constants.peak_low) - bend),
+      OrderedSum(peak.high, peak.low - bend),
       hn::MulAdd(bend, Splat(kBendError),
-                 hn::MulAdd(peak, floor, Splat(constants.peak_error))));
+                 hn::MulAdd(peak.high, floor, Splat(constants.peak_error))));
 }
 
 // |A sin r| as its tangent, `slope` x `distance`, less its bend. The product's
@@ -126,7 +152,7 @@ HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
   const Doubles error =
       hn::MulAdd(small_terms, Splat(16 * 0x1p-53),
                  hn::MulAdd(size, Splat(constants.slope_error),
-                            floor * Splat(std::abs(constants.amplitude))));
+                            floor * Splat(constants.peak[0])));
   return RoundToOdd(
       OrderedSum(tangent.high, (tangent.low + (by_slope + by_distance)) - bend),
       hn::MulAdd(bend, Splat(kBendError), error));
@@ -138,59 +164,52 @@ HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
 HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
                                           size_t pair, Split x,
                                           const ReducedAngle& angle) {
-  const Split rest = RestOf(angle);
-  const Split turns = Magnitude(rest);
-  // Below this every sine rounds to zero and every cosine is just under 1, and
-  // the square would underflow. Only a zero angle has no floor.
-  const Doubles y = hn::IfThenElseZero(hn::Gt(angle.floor, Splat(0)),
-                                       hn::Max(turns.high, Splat(0x1p-322)));
-
-  // Within 1/32 of a turn from zero there is no need to go by way of pi. The
-  // tangent is then exact if the slope is a short fraction.
-  const auto is_small = hn::Lt(angle.floor, Splat(0x1p-155));
-  const Split slope = Select(
-      is_small,
-      Split{LoadAt(constants.slope_high, pair),
-            LoadAt(constants.slope_low, pair)},
-      Split{Splat(constants.turn_slope[0]), Splat(constants.turn_slope[1])});
+  const Leftover rest(angle);
+  const Doubles z = rest.turns.high * rest.turns.high;
+  // A whole angle need not go by way of pi. Its tangent is then exact if the
+  // slope is a short fraction.
+  const Split slope = Select(rest.is_whole_angle,
+                             Split{LoadAt(constants.slope_high, pair),
+                                   LoadAt(constants.slope_low, pair)},
+                             Splat(constants.turn_slope));
   const Split distance = Select(
-      is_small, Divide(Magnitude(x), LoadAt(constants.slope_divisors, pair)),
-      turns);
-  const Doubles floor = hn::IfThenZeroElse(is_small, angle.floor);
-
-  // At a peak, the floor counts for only r of itself.
-  const Doubles r = hn::MulAdd(y, Splat(2 * std::numbers::pi), floor);
+      rest.is_whole_angle,
+      Divide(Magnitude(x), LoadAt(constants.slope_divisors, pair)), rest.turns);
   return Orient(constants, angle, rest,
-                BelowTangent(constants, slope, distance, y * y, floor),
-                BelowPeak(constants, y * y, r * floor));
+                BelowTangent(constants, slope, distance, z, rest.floor),
+                BelowPeak(constants, z, rest.FloorAtPeak()));
 }
 
-// The fine path: whole series in pairs of doubles, to 2^-98 = 256 u^2 of a
-// value. The square of the turns is within 20 u^2. All but the first term are
-// under 0.44 of a value, so the series lose 25 u^2, and the last two products
-// 25 u^2.
+// The fine path: whole series in pairs of doubles, to 256 u^2 of a sine or of a
+// cosine's bend. The square of the turns is within 20 u^2, a series loses
+// 15 u^2, and the last two products 25 u^2.
 HWY_INLINE BoundedPairs EvaluateFinely(const WaveConstants& constants,
                                        const ReducedAngle& angle) {
-  const auto split = [](const std::array<double, 2>& x) HWY_ATTR {
-    return Split{Splat(x[0]), Splat(x[1])};
-  };
-  const Split rest = RestOf(angle);
-  const Split turns = Magnitude(rest);
-  const Split z = Multiply(turns, turns);
+  const Leftover rest(angle);
+  const Split z = Multiply(rest.turns, rest.turns);
   Split sine = {Splat(0), Splat(0)};
-  Split cosine = sine;
+  Split bend = sine;
   for (const FineTerm& term : FineSeries()) {
-    sine = Add(split(term.sine), Multiply(sine, z));
-    cosine = Add(split(term.cosine), Multiply(cosine, z));
+    sine = Add(Splat(term.sine), Multiply(sine, z));
+    bend = Add(Splat(term.fall), Multiply(bend, z));
   }
-  const Split peak = split({std::abs(constants.amplitude), constants.peak_low});
-  const auto scaled = [&](Split unit) HWY_ATTR {
-    const Split value = Multiply(peak, unit);
-    return RoundToOdd(
-        value, hn::MulAdd(value.high, Splat(0x1p-98), peak.high * angle.floor));
-  };
-  return Orient(constants, angle, rest, scaled(Multiply(sine, turns)),
-                scaled(cosine));
+  const Split peak = Splat(constants.peak);
+  sine = Multiply(peak, Multiply(sine, rest.turns));
+  bend = Multiply(peak, Multiply(bend, z));
+
+  const Doubles relative_error = Splat(0x1p-98);
+  const Doubles sine_error =
+      hn::MulAdd(sine.high, relative_error, peak.high * rest.floor);
+  // The sums of the small terms lose 2 u of their size.
+  const Split lowered = OrderedSum(peak.high, hn::Neg(bend.high));
+  const Split cosine =
+      OrderedSum(lowered.high, lowered.low + (peak.low - bend.low));
+  const Doubles cosine_error =
+      hn::MulAdd(bend.high, relative_error, peak.high * rest.FloorAtPeak()) +
+      hn::MulAdd(hn::Abs(lowered.low), Splat(0x1p-52),
+                 Splat(constants.peak_error));
+  return Orient(constants, angle, rest, RoundToOdd(sine, sine_error),
+                RoundToOdd(cosine, cosine_error));
 }
 
 }  // namespace posenc::HWY_NAMESPACE

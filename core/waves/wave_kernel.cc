@@ -48,8 +48,14 @@ class Kernel {
             .Fill(first, count, out);
       }
     }
-    for (int64_t row = 0; row < count; ++row) {
-      FillRow(Position(waves_, first + row), out + row * waves_.width);
+    for (int64_t at = first; at < first + count; ++at, out += waves_.width) {
+      // Past 2^24, whole runs of positions are one float32.
+      if (waves_.float32_angles && at > first &&
+          static_cast<float>(at) == static_cast<float>(at - 1)) {
+        std::copy_n(out - waves_.width, waves_.width, out);
+      } else {
+        FillRow(Position(waves_, at), out);
+      }
     }
   }
 

@@ -9,11 +9,18 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "core/exact/rounding.h"
 #include "core/simd/dispatch.h"
 #include "core/tensor/shared_bytes.h"
 #include "core/waves/waves.h"
 
 namespace posenc {
+
+// What formulas are evaluated with. Three doubles hold 159 bits.
+inline constexpr int kPlanBits = 192 + kGuardBits;
+
+// The nearest double to a number, and the nearest to what that leaves.
+using TwoDoubles = std::array<double, 2>;
 
 // The most pairs that the kernel loads at once.
 inline constexpr int kMaxGroup = 2 * kMaxLanes;
@@ -26,12 +33,10 @@ struct WaveConstants {
   // Rounded to odd, so that it rounds to every dtype as the true one does.
   double amplitude = 0;
 
-  // What |amplitude| lacks of the true one, give or take `peak_error`.
-  double peak_low = 0;
+  // The true one's magnitude, give or take `peak_error`, and 2 pi times that.
+  TwoDoubles peak = {};
   double peak_error = 0;
-
-  // 2 pi times the true one, as the sum of two doubles.
-  std::array<double, 2> turn_slope = {};
+  TwoDoubles turn_slope = {};
 
   // In radians per position, and in magnitude.
   double largest_frequency = 0;
@@ -62,16 +67,6 @@ struct WaveConstants {
   SharedBytes step_lists;
   std::vector<double> step_reach;
 };
-
-// One term of the series in y^2 of sin(2 pi y) / y and of cos(2 pi y), each as
-// the sum of two doubles.
-struct FineTerm {
-  std::array<double, 2> sine;
-  std::array<double, 2> cosine;
-};
-
-// From the last term to the first. For |y| <= 1/8 the rest is under 2^-107.
-const std::array<FineTerm, 14>& FineSeries();
 
 // Fills the step lists, given the others and `steps`.
 void ComputeWaveSteps(WaveConstants& constants);

@@ -8,6 +8,10 @@
 
 namespace posenc {
 
+Real Waves::KernelFrequency(const Real& frequency) const {
+  return float32_angles ? 1 : AtLeastTiny(frequency);
+}
+
 std::vector<Real> Ladder(const Real& scale, const Real& base,
                          const Real& denominator, int first, int count) {
   // Far enough to end below kTiny or above kMaxFrequency whatever the scale,

@@ -73,6 +73,9 @@ struct Waves {
   // must be zero.
   bool float32_angles = false;
 
+  // What the kernel multiplies its argument by, for a pair of `frequency`.
+  Real KernelFrequency(const Real& frequency) const;
+
   int axes() const { return offsets.size(); }
   int AxisOf(int pair) const { return pair_axes.empty() ? 0 : pair_axes[pair]; }
   int pairs() const {

@@ -85,10 +85,16 @@ TEST(NearTieTest, ValuesAtEveryDistanceFromATie) {
 // Each row's angle is an ulp past the last one's.
 TEST(NearTieTest, AWaveThatCreepsThroughATie) {
   for (const double tie : kTies) {
-    const double angle = std::abs(tie) < 2 ? 0x1p-9 : 0.7;
-    const v1::EncodingSpec spec =
-        OneFrequency(angle * 0x1p-53, 0x1p53, tie / std::cos(angle));
-    EXPECT_LE(CompareAndCount(Sample::Range(spec, -6, 12)), FewValues()) << tie;
+    for (const double rise : {1 + 0x1p-52, 1 + 0x1p-40, 1 + 0x1p-19, 1.3}) {
+      const double amplitude = tie * rise;
+      const double fall = (amplitude - tie) / amplitude;
+      const double angle = 2 * std::asin(std::sqrt(fall / 2));
+      const v1::EncodingSpec spec =
+          OneFrequency(angle * 0x1p-53, 0x1p53, amplitude);
+      ASSERT_LT(Excess(spec, -8, 1, tie) * Excess(spec, 7, 1, tie), 0);
+      EXPECT_LE(CompareAndCount(Sample::Range(spec, -8, 16)), FewValues())
+          << amplitude;
+    }
   }
 }
 
@@ -121,6 +127,31 @@ TEST(NearTieTest, TinySinesOnATangentThroughTies) {
       EXPECT_EQ(CompareAndCount(sample, 1200), 0) << text << " from " << first;
     }
   }
+}
+
+TEST(NearTieTest, PositionsThatAreOneFloat32) {
+  const auto spec = Proto<v1::EncodingSpec>(R"(
+      rotary { head_dim: 20 pairing: PAIRING_HALF
+               compatibility: COMPATIBILITY_TRANSFORMERS_FLOAT32 })");
+  for (const int64_t first : {(1 << 24) - 9, -(1 << 26) - 20}) {
+    EXPECT_OK(CompareWithReference(Sample::Range(spec, first, 40)));
+  }
+}
+
+// The two numbers are a fraction within 2^-100 of pi / 3, and the second pair's
+// frequency is their quotient.
+TEST(NearTieTest, AnAllButPeriodicPairIsRefused) {
+  const auto with_scale = [](int64_t scale) {
+    return Sample::Range(
+        Proto<v1::EncodingSpec>(absl::StrFormat(
+            "sinusoidal { dim: 4 frequency_shift: 1 position_scale: %.17g "
+            "base: %.17g }",
+            std::ldexp(scale, -40), std::ldexp(3769290217798865, -40))),
+        0, 12);
+  };
+  EXPECT_THAT(CompareWithReference(with_scale(3947191485828262)),
+              IsInvalid("pair 1", "every 6 positions", "last digit"));
+  EXPECT_OK(CompareWithReference(with_scale(3947191485828262 + 1)));
 }
 
 TEST(NearTieTest, AListThatRepeatsAHardPosition) {

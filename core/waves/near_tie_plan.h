@@ -1,0 +1,35 @@
+// The part of a plan that keeps values beside a tie away from MPFR.
+
+#ifndef POSENC_CORE_WAVES_NEAR_TIE_PLAN_H_
+#define POSENC_CORE_WAVES_NEAR_TIE_PLAN_H_
+
+#include <array>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "core/exact/real.h"
+#include "core/waves/wave_kernel.h"
+#include "core/waves/waves.h"
+
+namespace posenc {
+
+// Sets the peak and the slopes. `frequencies` are those of `waves`.
+void PlanNearTies(const Waves& waves, absl::Span<const Real> frequencies,
+                  WaveConstants& constants);
+
+// Fails if a pair, with `turns` per position, repeats itself so exactly that
+// its values could stay too near a tie for any path but MPFR.
+absl::Status CheckIsNotPeriodic(int pair, const Real& turns);
+
+// One term of the series in y^2 of sin(2 pi y) / y and (1 - cos(2 pi y)) / y^2.
+struct FineTerm {
+  TwoDoubles sine;
+  TwoDoubles fall;
+};
+
+// From the last term to the first. For |y| <= 1/8 the rest is under 2^-110.
+const std::array<FineTerm, 14>& FineSeries();
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_WAVES_NEAR_TIE_PLAN_H_
