@@ -39,7 +39,7 @@ class AlibiEncoding : public Encoding {
   }
 
   int64_t bytes() const override {
-    return sizeof(*this) + 2 * plan_.slopes.size() * sizeof(double);
+    return sizeof(*this) + 3 * plan_.slopes.size() * sizeof(double);
   }
 
  private:
@@ -87,10 +87,12 @@ absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::AlibiSpec& spec) {
         plan.bfloat16_steps
             ? RoundToDtype(v1::DTYPE_BFLOAT16, slope.ToOddDouble())
             : slope.ToDouble());
+    plan.slope_lows.push_back((slope - plan.slopes.back()).ToDouble());
     plan.errors.push_back(plan.bfloat16_steps || slope.exact() ? 0
                                                                : kProductError);
   }
   plan.slopes.resize(plan.heads + kMaxLanes);
+  plan.slope_lows.resize(plan.heads + kMaxLanes);
   plan.errors.resize(plan.heads + kMaxLanes);
   return std::make_unique<AlibiEncoding>(std::move(plan));
 }

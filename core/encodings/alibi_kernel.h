@@ -15,9 +15,11 @@ namespace posenc {
 struct AlibiSlopes {
   int heads = 0;
 
-  // For each head, and kMaxLanes more: the double nearest its slope, and the
-  // relative error of its products, which is 0 if they are exact.
+  // For each head, and kMaxLanes more: the double nearest its slope, what that
+  // lacks, and the relative error of its products, which is 0 if they are
+  // exact.
   std::vector<double> slopes;
+  std::vector<double> slope_lows;
   std::vector<double> errors;
 
   // Round each position and each product to bfloat16.

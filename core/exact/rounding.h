@@ -15,6 +15,10 @@ namespace posenc {
 // ours, a ramp between two nearly equal doubles, loses about 100.
 inline constexpr int kGuardBits = 128;
 
+// About one value in 30 million needs the slow path by chance. A kernel that
+// has sent it this many in one call expects more, and takes more care.
+inline constexpr int kChanceDoubts = 2;
+
 // A value, and a bound on its distance from the truth.
 struct Estimate {
   Real value;

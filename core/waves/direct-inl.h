@@ -145,8 +145,7 @@ class DirectKernel {
   }
 
  private:
-  // A chance doubt is rare, and goes to MPFR. A second is no chance.
-  bool ExpectsDoubts() const { return precise_values_ >= 2; }
+  bool ExpectsDoubts() const { return precise_values_ >= kChanceDoubts; }
 
   HWY_INLINE bool NeedsCare(const ReducedAngle& angle) const {
     const auto is_near_axis = hn::Lt(hn::Abs(angle.Rest()), Splat(0x1p-20));

@@ -27,37 +27,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace posenc::HWY_NAMESPACE {
 
-// A value rounds as something within `error` of `value` does.
-struct Bounded {
-  Doubles value;
-  Doubles error;
-};
-
 struct BoundedPairs {
   Bounded sine;
   Bounded cosine;
 };
-
-HWY_INLINE Bounded Select(hn::Mask<DoubleTag> mask, Bounded yes, Bounded no) {
-  return {hn::IfThenElse(mask, yes.value, no.value),
-          hn::IfThenElse(mask, yes.error, no.error)};
-}
-
-// For a magnitude within `error` of `x`. If it is known between which two
-// doubles that lies, the odd one stands for it exactly: that is no tie, and
-// rounds as everything between its two neighbours does.
-HWY_INLINE Bounded RoundToOdd(Split x, Doubles error) {
-  const hn::RebindToUnsigned<DoubleTag> du;
-  const auto minus_one_if_below =
-      hn::BitCast(du, hn::VecFromMask(DoubleTag(), hn::Lt(x.low, Splat(0))));
-  const Doubles odd = hn::BitCast(
-      DoubleTag(), hn::Or(hn::Add(hn::BitCast(du, x.high), minus_one_if_below),
-                          hn::Set(du, 1)));
-  const auto is_known = hn::Gt(hn::Abs(x.low), error);
-  const Doubles slack = hn::IfThenElseZero(
-      hn::Gt(error, Splat(0)), hn::MulAdd(x.high, Splat(0x1p-51), error));
-  return Select(is_known, Bounded{odd, Splat(0)}, Bounded{x.high, slack});
-}
 
 HWY_INLINE Split Splat(const TwoDoubles& x) {
   return {Splat(x[0]), Splat(x[1])};

@@ -16,7 +16,7 @@
 #include <numbers>
 
 #include "core/simd/formats-inl.h"
-#include "core/waves/split-inl.h"
+#include "core/simd/split-inl.h"
 #include "core/waves/wave_kernel.h"
 #include "hwy/highway.h"
 

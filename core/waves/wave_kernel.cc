@@ -15,6 +15,7 @@
 
 #include "core/base/limits.h"
 #include "core/simd/targets.h"
+#include "core/waves/repeat_finder.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/waves/wave_kernel.cc"
@@ -32,30 +33,21 @@ namespace {
 // Twice what RoughSinCos() may be off by, which leaves room for the roundings.
 constexpr double kRoughError = 0x1p-40;
 
-// Fills rows in one format.
+// Fills rows one at a time.
 template <class Format>
-class Kernel {
+class RowKernel {
  public:
   using Bits = typename Format::Bits;
 
-  Kernel(const Waves& waves, const WaveConstants& constants)
-      : waves_(waves), constants_(constants), direct_(waves, constants) {}
+  RowKernel(const Waves& waves, const WaveConstants& constants)
+      : waves_(waves),
+        constants_(constants),
+        direct_(waves, constants),
+        repeats_(waves) {}
 
   void FillRange(int64_t first, int64_t count, Bits* out) {
-    if constexpr (kRounds<Format>) {
-      if (constants_.steps > 0) {
-        return SteppedKernel<Format>(waves_, constants_)
-            .Fill(first, count, out);
-      }
-    }
-    for (int64_t at = first; at < first + count; ++at, out += waves_.width) {
-      // Past 2^24, whole runs of positions are one float32.
-      if (waves_.float32_angles && at > first &&
-          static_cast<float>(at) == static_cast<float>(at - 1)) {
-        std::copy_n(out - waves_.width, waves_.width, out);
-      } else {
-        FillRow(Position(waves_, at), out);
-      }
+    for (int64_t row = 0; row < count; ++row) {
+      FillRow(Position(waves_, first + row), out + row * waves_.width);
     }
   }
 
@@ -68,7 +60,13 @@ class Kernel {
 
  private:
   HWY_FLATTEN void FillRow(const Position& position, Bits* row) {
-    for (const WaveBand band : waves_.bands) {
+    for (size_t i = 0; i < waves_.bands.size(); ++i) {
+      const WaveBand band = waves_.bands[i];
+      if (const Bits* earlier = repeats_.Find(i, position.raw.data(), row)) {
+        std::copy_n(earlier + band.first_channel, band.channels,
+                    row + band.first_channel);
+        continue;
+      }
       for (int begin = 0; begin < band.sines(); begin += kStrip) {
         const int end = std::min(begin + kStrip, band.sines());
         if constexpr (kRounds<Format>) {
@@ -110,6 +108,7 @@ class Kernel {
   const Waves& waves_;
   const WaveConstants& constants_;
   DirectKernel<Format> direct_;
+  RepeatFinder<Bits> repeats_;
 };
 
 }  // namespace
@@ -117,8 +116,13 @@ class Kernel {
 void FillRange(const Waves& waves, const WaveConstants& constants,
                int64_t first, int64_t count, v1::Dtype dtype, std::byte* out) {
   WithFormat(dtype, [&]<class Format>(Format) HWY_ATTR {
-    Kernel<Format>(waves, constants)
-        .FillRange(first, count, reinterpret_cast<typename Format::Bits*>(out));
+    auto* const rows = reinterpret_cast<typename Format::Bits*>(out);
+    if constexpr (kRounds<Format>) {
+      if (constants.steps > 0) {
+        return SteppedKernel<Format>(waves, constants).Fill(first, count, rows);
+      }
+    }
+    RowKernel<Format>(waves, constants).FillRange(first, count, rows);
   });
 }
 
@@ -126,7 +130,7 @@ void FillAt(const Waves& waves, const WaveConstants& constants,
             absl::Span<const double> coordinates, v1::Dtype dtype,
             std::byte* out) {
   WithFormat(dtype, [&]<class Format>(Format) HWY_ATTR {
-    Kernel<Format>(waves, constants)
+    RowKernel<Format>(waves, constants)
         .FillAt(coordinates, reinterpret_cast<typename Format::Bits*>(out));
   });
 }

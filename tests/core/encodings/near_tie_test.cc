@@ -154,9 +154,23 @@ TEST(NearTieTest, AnAllButPeriodicPairIsRefused) {
   EXPECT_OK(CompareWithReference(with_scale(3947191485828262 + 1)));
 }
 
+TEST(NearTieTest, AlibiSlopesBesideAShortFraction) {
+  for (const double max_bias : {1 + 0x1p-52, 1 - 0x1p-53, std::log2(3.0)}) {
+    const auto spec = Proto<v1::EncodingSpec>(
+        absl::StrFormat("alibi { heads: 1 max_bias: %.17g }", max_bias));
+    for (const int64_t first : {-1600, 200, 3 << 23, 3 << 24}) {
+      EXPECT_LE(CompareAndCount(Sample::Range(spec, first, 1200)), FewValues())
+          << max_bias;
+    }
+  }
+}
+
 TEST(NearTieTest, AListThatRepeatsAHardPosition) {
-  const Sample sample = {Proto<v1::EncodingSpec>("sinusoidal { dim: 512 }"),
-                         {std::vector<double>(40, 142401)}};
+  Sample sample = {Proto<v1::EncodingSpec>("sinusoidal { dim: 512 }")};
+  for (int i = 0; i < 40; ++i) {
+    // Some of the others are a multiple of 256 away.
+    sample.positions.coordinates.push_back(142401 + i % 2 * (i % 3 + 255));
+  }
   const int64_t slow = CompareAndCount(sample);
   EXPECT_GT(slow, 0);
   EXPECT_LE(slow, FewValues());
