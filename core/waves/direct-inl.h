@@ -95,6 +95,8 @@ class StripAngles {
       kept.low = angle.low;
       kept.tail = angle.tail;
       kept.floor = angle.floor;
+      kept.x_high = angle.x_high;
+      kept.x_low = angle.x_low;
     }
   }
 
@@ -124,12 +126,9 @@ class DirectKernel {
     const StripAngles angles(waves_, constants_, position, first_pair, count);
     std::array<BoundedPairs, kStrip / kLanes> values;
     for (int i = 0; i < count; i += kLanes) {
-      const int pair = first_pair + i;
       values[i / kLanes] =
           NeedsCare(angles[i])
-              ? EvaluateCarefully(constants_, pair,
-                                  Argument(waves_, constants_, position, pair),
-                                  angles[i])
+              ? EvaluateCarefully(constants_, first_pair + i, angles[i])
               : Evaluate(angles[i]);
     }
     for (int i = 0; i < count; i += kLanes) {

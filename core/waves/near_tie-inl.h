@@ -131,11 +131,11 @@ HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
       hn::MulAdd(bend, Splat(kBendError), error));
 }
 
-// The careful path, for `angle`, which is x times the frequencies of the pairs
-// from `pair` on. A value is a double plus small terms, and its error is
-// relative to those. So the less a wave bends, the nearer to a tie it can come.
+// The careful path, for the pairs from `pair` on. A value is a double plus
+// small terms, and its error is relative to those. So the less a wave bends,
+// the nearer to a tie it can come.
 HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
-                                          size_t pair, Split x,
+                                          size_t pair,
                                           const ReducedAngle& angle) {
   const Leftover rest(angle);
   const Doubles z = rest.turns.high * rest.turns.high;
@@ -145,9 +145,10 @@ HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
                              Split{LoadAt(constants.slope_high, pair),
                                    LoadAt(constants.slope_low, pair)},
                              Splat(constants.turn_slope));
-  const Split distance = Select(
-      rest.is_whole_angle,
-      Divide(Magnitude(x), LoadAt(constants.slope_divisors, pair)), rest.turns);
+  Split whole = Magnitude({angle.x_high, angle.x_low});
+  if (constants.has_divisors)
+    whole = Divide(whole, LoadAt(constants.slope_divisors, pair));
+  const Split distance = Select(rest.is_whole_angle, whole, rest.turns);
   return Orient(constants, angle, rest,
                 BelowTangent(constants, slope, distance, z, rest.floor),
                 BelowPeak(constants, z, rest.FloorAtPeak()));

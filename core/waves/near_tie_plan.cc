@@ -1,5 +1,6 @@
 #include "core/waves/near_tie_plan.h"
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -36,6 +37,15 @@ int64_t BestDenominator(double x) {
   return denominator;
 }
 
+// The odd part of the denominator, if `x` is within 2^-80 of a short fraction.
+// Otherwise 1.
+double OddDenominator(const Real& x) {
+  const uint64_t denominator = BestDenominator(x.ToDouble());
+  const double odd = denominator >> std::countr_zero(denominator);
+  const auto [high, low] = ToTwoDoubles(x * odd);
+  return std::abs(low) < high * 0x1p-80 ? odd : 1;
+}
+
 // Returns false if the slopes need more than the `bits` that made
 // `frequencies`.
 bool SetSlopes(const Waves& waves, absl::Span<const Real> frequencies, int bits,
@@ -48,14 +58,16 @@ bool SetSlopes(const Waves& waves, absl::Span<const Real> frequencies, int bits,
   bool is_enough = true;
   for (const Real& frequency : frequencies) {
     const Real slope = Abs(amplitude * waves.KernelFrequency(frequency));
-    const double divisor = BestDenominator(slope.ToDouble());
-    const auto [high, low] = ToTwoDoubles(slope * divisor);
+    // A faster wave's bend outweighs what two doubles lack of a fraction.
+    const bool is_slow = std::abs(frequency.ToDouble()) < 0x1p-40;
+    const double divisor = is_slow ? OddDenominator(slope) : 1;
+    const auto [high, low] =
+        ToTwoDoubles(divisor == 1 ? slope : slope * divisor);
     constants.slope_high.push_back(high);
     constants.slope_low.push_back(low);
     constants.slope_divisors.push_back(divisor);
-    // Nearly a short fraction, and so slow that the sine hardly bends.
-    is_enough &= std::abs(low) >= high * 0x1p-130 ||
-                 std::abs(frequency.ToDouble()) >= 0x1p-40;
+    constants.has_divisors |= divisor != 1;
+    is_enough &= !is_slow || std::abs(low) >= high * 0x1p-130;
   }
   return is_enough;
 }

@@ -72,7 +72,9 @@ struct ReducedAngle {
   Doubles high;     // The rest is the sum of these three.
   Doubles low;
   Doubles tail;
-  Doubles floor;  // As in SinCos.
+  Doubles floor;   // As in SinCos.
+  Doubles x_high;  // What the frequency was multiplied by.
+  Doubles x_low;
 };
 
 // Reduces the angles of the vector of pairs from `pair` on. Needs |T| <= 2^82,
@@ -107,7 +109,9 @@ HWY_INLINE ReducedAngle Reduce(const WaveConstants& constants, size_t pair,
           .high = turns.high - (shifted - Splat(kShifter)),
           .low = turns.low,
           .tail = tail,
-          .floor = hn::Abs(first.high) * Splat(0x1p-150)};
+          .floor = hn::Abs(first.high) * Splat(0x1p-150),
+          .x_high = x.high,
+          .x_low = x.low};
 }
 
 // What the quarter turns in `shifted` do: each maps (sin, cos) to (cos, -sin).

@@ -85,9 +85,6 @@ class SteppedKernel {
   // many that most rows are written from end to end, as memory likes.
   static constexpr int kTile = 2048;
 
-  // A strip that has been in doubt so often goes straight to the direct path.
-  static constexpr int kPatience = 3;
-
   // A vector of an anchor row, amplitude included.
   struct Anchor {
     Doubles sine;
@@ -112,7 +109,7 @@ class SteppedKernel {
     const bool is_narrow = rows * width * sizeof(Bits) <= 128 * kKiB;
     // The floors, under 2^-66 together, fit in the slack of kSteppedError.
     const double cosine_bias = Bias(constants_, kSteppedError);
-    std::array<int, kTile / kStrip> doubts = {};
+    std::array<Patience, kTile / kStrip> patience;
     for (int step = middle; step >= 0; --step) {
       const int before = middle - step;
       // A row that is not wanted goes where the anchor's will replace it.
@@ -124,13 +121,12 @@ class SteppedKernel {
         const int end = std::min(begin + kStrip, tile_end);
         const auto estimate = Stepped(&anchors[(begin - tile) / kLanes], step,
                                       band.first_pair + begin, cosine_bias);
-        int& doubted = doubts[(begin - tile) / kStrip];
-        if (HWY_LIKELY(doubted < kPatience &&
-                       FillStrip<Format>(estimate, cosine_bias, band, begin,
-                                         end, both))) {
+        if (patience[(begin - tile) / kStrip].Try([&]() HWY_ATTR {
+              return FillStrip<Format>(estimate, cosine_bias, band, begin, end,
+                                       both);
+            })) {
           continue;
         }
-        ++doubted;
         direct_.Fill(Position(waves_, first + before), band, begin, end,
                      both[0].values);
         if (after == middle) continue;

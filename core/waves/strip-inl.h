@@ -38,6 +38,26 @@ inline int InWholeGroups(int pairs) {
   return (pairs + kGroup - 1) / kGroup * kGroup;
 }
 
+// Keeps a strip that is in doubt row after row from being estimated in vain.
+class Patience {
+ public:
+  template <class Attempt>
+  HWY_INLINE bool Try(const Attempt& attempt) {
+    if (HWY_UNLIKELY(rest_ > 0)) {
+      --rest_;
+      return false;
+    }
+    const bool is_certain = attempt();
+    doubts_ = is_certain ? 0 : doubts_ + 1;
+    if (doubts_ >= 3) rest_ = 16;
+    return is_certain;
+  }
+
+ private:
+  int doubts_ = 0;  // In a row.
+  int rest_ = 0;    // The attempts to leave out.
+};
+
 // A vector of pairs, in each of kRows rows. A true value lies between its
 // estimate and that less twice its bias, which is not positive.
 template <size_t kRows>

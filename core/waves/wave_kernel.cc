@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "core/base/limits.h"
 #include "core/simd/targets.h"
@@ -43,7 +44,8 @@ class RowKernel {
       : waves_(waves),
         constants_(constants),
         direct_(waves, constants),
-        repeats_(waves) {}
+        repeats_(waves),
+        patience_(constants.stride / kStrip + 1) {}
 
   void FillRange(int64_t first, int64_t count, Bits* out) {
     for (int64_t row = 0; row < count; ++row) {
@@ -70,7 +72,11 @@ class RowKernel {
       for (int begin = 0; begin < band.sines(); begin += kStrip) {
         const int end = std::min(begin + kStrip, band.sines());
         if constexpr (kRounds<Format>) {
-          if (FillRoughly(position, band, begin, end, row)) continue;
+          Patience& patience = patience_[(band.first_pair + begin) / kStrip];
+          if (patience.Try([&]() HWY_ATTR {
+                return FillRoughly(position, band, begin, end, row);
+              }))
+            continue;
         }
         direct_.Fill(position, band, begin, end, row);
       }
@@ -109,6 +115,7 @@ class RowKernel {
   const WaveConstants& constants_;
   DirectKernel<Format> direct_;
   RepeatFinder<Bits> repeats_;
+  std::vector<Patience> patience_;
 };
 
 }  // namespace

@@ -48,11 +48,13 @@ struct WaveConstants {
   std::vector<double> turns_low;
 
   // |amplitude x frequency| is (high + low) / divisor, but for `slope_error` of
-  // itself. If it is nearly a short fraction, high / divisor is that fraction.
+  // itself. For a slow wave whose slope is nearly a short fraction, high /
+  // divisor is that fraction.
   double slope_error = 0;
   std::vector<double> slope_high;
   std::vector<double> slope_low;
   std::vector<double> slope_divisors;
+  bool has_divisors = false;  // Other than 1.
 
   // With several axes: which one each pair reads.
   std::vector<int64_t> axes;
