@@ -91,16 +91,30 @@ constexpr std::array<double, kTerms> FallInTurns(int power) {
   return fall;
 }
 
-// A bend is how far a wave has fallen below its peak or its tangent. Its square
-// of the turns is within 5 u, and its series, products and sums add 12 u.
+// A bend is how far a wave has fallen below its tangent or its peak. These are
+// the bends as parts of those.
+struct Falls {
+  Doubles sine;
+  Doubles cosine;
+};
+
+HWY_INLINE Falls FallsOf(const ReducedAngle& angle) {
+  constexpr auto kSine = FallInTurns<8>(1);
+  constexpr auto kCosine = FallInTurns<8>(0);
+  const Doubles y = Leftover(angle).turns.high;
+  const Doubles z = y * y;
+  return {z * Horner(kSine, z), z * Horner(kCosine, z)};
+}
+
+// The square of the turns is within 5 u. A bend's series, products and sums add
+// 12 u.
 inline constexpr double kBendError = 32 * 0x1p-53;
 
-// |A cos r| as |A| less its bend. `z` is the square of the turns.
-HWY_INLINE Bounded BelowPeak(const WaveConstants& constants, Doubles z,
+// |A cos r| as |A| less its bend.
+HWY_INLINE Bounded BelowPeak(const WaveConstants& constants, Doubles fall,
                              Doubles floor) {
-  constexpr auto kFall = FallInTurns<8>(0);
   const Split peak = Splat(constants.peak);
-  const Doubles bend = peak.high * z * Horner(kFall, z);
+  const Doubles bend = peak.high * fall;
   return RoundToOdd(
       OrderedSum(peak.high, peak.low - bend),
       hn::MulAdd(bend, Splat(kBendError),
@@ -111,8 +125,7 @@ HWY_INLINE Bounded BelowPeak(const WaveConstants& constants, Doubles z,
 // small terms, with their factors' own errors and their sums, lose 9 u of their
 // size.
 HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
-                                Split distance, Doubles z, Doubles floor) {
-  constexpr auto kFall = FallInTurns<8>(1);
+                                Split distance, Doubles fall, Doubles floor) {
   const Split tangent = ExactProduct(slope.high, distance.high);
   const Doubles by_slope = slope.low * distance.high;
   const Doubles by_distance = slope.high * distance.low;
@@ -121,7 +134,7 @@ HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
   // Anything less rounds to zero, and its bend would underflow, which is slow.
   const Doubles size =
       hn::IfThenElseZero(hn::Gt(tangent.high, Splat(0x1p-300)), tangent.high);
-  const Doubles bend = size * (z * Horner(kFall, z));
+  const Doubles bend = size * fall;
   const Doubles error =
       hn::MulAdd(small_terms, Splat(16 * 0x1p-53),
                  hn::MulAdd(size, Splat(constants.slope_error),
@@ -136,9 +149,9 @@ HWY_INLINE Bounded BelowTangent(const WaveConstants& constants, Split slope,
 // the nearer to a tie it can come.
 HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
                                           size_t pair,
-                                          const ReducedAngle& angle) {
+                                          const ReducedAngle& angle,
+                                          const Falls& falls) {
   const Leftover rest(angle);
-  const Doubles z = rest.turns.high * rest.turns.high;
   // A whole angle need not go by way of pi. Its tangent is then exact if the
   // slope is a short fraction.
   const Split slope = Select(rest.is_whole_angle,
@@ -149,9 +162,10 @@ HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
   if (constants.has_divisors)
     whole = Divide(whole, LoadAt(constants.slope_divisors, pair));
   const Split distance = Select(rest.is_whole_angle, whole, rest.turns);
-  return Orient(constants, angle, rest,
-                BelowTangent(constants, slope, distance, z, rest.floor),
-                BelowPeak(constants, z, rest.FloorAtPeak()));
+  return Orient(
+      constants, angle, rest,
+      BelowTangent(constants, slope, distance, falls.sine, rest.floor),
+      BelowPeak(constants, falls.cosine, rest.FloorAtPeak()));
 }
 
 // The fine path: whole series in pairs of doubles, to 256 u^2 of a sine or of a

@@ -119,14 +119,13 @@ class SteppedKernel {
            {out + after * width, is_narrow ? rows * width : -width}}};
       for (int begin = tile; begin < tile_end; begin += kStrip) {
         const int end = std::min(begin + kStrip, tile_end);
-        const auto estimate = Stepped(&anchors[(begin - tile) / kLanes], step,
-                                      band.first_pair + begin, cosine_bias);
-        if (patience[(begin - tile) / kStrip].Try([&]() HWY_ATTR {
-              return FillStrip<Format>(estimate, cosine_bias, band, begin, end,
-                                       both);
-            })) {
-          continue;
-        }
+        const auto stepped = [&]() HWY_ATTR {
+          return FillStrip<Format>(
+              Stepped(&anchors[(begin - tile) / kLanes], step,
+                      band.first_pair + begin, cosine_bias),
+              cosine_bias, band, begin, end, both);
+        };
+        if (patience[(begin - tile) / kStrip].Try(stepped)) continue;
         direct_.Fill(Position(waves_, first + before), band, begin, end,
                      both[0].values);
         if (after == middle) continue;

@@ -1,12 +1,12 @@
 // Every value is first known to lie in an interval. If both ends round to the
 // same bits, those are the answer. If not, the next path tries:
 //
-//   stepped      rows around an anchor row, by angle addition     stepped-inl.h
-//    or rough    a short reduction and series, for lone positions FillRoughly()
-//   direct       a sine and cosine to nearly full accuracy        direct-inl.h
-//    or careful  a peak or a tangent, less its bend near_tie-inl.h
-//   fine         pairs of doubles, once doubts keep coming near_tie-inl.h
-//   precise      MPFR, with as many bits as it takes              PreciseWave()
+//   stepped      rows around an anchor, by angle addition    stepped-inl.h
+//    or rough    a short reduction and series, for one row   FillRoughly()
+//   direct       a sine and cosine to nearly full accuracy   direct-inl.h
+//    or careful  a peak or a tangent, less its bend          near_tie-inl.h
+//   fine         pairs of doubles, once doubts keep coming   near_tie-inl.h
+//   precise      MPFR, with as many bits as it takes         PreciseWave()
 
 #include "core/waves/wave_kernel.h"
 
@@ -72,11 +72,11 @@ class RowKernel {
       for (int begin = 0; begin < band.sines(); begin += kStrip) {
         const int end = std::min(begin + kStrip, band.sines());
         if constexpr (kRounds<Format>) {
-          Patience& patience = patience_[(band.first_pair + begin) / kStrip];
-          if (patience.Try([&]() HWY_ATTR {
-                return FillRoughly(position, band, begin, end, row);
-              }))
-            continue;
+          const int strip = (band.first_pair + begin) / kStrip;
+          const auto rough = [&]() HWY_ATTR {
+            return FillRoughly(position, band, begin, end, row);
+          };
+          if (patience_[strip].Try(rough)) continue;
         }
         direct_.Fill(position, band, begin, end, row);
       }
