@@ -89,9 +89,11 @@ bool RunSpec(const std::string& input) {
   if (!Accepted(dtype.status())) return false;
   const absl::StatusOr<std::unique_ptr<Encoding>> plan = spec->Plan();
   if (!Accepted(plan.status())) {
-    Require(absl::StrContains(plan.status().message(), "radians per position"),
-            "a valid spec has a plan, unless a frequency is past its limit",
-            plan.status().message());
+    Require(
+        absl::StrContains(plan.status().message(), "radians per position") ||
+            absl::StrContains(plan.status().message(), "would repeat every"),
+        "a valid spec has a plan, unless a frequency is past a limit",
+        plan.status().message());
     return false;
   }
   RequireRows(*spec, **plan, *dtype);

@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import math
 import socket
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import grpc
 import numpy as np
@@ -78,30 +80,31 @@ def test_1000_clients_of_one_cold_table_all_succeed(start_server):
     assert server.peak_resident_mib() < 1.25 * BUDGET_MIB
 
 
-def test_costly_specs_do_not_starve_another_caller(posenc, start_server):
+def test_costly_calls_do_not_starve_another_caller(posenc, start_server, tmp_path):
     server = start_server("--threads", 1)
-    # Every other sine lies within 2^-99 of a tie, and is settled by MPFR.
-    costly = "--dim 1024 --base 1 --position-scale 2^-99 --start 2^24".split()
-    hogs = [
-        posenc.start(
-            *[
-                "table",
-                *costly,
-                "--position-offset",
-                f"{i + 1}e-300",
-                "--length",
-                10**6,
-            ],
-            *["--server", server.address, "-o", f"{i}.npy"],
+    # At position 1 the angle is pi / 3 to 2^-106, so each cosine is all but a tie and
+    # is settled by MPFR. Position 257 keeps the kernel from copying that row.
+    scale = math.pi / 3
+    offset = float(
+        (Fraction(math.pi) + Fraction(math.sin(math.pi))) / 3 / Fraction(scale) - 1
+    )
+    costly = "--dim 1024 --base 1 --amplitude 257 --dtype bfloat16".split()
+    costly += ["--position-scale", repr(scale), "--position-offset", repr(offset)]
+    np.save(tmp_path / "positions.npy", np.tile([1, 257], 100_000))
+    costly += ["--positions", tmp_path / "positions.npy", "--server", server.address]
+    hogs = [posenc.start("table", *costly, "-o", f"{i}.safetensors") for i in range(4)]
+
+    def sent_mib():
+        return (
+            server.metrics().get('posenc_sent_bytes_total{method="GetTable"}', 0)
+            / 2**20
         )
-        for i in range(4)
-    ]
+
     try:
-        built = "posenc_cache_misses_total"
-        eventually(lambda: server.metrics()[built] >= 4, seconds=300)
-        before = server.metrics()[built]
+        eventually(lambda: sent_mib() >= 4, seconds=300)
+        before = sent_mib()
         summary = crowd(server.address, "--rows", 65536)
-        hogs_blocks = server.metrics()[built] - before - 256 - 1
+        hogs_blocks = sent_mib() - before - 256
     finally:
         for hog in hogs:
             hog.terminate()

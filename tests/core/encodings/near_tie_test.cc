@@ -47,10 +47,11 @@ int64_t CompareAndCount(const Sample& sample, int reference_bits = 320) {
 }
 
 // The amplitude aims a value to within 2^-53 of a tie, and a tiny offset then
-// moves it to the chosen distance. So each path meets values at its bound.
+// moves it to the chosen distance, or past 2^-106 as near as its last bit
+// allows. So each path meets values at its bound.
 TEST(NearTieTest, ValuesAtEveryDistanceFromATie) {
   RandomSpecs random(7);
-  for (int depth = 47; depth <= 104; ++depth) {
+  for (int depth = 47; depth <= 125; ++depth) {
     for (const double side : {-1, 1}) {
       const double tie = kTies[random.Integer(0, kTies.size() - 1)];
       const int position = random.Integer(1, 1000);
