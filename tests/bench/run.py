@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import chart
+import floors
 import kernels
 import local
 import report
@@ -32,6 +33,7 @@ SECTIONS = {
     "loopback": transport.over_loopback,
     "tls": transport.over_tls,
     "delay": transport.over_delayed_link,
+    "floors": floors.of_the_transport,
     "scaling": scaling.with_more_rows_and_clients,
 }
 CHARTED = ("kernels", "python", "loopback")

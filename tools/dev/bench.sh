@@ -3,7 +3,7 @@
 
 dev_bench() {
   build_programs
-  build posenc-kernel-timer posenc-client-timer posenc-crowd
+  build posenc-kernel-timer posenc-client-timer posenc-bare-server posenc-crowd
   use_peers
   need_environment flight tools/environments/flight.yml
   PYTHONPATH=client/python/src:tests/support "$PEERS/python" tests/bench/run.py \
