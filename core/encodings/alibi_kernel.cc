@@ -64,7 +64,9 @@ class AlibiKernel {
   HWY_INLINE Bounded Product(int head, Doubles distance) const {
     const Doubles slope = LoadAt(plan_.slopes, head);
     const Doubles value = slope * distance;
-    if (plan_.bfloat16_steps) return {ThroughBfloat16(value), Splat(0)};
+    // Adding +0 turns -0 into +0.
+    if (plan_.bfloat16_steps)
+      return {ThroughBfloat16(value) + Splat(0), Splat(0)};
     if (Format::kDtype == v1::DTYPE_FLOAT64) return {value, Splat(0)};
     const Doubles error = hn::Abs(value) * LoadAt(plan_.errors, head);
     if (precise_values_ < kChanceDoubts) return {value, error};

@@ -76,7 +76,8 @@ HWY_INLINE Split Add(Split large, Split small) {
   return OrderedSum(sum.high, sum.low + (large.low + small.low));
 }
 
-// The low part is within 3 u of itself. It is zero if the quotient is a double.
+// The low part is within 3 u of itself, and may be 2 u of the high one. It is
+// zero if the quotient is a double.
 HWY_INLINE Split Divide(Split x, Doubles divisor) {
   const Doubles quotient = x.high / divisor;
   const Split back = ExactProduct(quotient, divisor);

@@ -19,6 +19,7 @@
 #include <cmath>
 #include <cstddef>
 #include <numbers>
+#include <span>
 
 #include "core/waves/near_tie_plan.h"
 #include "core/waves/sincos-inl.h"
@@ -57,7 +58,7 @@ struct Leftover {
   }
 
   Doubles sign;
-  Split turns;  // In magnitude.
+  Split turns;  // In magnitude. Its low part is under 2 u, but for the floor.
 
   // Under 1/32 of a turn. The floor is then too small a part of r to count.
   hn::Mask<DoubleTag> is_whole_angle;
@@ -80,9 +81,8 @@ HWY_INLINE BoundedPairs Orient(const WaveConstants& constants,
       with_sign(Select(quadrant.is_odd, sine, cosine), quadrant.cosine_sign)};
 }
 
-// The series in y^2 of (1 - cos r) / y^2 (`power` 0) or of (1 - sin r / r) /
-// y^2
-// (`power` 1), where r = 2 pi y. Each coefficient is within 3 u.
+// With r = 2 pi y, the series in y^2 of 1 - cos r (`power` 0) or of
+// 1 - sin r / r (`power` 1), over y^2. Each coefficient is within 3 u.
 template <int kTerms>
 constexpr std::array<double, kTerms> FallInTurns(int power) {
   const auto whole = TaylorInTurns<kTerms + 1>(power);
@@ -170,14 +170,20 @@ HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
 
 // The fine path: whole series in pairs of doubles, to 256 u^2 of a sine or of a
 // cosine's bend. The square of the turns is within 20 u^2, a series loses
-// 15 u^2, and the last two products 25 u^2.
+// 25 u^2, and the last two products 25 u^2.
 HWY_INLINE BoundedPairs EvaluateFinely(const WaveConstants& constants,
                                        const ReducedAngle& angle) {
   const Leftover rest(angle);
   const Split z = Multiply(rest.turns, rest.turns);
   Split sine = {Splat(0), Splat(0)};
   Split bend = sine;
-  for (const FineTerm& term : FineSeries()) {
+  // The last six terms are under u of the first, so doubles do for those.
+  const std::span series = FineSeries();
+  for (const FineTerm& term : series.first(6)) {
+    sine.high = hn::MulAdd(sine.high, z.high, Splat(term.sine[0]));
+    bend.high = hn::MulAdd(bend.high, z.high, Splat(term.fall[0]));
+  }
+  for (const FineTerm& term : series.subspan(6)) {
     sine = Add(Splat(term.sine), Multiply(sine, z));
     bend = Add(Splat(term.fall), Multiply(bend, z));
   }

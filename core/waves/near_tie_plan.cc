@@ -50,7 +50,8 @@ double OddDenominator(const Real& x) {
 // `frequencies`.
 bool SetSlopes(const Waves& waves, absl::Span<const Real> frequencies, int bits,
                WaveConstants& constants) {
-  const Real amplitude = waves.amplitude(bits);
+  // Both factors may be doubles, whose product needs more bits than they have.
+  const Real amplitude = Real(1, bits) * waves.amplitude(bits);
   constants.slope_error = std::ldexp(4, kGuardBits - bits);
   constants.slope_high.clear();
   constants.slope_low.clear();
@@ -90,17 +91,19 @@ void PlanNearTies(const Waves& waves, absl::Span<const Real> frequencies,
 }
 
 absl::Status CheckIsNotPeriodic(int pair, const Real& turns) {
-  // No frequency that is one double comes within 2^-80, and one in 2^63 others.
   constexpr int64_t kMaxPeriod = 1 << 16;
   const Real size = Abs(turns);
   const int64_t period = BestDenominator(1 + (size - Floor(size)).ToDouble());
   if (period > kMaxPeriod) return absl::OkStatus();
+  // A fraction of pi, rounded to a double, misses by about 2^-54. The
+  // reduction's own error grows with the turns.
+  const Real least_miss = Ldexp(Max(size, 1), -70);
   const Real whole = Floor(size * period + 0.5);
-  if (whole == 0 || 0x1p-80 <= Abs(size * period - whole))
+  if (whole == 0 || least_miss <= Abs(size * period - whole))
     return absl::OkStatus();
   return InvalidArgument(
       "pair ", pair, " would repeat every ", period,
-      " positions to within 2^-80 of a turn, which can make its values "
+      " positions to within 2^-70, which can make its values "
       "thousands of times slower to round; change the base or the scale in its "
       "last digit");
 }

@@ -14,12 +14,13 @@ namespace posenc {
 template <class Value>
 class RepeatFinder {
  public:
-  explicit RepeatFinder(const Waves& waves)
+  // `axes` is how many coordinates may differ: 1 if they are all the same.
+  RepeatFinder(const Waves& waves, int axes)
       : float32_angles_(waves.float32_angles),
         slots_(waves.bands.size() * kSlots) {
     for (const WaveBand& band : waves.bands) {
       int axis = band.sines() > 0 ? waves.AxisOf(band.first_pair) : kSeveral;
-      for (int i = 1; waves.axes() > 1 && i < band.sines(); ++i) {
+      for (int i = 1; axes > 1 && i < band.sines(); ++i) {
         if (waves.AxisOf(band.first_pair + i) != axis) axis = kSeveral;
       }
       band_axes_.push_back(axis);

@@ -40,11 +40,11 @@ class RowKernel {
  public:
   using Bits = typename Format::Bits;
 
-  RowKernel(const Waves& waves, const WaveConstants& constants)
+  RowKernel(const Waves& waves, const WaveConstants& constants, int axes)
       : waves_(waves),
         constants_(constants),
         direct_(waves, constants),
-        repeats_(waves),
+        repeats_(waves, axes),
         patience_(constants.stride / kStrip + 1) {}
 
   void FillRange(int64_t first, int64_t count, Bits* out) {
@@ -129,7 +129,8 @@ void FillRange(const Waves& waves, const WaveConstants& constants,
         return SteppedKernel<Format>(waves, constants).Fill(first, count, rows);
       }
     }
-    RowKernel<Format>(waves, constants).FillRange(first, count, rows);
+    RowKernel<Format>(waves, constants, /*axes=*/1)
+        .FillRange(first, count, rows);
   });
 }
 
@@ -137,7 +138,7 @@ void FillAt(const Waves& waves, const WaveConstants& constants,
             absl::Span<const double> coordinates, v1::Dtype dtype,
             std::byte* out) {
   WithFormat(dtype, [&]<class Format>(Format) HWY_ATTR {
-    RowKernel<Format>(waves, constants)
+    RowKernel<Format>(waves, constants, waves.axes())
         .FillAt(coordinates, reinterpret_cast<typename Format::Bits*>(out));
   });
 }

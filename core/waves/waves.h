@@ -65,7 +65,8 @@ struct Waves {
   std::vector<int> pair_axes;
 
   // The formulas, evaluated with `bits` (see kGuardBits). Frequencies are in
-  // radians per position, for `count` pairs from `first` on.
+  // radians per position, for `count` pairs from `first` on. A result that is
+  // exact may have fewer bits.
   std::function<Real(int bits)> amplitude;
   std::function<std::vector<Real>(int first, int count, int bits)> frequencies;
 

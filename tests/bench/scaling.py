@@ -36,6 +36,11 @@ AWKWARD = {
         "position_scale": math.pi / 3,
         "amplitude": 257,
     },
+    "scale 29π/3, base 1, amplitude 257": {
+        "base": 1,
+        "position_scale": 30.368728984701335,
+        "amplitude": 257,
+    },
     "scale 2^-63, base 1, offset 2^53, amplitude 257 ÷ cos 2^-10": {
         "base": 1,
         "position_scale": 2.0**-63,
@@ -44,6 +49,8 @@ AWKWARD = {
     },
     "offset 0.1": {"position_offset": 0.1},
 }
+# The slowest that we know. Its quotient is within 2^-68 of π/3.
+SLOWEST_AXIS = {"position_scale": 71027641063, "position_divisor": 67826401028}
 
 
 def with_more_rows_and_clients(lab):
@@ -54,18 +61,21 @@ def with_more_rows_and_clients(lab):
 def with_awkward_specs(lab):
     awkward, usual = lab.kernel_timer(), lab.kernel_timer()
 
-    def slowdown(fields, dtype):
+    def slowdown(spec, dtype):
         table = Table(8192, 512, dtype)
-        spec = {"sinusoidal": {"dim": table.dim, **fields}}
         awkward.prepare(table.order("new table", spec=spec))
         usual.prepare(table.order("new table"))
-        first = ratios(*race(1, awkward, usual))
-        # So wide a miss needs no more rounds, which would take a long time.
-        return first if first[0] > 200 else ratios(*race(lab.rounds, awkward, usual))
+        return ratios(*race(3 * lab.rounds, awkward, usual))
 
+    specs = {
+        name: {"sinusoidal": {"dim": 512, **fields}} for name, fields in AWKWARD.items()
+    }
+    specs["a grid: scale ÷ divisor all but π/3, base 1, amplitude 257"] = {
+        "grid": {"axes": [{"dim": 512, **SLOWEST_AXIS}], "base": 1, "amplitude": 257}
+    }
     rows = []
-    for name, fields in AWKWARD.items():
-        seen = [slowdown(fields, dtype) for dtype in ("float32", "bfloat16")]
+    for name, spec in specs.items():
+        seen = [slowdown(spec, dtype) for dtype in ("float32", "bfloat16")]
         rows.append([name, *map(spread, seen), verdict(max(map(median, seen)) <= 10)])
     heading = ["8192 × 512, time ÷ the paper's spec", "float32", "bfloat16"]
     return markdown_table([*heading, "At most 10"], rows)

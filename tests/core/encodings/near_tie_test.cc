@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/exact/rounding.h"
@@ -130,9 +131,35 @@ TEST(NearTieTest, TinySinesOnATangentThroughTies) {
   }
 }
 
+// Each slope is the product of two doubles, and rounds to a short number.
+TEST(NearTieTest, ASlopeIsNotRoundedToADouble) {
+  for (const auto& [amplitude, frequency] : {std::pair{5.0, 0x1p-36 / 5},
+                                             {1.0, 0x1p-60 / 5},
+                                             {0.2, 0x1p-60},
+                                             {0.3, 0x1p-50 / 0.3}}) {
+    for (const char* mode : {"EXACT", "TRANSFORMERS_FLOAT32"}) {
+      const auto spec = Proto<v1::EncodingSpec>(absl::StrFormat(
+          "rotary { head_dim: 2 pairing: PAIRING_HALF amplitude: %.17g "
+          "frequencies { values: %.17g } compatibility: COMPATIBILITY_%s }",
+          amplitude, frequency, mode));
+      EXPECT_OK(CompareWithReference(Sample::Range(spec, 250, 1100)));
+    }
+  }
+}
+
+TEST(NearTieTest, AlibiAtPositionsThatUnderflow) {
+  for (const char* mode : {"EXACT", "FALCON_BFLOAT16"}) {
+    EXPECT_OK(CompareWithReference(
+        {Proto<v1::EncodingSpec>(absl::StrFormat(
+             "alibi { heads: 12 compatibility: COMPATIBILITY_%s }", mode)),
+         {{-1e-41, -1e-39, 1e-41, -0.0, -1e-300}}}));
+  }
+}
+
 TEST(NearTieTest, PositionsThatAreOneFloat32) {
   const auto spec = Proto<v1::EncodingSpec>(R"(
       rotary { head_dim: 20 pairing: PAIRING_HALF
+               axes { split: AXIS_SPLIT_INTERLEAVED pairs: [5, 5] }
                compatibility: COMPATIBILITY_TRANSFORMERS_FLOAT32 })");
   for (const int64_t first : {(1 << 24) - 9, -(1 << 26) - 20}) {
     EXPECT_OK(CompareWithReference(Sample::Range(spec, first, 40)));
