@@ -1,5 +1,6 @@
 #include "core/waves/near_tie_plan.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -90,22 +91,26 @@ void PlanNearTies(const Waves& waves, absl::Span<const Real> frequencies,
   }
 }
 
-absl::Status CheckIsNotPeriodic(int pair, const Real& turns) {
+absl::Status PeriodChecker::Accept(int pair, const Real& turns) {
   constexpr int64_t kMaxPeriod = 1 << 16;
   const Real size = Abs(turns);
   const int64_t period = BestDenominator(1 + (size - Floor(size)).ToDouble());
   if (period > kMaxPeriod) return absl::OkStatus();
-  // A fraction of pi, rounded to a double, misses by about 2^-54. The
-  // reduction's own error grows with the turns.
-  const Real least_miss = Ldexp(Max(size, 1), -70);
   const Real whole = Floor(size * period + 0.5);
-  if (whole == 0 || least_miss <= Abs(size * period - whole))
-    return absl::OkStatus();
+  if (whole == 0) return absl::OkStatus();
+  // A fraction of pi, rounded to a double, usually misses by about 2^-54.
+  const double miss = std::abs((size * period - whole).ToDouble());
+  if (miss < 0x1p-57) returns_per_row_ += 1.0 / period;
+
+  // The reduction's own error grows with the turns.
+  const bool is_exact = miss < 0x1p-70 * std::max(size.ToDouble(), 1.0);
+  if (!is_exact && returns_per_row_ <= 1) return absl::OkStatus();
   return InvalidArgument(
-      "pair ", pair, " would repeat every ", period,
-      " positions to within 2^-70, which can make its values "
-      "thousands of times slower to round; change the base or the scale in its "
-      "last digit");
+      "pair ", pair, is_exact ? "" : ", like others before it,",
+      " would repeat every ", period, " positions to within 2^-",
+      is_exact ? 70 : 57,
+      ", which can make a table far slower to round; change the base or the "
+      "scale in its last digit");
 }
 
 const std::array<FineTerm, 14>& FineSeries() {

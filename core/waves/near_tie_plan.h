@@ -17,9 +17,17 @@ namespace posenc {
 void PlanNearTies(const Waves& waves, absl::Span<const Real> frequencies,
                   WaveConstants& constants);
 
-// Fails if a pair, with `turns` per position, repeats itself so exactly that
-// its values could stay too near a tie for any path but MPFR.
-absl::Status CheckIsNotPeriodic(int pair, const Real& turns);
+// Refuses pairs that come back to their angles so exactly that their values
+// could stay beside a tie for thousands of rows. docs/numerics.md has the
+// limits.
+class PeriodChecker {
+ public:
+  // Takes each pair's turns per position.
+  absl::Status Accept(int pair, const Real& turns);
+
+ private:
+  double returns_per_row_ = 0;  // Of all the nearly periodic pairs so far.
+};
 
 // One term of the series in y^2 of sin(2 pi y) / y and (1 - cos(2 pi y)) / y^2.
 struct FineTerm {

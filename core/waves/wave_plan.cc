@@ -30,6 +30,7 @@ absl::StatusOr<WavePlan> WavePlan::Create(Waves waves) {
       (pairs + kMaxGroup + kMaxLanes - 2) / kMaxLanes * kMaxLanes;
   constants.amplitude = waves.amplitude(kPlanBits).ToOddDouble();
   const std::vector<Real> frequencies = waves.frequencies(0, pairs, kPlanBits);
+  PeriodChecker periods;
   for (int pair = 0; pair < pairs; ++pair) {
     const Real& frequency = frequencies[pair];
     const double radians = frequency.ToDouble();
@@ -45,7 +46,7 @@ absl::StatusOr<WavePlan> WavePlan::Create(Waves waves) {
       constants.radians.push_back(static_cast<float>(radians));
     }
     const Real turns = waves.KernelFrequency(frequency) * turns_per_radian;
-    POSENC_RETURN_IF_ERROR(CheckIsNotPeriodic(pair, turns));
+    POSENC_RETURN_IF_ERROR(periods.Accept(pair, turns));
     const Real rest =
         turns - constants.turns_high.emplace_back(turns.ToDouble());
     const double middle = constants.turns_middle.emplace_back(rest.ToDouble());

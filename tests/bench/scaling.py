@@ -36,8 +36,7 @@ AWKWARD = {
         "position_scale": math.pi / 3,
         "amplitude": 257,
     },
-    "scale 29π/3, base 1, amplitude 257": {
-        "base": 1,
+    "scale 29π/3, amplitude 257": {
         "position_scale": 30.368728984701335,
         "amplitude": 257,
     },
@@ -49,8 +48,12 @@ AWKWARD = {
     },
     "offset 0.1": {"position_offset": 0.1},
 }
-# The slowest that we know. Its quotient is within 2^-68 of π/3.
-SLOWEST_AXIS = {"position_scale": 71027641063, "position_divisor": 67826401028}
+# Off the stepped path too, with slopes that are thirds of a tie.
+AWKWARD_GRID = {
+    "axes": [{"dim": 512, "position_divisor": 3 * 2.0**60}],
+    "base": 1,
+    "amplitude": 257,
+}
 
 
 def with_more_rows_and_clients(lab):
@@ -70,9 +73,7 @@ def with_awkward_specs(lab):
     specs = {
         name: {"sinusoidal": {"dim": 512, **fields}} for name, fields in AWKWARD.items()
     }
-    specs["a grid: scale ÷ divisor all but π/3, base 1, amplitude 257"] = {
-        "grid": {"axes": [{"dim": 512, **SLOWEST_AXIS}], "base": 1, "amplitude": 257}
-    }
+    specs["a grid: divisor 3 × 2^60, base 1, amplitude 257"] = {"grid": AWKWARD_GRID}
     rows = []
     for name, spec in specs.items():
         seen = [slowdown(spec, dtype) for dtype in ("float32", "bfloat16")]

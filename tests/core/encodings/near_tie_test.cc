@@ -182,6 +182,34 @@ TEST(NearTieTest, AnAllButPeriodicPairIsRefused) {
   EXPECT_OK(CompareWithReference(with_scale(3947191485828262 + 1)));
 }
 
+// This double is within 2^-61 of 29 pi / 3, and its neighbours are not.
+TEST(NearTieTest, ManyNearlyPeriodicPairsAreRefused) {
+  constexpr double kScale = 30.368728984701335;
+  v1::EncodingSpec spec = OneFrequency(kScale, 0, 257);
+  EXPECT_THAT(
+      CompareWithReference(Sample::Range(spec, 0, 12)),
+      IsInvalid("pair 6, like others", "every 6 positions", "last digit"));
+  spec.mutable_sinusoidal()->set_dim(10);
+  EXPECT_OK(CompareWithReference(Sample::Range(spec, 0, 300)));
+  EXPECT_OK(CompareWithReference(
+      Sample::Range(OneFrequency(std::nextafter(kScale, 0), 0, 257), 0, 12)));
+}
+
+// As Fourier features have them, for any period in positions.
+TEST(NearTieTest, HarmonicsOfAPeriodAreAccepted) {
+  for (int period = 1; period <= 400; ++period) {
+    v1::EncodingSpec spec = Proto<v1::EncodingSpec>(
+        "rotary { head_dim: 64 pairing: PAIRING_HALF }");
+    for (int k = 1; k <= 16; ++k) {
+      auto& frequencies = *spec.mutable_rotary()->mutable_frequencies();
+      frequencies.add_values(2 * std::numbers::pi * k / period);
+      frequencies.add_values(std::ldexp(2 * std::numbers::pi / period, 1 - k));
+    }
+    EXPECT_OK(ComputeSample(Sample::Range(spec, 0, 1), v1::DTYPE_FLOAT32))
+        << period;
+  }
+}
+
 TEST(NearTieTest, AlibiSlopesBesideAShortFraction) {
   for (const double max_bias : {1 + 0x1p-52, 1 - 0x1p-53, std::log2(3.0)}) {
     const auto spec = Proto<v1::EncodingSpec>(
