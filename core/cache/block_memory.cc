@@ -1,8 +1,10 @@
 #include "core/cache/block_memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -43,9 +45,18 @@ std::byte* MapTwoSlots() {
   return slots;
 }
 
+void UnmapSlot(std::byte* slot) {
+#ifdef MADV_COLD
+  // This splits the huge page, all of which Linux would keep for the other
+  // slot.
+  madvise(slot, SlotBytes(), MADV_COLD);
+#endif
+  munmap(slot, SlotBytes());
+}
+
 class Slots {
  public:
-  // Null if the system refuses.
+  // Null if there are too many, or the system refuses.
   std::byte* Take() {
     std::unique_lock lock(mutex_);
     if (!spare_.empty()) {
@@ -53,9 +64,18 @@ class Slots {
       spare_.pop_back();
       return slot;
     }
+    if (mapped_ >= kMaxMapped) return nullptr;
+    [[maybe_unused]] const bool trims =
+        ++pairs_mapped_so_far_ % kPairsBetweenTrims == 0;
     lock.unlock();
+#ifdef __GLIBC__
+    // What the cache evicts from the heap to make room cannot become a slot.
+    if (trims) malloc_trim(0);
+#endif
     std::byte* const first = MapTwoSlots();
-    if (first != nullptr) GiveBack(first + SlotBytes());
+    if (first == nullptr) return nullptr;
+    mapped_ += 2;
+    GiveBack(first + SlotBytes());
     return first;
   }
 
@@ -63,15 +83,23 @@ class Slots {
     std::unique_lock lock(mutex_);
     if (spare_.size() < kMaxSpare) return spare_.push_back(slot);
     lock.unlock();
-    munmap(slot, SlotBytes());
+    UnmapSlot(slot);
+    --mapped_;
   }
 
  private:
   // A full cache frees a block for each that it builds, so a few are enough.
   static constexpr size_t kMaxSpare = 8;
 
-  std::mutex mutex_;
-  std::vector<std::byte*> spare_;  // Guarded by mutex_.
+  // Half of the mappings that Linux allows a process by default.
+  static constexpr int kMaxMapped = 1 << 15;
+
+  static constexpr int kPairsBetweenTrims = 8;
+
+  std::atomic<int> mapped_ = 0;
+  std::mutex mutex_;  // Guards all below.
+  std::vector<std::byte*> spare_;
+  int64_t pairs_mapped_so_far_ = 0;
 };
 
 }  // namespace

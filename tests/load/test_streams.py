@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import posenc as posenc_client
 
 
 def test_a_4_gib_table_streams_from_a_256_mib_cache(posenc, start_server, tmp_path):
@@ -27,6 +28,18 @@ def test_a_4_gib_table_streams_from_a_256_mib_cache(posenc, start_server, tmp_pa
         path.unlink(missing_ok=True)
     print(f"\n4 GiB table: the server peaked at {server.peak_resident_mib():.0f} MiB")
     assert server.peak_resident_mib() < 400
+
+
+def test_blocks_of_one_size_make_room_for_those_of_another(start_server):
+    server = start_server("--cache-size", "500MiB")
+    with posenc_client.Client(server.address, cache_dir=False) as client:
+        # Only the second width gives blocks that fill half of a huge page.
+        for dim in (10240, 512):
+            rows = range(490 * 2**20 // (4 * dim))
+            for _ in client.iter_table(posenc_client.Sinusoidal(dim=dim), rows):
+                pass
+    print(f"\nTwo widths: the server peaked at {server.peak_resident_mib():.0f} MiB")
+    assert server.peak_resident_mib() < 600
 
 
 def test_1_gib_of_embeddings_passes_through_a_small_server(
