@@ -7,6 +7,7 @@ from pathlib import Path
 
 import posenc
 import pytest
+import xxhash
 from expected import assert_rounded, assert_same, run_python, sinusoids
 from posenc import _mapping
 
@@ -138,3 +139,12 @@ def test_where_mapping_is_unsafe_the_entry_is_read(
 def test_a_tensor_keeps_its_mapping(cached, torch):
     tensor = cached.table(*REQUEST, framework="torch")
     assert_same(tensor.mul_(2).numpy(), 2 * cached.table(*REQUEST))
+
+
+def test_an_intact_entry_in_another_layout_is_fetched_again(cached, folder):
+    (entry,) = folder.glob("*.entry")
+    body = b"\xff" * 100
+    entry.unlink()
+    entry.write_bytes(body + xxhash.xxh3_64_digest(entry.stem.encode() + body))
+    with pytest.warns(posenc.CacheWarning, match="fetched again"):
+        assert_rounded(cached.table(*REQUEST), EXPECTED)

@@ -1,6 +1,7 @@
 """The package's surface, and that it keeps step with the schemas."""
 
 import dataclasses
+import math
 import os
 import pickle
 import re
@@ -148,3 +149,11 @@ def test_every_error_is_in_one_tree_and_survives_pickling():
         copy = pickle.loads(pickle.dumps(error("why")))
         assert isinstance(copy, posenc.Error)
         assert (type(copy), str(copy)) == (error, "why")
+
+
+def test_a_subclass_s_own_default_reaches_the_server(client):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Longer(posenc.Sinusoidal):
+        base: float = 160000.0
+
+    assert client.rows(Longer(dim=8), [100])[0, 2] == pytest.approx(math.sin(100 / 20))

@@ -403,6 +403,8 @@ def test_dropped_streams_leave_no_connection_behind(server):
     with posenc.Client(server.address) as client:
         with client.iter_table(WIDE, range(2**20)) as stream:
             next(stream)
+        with pytest.raises(ZeroDivisionError):
+            client.table(WIDE, range(2**14), cache=False, progress=lambda *_: 1 / 0)
         assert connections() == 1
     eventually(lambda: connections() == 0)
 

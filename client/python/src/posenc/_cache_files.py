@@ -65,7 +65,10 @@ def read_entry(file: FileIO, key: str) -> Entry | None:
         return None
     label_end = size - _LENGTH_BYTES
     data_end = label_end - int.from_bytes(body.data[label_end:], "little")
-    dtype, shape = json.loads(str(body.data[data_end:label_end], "ascii"))
+    try:
+        dtype, shape = json.loads(str(body.data[max(data_end, 0) : label_end], "ascii"))
+    except (ValueError, TypeError):
+        return None  # Intact, but in another layout.
     return body[:data_end], TensorInfo(dtype, tuple(shape))
 
 

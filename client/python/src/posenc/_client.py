@@ -77,14 +77,15 @@ class Client(BaseClient):
         output = Output(framework)
         spec, rows, name = _table_query(spec, positions, dtype, output)
         retry = Retry(self._connection)
+        may_stop = progress is not None  # It may raise, to stop the call.
         if self._cache is None or not cache:
-            answer = _tables.get_table(retry, spec, rows, name)
+            answer = _tables.get_table(retry, spec, rows, name, may_stop)
             return output.wrap(answer.read(progress), answer.info)
         pinned = pin(self._connection, self._cache, spec)
         data, info = self._cache.table(
             _tables.table_key(pinned, rows, name),
             retry,
-            lambda: _tables.get_table(retry, pinned, rows, name),
+            lambda: _tables.get_table(retry, pinned, rows, name, may_stop),
             progress,
         )
         return output.wrap(data, info)

@@ -93,7 +93,8 @@ def _defaults(record_class: Any) -> dict[str, Any]:
 
 
 def _given_fields(record: Record) -> dict[str, Any]:
-    record_class: type = type(record)
+    # Not a subclass's defaults, which the server does not know.
+    record_class = _RECORD_CLASSES[record._message_name]
     return {
         name: value
         for name, default in _defaults(record_class).items()

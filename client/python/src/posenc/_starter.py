@@ -4,6 +4,7 @@ An interrupt inside gRPC would leave a call running that nobody could cancel. On
 main thread is interrupted, so it has another one begin its calls.
 """
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -31,7 +32,8 @@ def begin_safely(begin: Callable[[], Any]) -> Any:
 
     def cancel() -> None:
         if call is not None:
-            call.cancel()
+            with contextlib.suppress(Exception):  # The thread must live on.
+                call.cancel()
 
     jobs = _starter()
     try:
