@@ -18,7 +18,8 @@ absl::Status CheckBufferSize(const v1::TensorInfo& info, int64_t buffer_bytes) {
                          "; pass a buffer of that size");
 }
 
-// For a sink that does not mind where an element is cut.
+// For a sink whose Append() is final, and does not mind where an element is
+// cut.
 absl::Status AppendEachPiece(const ScatteredBytes& bytes, TensorSink& sink) {
   for (const ByteSpan piece : bytes.pieces()) {
     POSENC_RETURN_IF_ERROR(sink.Append(piece));

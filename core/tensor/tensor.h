@@ -47,7 +47,7 @@ class BufferSink : public TensorSink {
   explicit BufferSink(MutableByteSpan buffer) : unfilled_(buffer) {}
 
   absl::Status Begin(const v1::TensorInfo& info) override;
-  absl::Status Append(ByteSpan bytes) override;
+  absl::Status Append(ByteSpan bytes) final;
   absl::Status AppendScattered(const ScatteredBytes& bytes) override;
 
  private:
@@ -60,7 +60,7 @@ class Tensor : public TensorSink {
   static absl::StatusOr<Tensor> ReadFrom(TensorSource& source);
 
   absl::Status Begin(const v1::TensorInfo& info) override;
-  absl::Status Append(ByteSpan bytes) override;
+  absl::Status Append(ByteSpan bytes) final;
   absl::Status AppendScattered(const ScatteredBytes& bytes) override;
 
   const v1::TensorInfo& info() const { return info_; }

@@ -14,9 +14,9 @@ class InterruptedTensor : public Tensor {
   explicit InterruptedTensor(std::function<void()> interrupt)
       : interrupt_(std::move(interrupt)) {}
 
-  absl::Status Append(ByteSpan bytes) override {
+  absl::Status AppendScattered(const ScatteredBytes& bytes) override {
     if (interrupt_) std::exchange(interrupt_, nullptr)();
-    return Tensor::Append(bytes);
+    return Tensor::AppendScattered(bytes);
   }
 
  private:
