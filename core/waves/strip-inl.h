@@ -113,22 +113,22 @@ struct StripOutput {
   ptrdiff_t ahead;
 };
 
-// Writes float32, and returns false if the two ends of an interval differ.
-template <class Estimate, class Output, size_t kRows>
-HWY_INLINE bool WriteFloats(const Estimate& estimate, double cosine_bias,
-                            int count,
-                            const std::array<Output, kRows> outputs) {
-  const BitsTag<Float32Format> d;
+// Rounds both ends of each interval, and returns false if they differ.
+template <class Format, class Estimate, class Output, size_t kRows>
+HWY_INLINE bool WriteByBothEnds(const Estimate& estimate, double cosine_bias,
+                                int count,
+                                const std::array<Output, kRows> outputs) {
+  const BitsTag<Format> d;
   const auto high_end = [](Doubles low, Doubles bias) HWY_ATTR {
-    return RoundTo<Float32Format>(hn::MulAdd(Splat(-2), bias, low));
+    return RoundTo<Format>(hn::MulAdd(Splat(-2), bias, low));
   };
   auto doubt = hn::Zero(d);
   for (ptrdiff_t i = 0; i < count; i += kLanes) {
     const Estimates<kRows> low = estimate(i);
 #pragma GCC unroll 2
     for (size_t row = 0; row < kRows; ++row) {
-      const auto sine = RoundTo<Float32Format>(low.sines[row]);
-      const auto cosine = RoundTo<Float32Format>(low.cosines[row]);
+      const auto sine = RoundTo<Format>(low.sines[row]);
+      const auto cosine = RoundTo<Format>(low.cosines[row]);
       outputs[row].Store(sine, cosine, i);
       doubt = hn::Or(
           doubt, hn::Or(hn::Xor(sine, high_end(low.sines[row], low.sine_bias)),
@@ -166,16 +166,16 @@ HWY_INLINE GroupBits StoreNarrowed(hn::Vec<GroupTag> sine,
   }
 }
 
-// Writes a 16-bit format by way of float32, and returns false if a tie may lie
-// in an interval.
+// A quicker way for the 16-bit formats. Returns false if a tie may lie in an
+// interval.
 //
 // If an estimate is at least 2^27 times its bias, its interval is under half a
 // float32 step wide. Every tie is a float32, so one in that interval is what
 // the estimate rounds to.
 template <class Format, class Estimate, class Output, size_t kRows>
-HWY_INLINE bool WriteHalves(const Estimate& estimate, double cosine_bias,
-                            int count,
-                            const std::array<Output, kRows> outputs) {
+HWY_INLINE bool WriteByFloat32(const Estimate& estimate, double cosine_bias,
+                               int count,
+                               const std::array<Output, kRows> outputs) {
   constexpr double kLeastRatio = 0x1p27;
   HWY_ALIGN std::array<std::array<float, kStrip>, kRows> sines;
   HWY_ALIGN std::array<std::array<float, kStrip>, kRows> cosines;
@@ -235,13 +235,13 @@ HWY_INLINE bool FillStripAs(
     if (is_ragged) outputs[i] = {&aside[i][0], &aside[i][kStrip], 0};
   }
 
+  const int whole = InWholeGroups(count);
   bool is_certain = false;
-  if constexpr (Format::kDtype == v1::DTYPE_FLOAT32) {
-    is_certain =
-        WriteFloats(estimate, cosine_bias, InWholeGroups(count), outputs);
-  } else {
-    is_certain = WriteHalves<Format>(estimate, cosine_bias,
-                                     InWholeGroups(count), outputs);
+  if constexpr (sizeof(Bits) < sizeof(float)) {
+    is_certain = WriteByFloat32<Format>(estimate, cosine_bias, whole, outputs);
+  }
+  if (!is_certain) {
+    is_certain = WriteByBothEnds<Format>(estimate, cosine_bias, whole, outputs);
   }
 
   for (size_t i = 0; is_ragged && i < kRows; ++i) {
