@@ -7,7 +7,7 @@ from report import by_work
 # Okabe and Ito's blue and vermilion, which colour-blind readers tell apart.
 MET, MISSED = "#0072b2", "#d55e00"
 WIDTH, LEFT, RIGHT, TOP, PITCH = 920, 380, 24, 64, 34
-TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
 
 
 def draw(comparisons):
