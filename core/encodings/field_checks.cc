@@ -50,6 +50,13 @@ absl::Status CheckPairedWidth(absl::string_view field, int64_t value) {
 }
 
 absl::Status CheckOffset(absl::string_view field, double value) {
+  // Its products with a slow frequency would underflow, which is slow.
+  constexpr double kMinOffset = 1e-50;
+  if (value != 0 && std::abs(value) < kMinOffset) {
+    return InvalidArgument(field, " is ", FormatReal(value),
+                           "; use 0, or a magnitude of at least ",
+                           FormatReal(kMinOffset));
+  }
   return CheckReal(field, value, -kMaxPosition, kMaxPosition);
 }
 

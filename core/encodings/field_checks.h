@@ -25,7 +25,7 @@ absl::Status CheckWidth(absl::string_view field, int64_t value);
 // A width that is also even.
 absl::Status CheckPairedWidth(absl::string_view field, int64_t value);
 
-// At most 2^53 in magnitude.
+// Zero, or from 1e-50 to 2^53 in magnitude.
 absl::Status CheckOffset(absl::string_view field, double value);
 
 // Zero, or from kMinAmplitude to kMaxAmplitude in magnitude.

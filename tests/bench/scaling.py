@@ -26,10 +26,10 @@ AWKWARD = {
         "position_scale": 2.0**-70,
         "frequency_shift": -1e300,
     },
-    "scale 2^-99, base 1, offset 1e-300": {
+    "scale 2^-99, base 1, offset 1e-50": {
         "base": 1,
         "position_scale": 2.0**-99,
-        "position_offset": 1e-300,
+        "position_offset": 1e-50,
     },
     "scale π/3, base 1, amplitude 257": {
         "base": 1,

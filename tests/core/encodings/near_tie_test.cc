@@ -119,7 +119,7 @@ TEST(NearTieTest, TinySinesOnATangentThroughTies) {
   for (const std::string& text :
        {sinusoidal(1, "frequency_shift: -1e300"),
         sinusoidal(1, "frequency_shift: -1e58 base: 0.5"),
-        sinusoidal(1, "base: 1 position_offset: 1e-300"),
+        sinusoidal(1, "base: 1 position_offset: -1e-50"),
         sinusoidal(1, "base: 1 position_offset: 1e-40"),
         sinusoidal(1 + 0x1p-52, "base: 1 amplitude: 0.99999999999999978"),
         fraction(3, 1), fraction(21, -5)}) {

@@ -56,6 +56,7 @@ TEST(ValidationTest, Sinusoidal) {
        {"base: 1e-300", ": pair 1 would turn by 1e+75"},
        {"position_scale: 2e9", ": pair 0 would turn by 2000000000"},
        {"position_scale: nan", ".position_scale is nan"},
+       {"position_offset: -1e-51", ".position_offset is -1e-51; use 0, or"},
        {"position_offset: 1e16", ".position_offset is 1e+16"},
        {"frequency_shift: -inf", ".frequency_shift is -inf"},
        {"amplitude: 1e51", ".amplitude is 1e+51"},
