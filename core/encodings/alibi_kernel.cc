@@ -65,8 +65,9 @@ class AlibiKernel {
     const Doubles slope = LoadAt(plan_.slopes, head);
     const Doubles value = slope * distance;
     // Adding +0 turns -0 into +0.
-    if (plan_.bfloat16_steps)
+    if (plan_.bfloat16_steps) {
       return {ThroughBfloat16(value) + Splat(0), Splat(0)};
+    }
     if (Format::kDtype == v1::DTYPE_FLOAT64) return {value, Splat(0)};
     const Doubles error = hn::Abs(value) * LoadAt(plan_.errors, head);
     if (precise_values_ < kChanceDoubts) return {value, error};

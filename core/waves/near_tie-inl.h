@@ -159,8 +159,9 @@ HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
                                    LoadAt(constants.slope_low, pair)},
                              Splat(constants.turn_slope));
   Split whole = Magnitude({angle.x_high, angle.x_low});
-  if (constants.has_divisors)
+  if (constants.has_divisors) {
     whole = Divide(whole, LoadAt(constants.slope_divisors, pair));
+  }
   const Split distance = Select(rest.is_whole_angle, whole, rest.turns);
   return Orient(
       constants, angle, rest,

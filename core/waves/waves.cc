@@ -53,7 +53,7 @@ std::vector<Real> JoinRuns(
   return joined;
 }
 
-Real AtLeastTiny(Real x) {
+Real AtLeastTiny(const Real& x) {
   if (std::abs(x.ToDouble()) >= kTiny || x == 0) return x;
   return x < 0 ? Min(x, -kTiny) : Max(x, kTiny);
 }

@@ -96,7 +96,7 @@ std::vector<Real> JoinRuns(
     absl::FunctionRef<std::vector<Real>(int, int, int)> ladder);
 
 // `x`, or kTiny with its sign if it is smaller and not zero.
-Real AtLeastTiny(Real x);
+Real AtLeastTiny(const Real& x);
 
 enum class Phase { kSine, kCosine };
 
