@@ -77,7 +77,7 @@ class StripAngles {
           Reduce(constants, pair, Argument(waves, constants, position, pair),
                  position.has_low);
       // GCC would copy the whole struct eight bytes at a time.
-      ReducedAngle& kept = angles_[i / kLanes];
+      ReducedAngle& kept = angles_[i];
       kept.shifted = angle.shifted;
       kept.high = angle.high;
       kept.low = angle.low;
@@ -90,11 +90,11 @@ class StripAngles {
 
   // Of the vector from `first_pair + i` on.
   HWY_INLINE const ReducedAngle& operator[](size_t i) const {
-    return angles_[i / kLanes];
+    return angles_[i];
   }
 
  private:
-  std::array<ReducedAngle, kStrip / kLanes> angles_;
+  PerVector<ReducedAngle> angles_;
 };
 
 }  // namespace posenc::HWY_NAMESPACE

@@ -44,24 +44,24 @@ class DirectKernel {
     const int first_pair = band.first_pair + begin;
     const int count = end - begin;
     const StripAngles angles(waves_, constants_, position, first_pair, count);
-    std::array<BoundedPairs, kStrip / kLanes> values;
+    PerVector<BoundedPairs> values;
     if (kRounds<Format> &&
         (ExpectsDoubts() || IsAnyNearAnAxis(angles, count))) {
-      std::array<Falls, kStrip / kLanes> falls;
+      PerVector<Falls> falls;
       for (int i = 0; i < count; i += kLanes) {
-        falls[i / kLanes] = FallsOf(angles[i]);
+        falls[i] = FallsOf(angles[i]);
       }
       for (int i = 0; i < count; i += kLanes) {
-        values[i / kLanes] = EvaluateCarefully(constants_, first_pair + i,
-                                               angles[i], falls[i / kLanes]);
+        values[i] =
+            EvaluateCarefully(constants_, first_pair + i, angles[i], falls[i]);
       }
     } else {
       for (int i = 0; i < count; i += kLanes) {
-        values[i / kLanes] = Evaluate(angles[i]);
+        values[i] = Evaluate(angles[i]);
       }
     }
     for (int i = 0; i < count; i += kLanes) {
-      const BoundedPairs& pairs = values[i / kLanes];
+      const BoundedPairs& pairs = values[i];
       Packed<Format> sines;
       Packed<Format> cosines;
       if (HWY_UNLIKELY(!Round(pairs.sine, sines) ||

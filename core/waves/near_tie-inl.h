@@ -39,11 +39,11 @@ HWY_INLINE Split Splat(const TwoDoubles& x) {
 
 // What is left of an angle after whole quarter turns.
 struct Leftover {
-  HWY_INLINE explicit Leftover(const ReducedAngle& angle) {
-    const Split partial = ExactSum(angle.high, angle.low);
-    const Split sum = ExactSum(partial.high, angle.tail);
+  HWY_INLINE explicit Leftover(const ReducedAngle& angle)
+      : turns(ExactSum(angle.high, angle.low)) {
+    const Split sum = ExactSum(turns.high, angle.tail);
     sign = SignOf(sum.high);
-    turns = Magnitude({sum.high, partial.low + sum.low});
+    turns = Magnitude({sum.high, turns.low + sum.low});
     // Below this every sine rounds to zero and every cosine is just under 1,
     // and the square would underflow. Only a zero angle has no floor.
     turns.high = hn::IfThenElseZero(hn::Gt(angle.floor, Splat(0)),

@@ -91,7 +91,7 @@ class SteppedKernel {
     Doubles cosine;
     Doubles sine_bias;
   };
-  using Anchors = std::array<Anchor, kTile / kLanes>;
+  using Anchors = PerVector<Anchor, kTile>;
 
   // Fills the band's pairs from `tile` on, from the outermost rows inwards to
   // the anchor.
@@ -121,8 +121,8 @@ class SteppedKernel {
         const int end = std::min(begin + kStrip, tile_end);
         const auto stepped = [&]() HWY_ATTR {
           return FillStrip<Format>(
-              Stepped(&anchors[(begin - tile) / kLanes], step,
-                      band.first_pair + begin, cosine_bias),
+              Stepped(&anchors[begin - tile], step, band.first_pair + begin,
+                      cosine_bias),
               cosine_bias, band, begin, end, both);
         };
         if (patience[(begin - tile) / kStrip].Try(stepped)) continue;
@@ -149,7 +149,7 @@ class SteppedKernel {
         // A floor enters through both products. The steps' are in their reach.
         const Doubles error =
             hn::MulAdd(reach, Splat(kSteppedError), Splat(2) * unit.floor);
-        Anchor& anchor = anchors[i / kLanes];
+        Anchor& anchor = anchors[i];
         anchor.sine = amplitude * unit.sine;
         anchor.cosine = amplitude * unit.cosine;
         anchor.sine_bias = Splat(0) - hn::Abs(amplitude) * error;

@@ -38,6 +38,23 @@ inline int InWholeGroups(int pairs) {
   return (pairs + kGroup - 1) / kGroup * kGroup;
 }
 
+// Uninitialised room for a T, which holds vectors, for each vector of kPairs
+// pairs. It is indexed by the pair. With std::array, GCC would build a
+// constructor for the wrong target.
+template <class T, int kPairs = kStrip>
+class PerVector {
+ public:
+  HWY_INLINE T& operator[](size_t pair) {
+    return reinterpret_cast<T*>(bytes_.data())[pair / kLanes];
+  }
+  HWY_INLINE const T& operator[](size_t pair) const {
+    return reinterpret_cast<const T*>(bytes_.data())[pair / kLanes];
+  }
+
+ private:
+  HWY_ALIGN_MAX std::array<std::byte, kPairs / kLanes * sizeof(T)> bytes_;
+};
+
 // Keeps a strip that is in doubt row after row from being estimated in vain.
 class Patience {
  public:

@@ -89,19 +89,19 @@ class RowKernel {
       return false;
     }
     // In a loop of its own, as in StripAngles.
-    std::array<Doubles, kStrip / kLanes> shifted;
-    std::array<Doubles, kStrip / kLanes> rests;
+    PerVector<Doubles> shifted;
+    PerVector<Doubles> rests;
     for (int i = 0; i < InWholeGroups(end - begin); i += kLanes) {
       const int pair = band.first_pair + begin + i;
       const RoughAngle angle = ReduceRoughly(
           constants_, pair, Argument(waves_, constants_, position, pair));
-      shifted[i / kLanes] = angle.shifted;
-      rests[i / kLanes] = angle.rest;
+      shifted[i] = angle.shifted;
+      rests[i] = angle.rest;
     }
     const Doubles amplitude = Splat(constants_.amplitude);
     const double bias = Bias(constants_, kRoughError);
     const auto estimate = [&](size_t i) HWY_ATTR {
-      const SinCos unit = RoughSinCos({shifted[i / kLanes], rests[i / kLanes]});
+      const SinCos unit = RoughSinCos({shifted[i], rests[i]});
       return Estimates<1>{{hn::MulAdd(amplitude, unit.sine, Splat(bias))},
                           {hn::MulAdd(amplitude, unit.cosine, Splat(bias))},
                           Splat(bias)};
