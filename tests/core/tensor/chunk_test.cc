@@ -45,7 +45,7 @@ TEST(ChunkCheckerTest, AChecksumDoesNotDependOnThePieces) {
   // XXH3 has other code for short inputs, and works in blocks of 1 KiB.
   for (const int size : {1, 17, 240, 241, 1024, 1025, 70000}) {
     std::string data;
-    for (int i = 0; i < size; ++i) data.push_back(i * i % 251);
+    for (int64_t i = 0; i < size; ++i) data.push_back(i * i % 251);
     v1::Chunk chunk;
     chunk.set_checksum(Checksum(AsBytes(data)));
     for (const int piece_bytes : {1, 63, 256, 1024, 8191}) {
