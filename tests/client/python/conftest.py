@@ -50,5 +50,11 @@ def relayed(relay):
 
 
 @pytest.fixture
+def folder(tmp_path):
+    """For a disk cache. It does not exist yet."""
+    return tmp_path / "cache"
+
+
+@pytest.fixture
 def torch():
     return pytest.importorskip("torch", reason="needs PyTorch: run ./dev python-test")

@@ -36,11 +36,6 @@ FETCH = """
 
 
 @pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "cache"
-
-
-@pytest.fixture
 def cached(relay, folder):
     with posenc.Client(relay.address, cache_dir=folder) as client:
         yield client

@@ -22,11 +22,6 @@ def times_mapped(folder):
 
 
 @pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "cache"
-
-
-@pytest.fixture
 def cached(relay, folder):
     """A client whose cache holds the table."""
     with posenc.Client(relay.address, cache_dir=folder) as client:
