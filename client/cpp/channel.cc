@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "core/base/limits.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/tensor/shared_bytes.h"
@@ -27,6 +28,7 @@ std::string SettingOf(const std::optional<std::string>& option,
 absl::StatusOr<std::string> ReadPem(const std::string& path,
                                     absl::string_view block) {
   if (path.empty()) return "";
+  POSENC_RETURN_IF_ERROR(CheckNotUrl(path));
   std::ifstream file(path, std::ios::binary);
   std::string pem(kMiB, '\0');
   pem.resize(file.read(pem.data(), pem.size()).gcount());

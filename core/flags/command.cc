@@ -11,9 +11,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/flags/exhaustion.h"
 
 namespace posenc {
 namespace {
@@ -111,6 +113,19 @@ absl::StatusOr<size_t> FindWord(const std::vector<std::string>& words,
                          absl::StrJoin(words, ", "));
 }
 
+Command::Setter PathInto(std::string* path) {
+  return [path](const std::string& text) {
+    POSENC_RETURN_IF_ERROR(CheckNotUrl(text));
+    return ParseFlag(text, *path);
+  };
+}
+
+Command::Setter PathInto(std::optional<std::string>* path) {
+  return [path](const std::string& text) {
+    return PathInto(&path->emplace())(text);
+  };
+}
+
 Command::Command(const std::string& name, const std::string& description)
     : root_(std::make_unique<CLI::App>(description, name)), app_(root_.get()) {
   app_->set_version_flag("--version", absl::StrCat(name, " ", Version()));
@@ -141,7 +156,7 @@ void Command::AddFlag(const std::string& names, const std::string& placeholder,
   };
   app_->add_option_function<std::string>(names, on_value, help)
       ->type_name(placeholder)
-      ->group(group_);
+      ->group(help.empty() ? "" : group_);
 }
 
 void Command::AddSwitch(const std::string& names, const std::string& help,
@@ -164,6 +179,7 @@ void Command::SetExamples(const std::string& examples) {
 }
 
 int Command::Run(int argc, const char* const* argv) {
+  ExitWhenOutOfMemoryOrThreads(app_->get_name());
   absl::StatusOr<int> exit_code;
   try {
     app_->parse(argc, argv);
@@ -186,6 +202,7 @@ absl::StatusOr<int> Command::RunChosen() {
   for (const std::unique_ptr<Command>& subcommand : subcommands_) {
     if (subcommand->app_->parsed()) return subcommand->RunChosen();
   }
+  for (const auto& step : preparations_) POSENC_RETURN_IF_ERROR(step());
   if (action_) return action_();
   std::cerr << app_->help();
   return kExitError;

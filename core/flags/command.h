@@ -59,7 +59,8 @@ class Command {
   // The heading in --help of the flags that are added after this.
   void StartGroup(const std::string& heading) { group_ = heading; }
 
-  // `names` is like "-o,--output", and `placeholder` like "FILE".
+  // `names` is like "-o,--output", and `placeholder` like "FILE". A flag with
+  // no `help` is left out of --help.
   void AddFlag(const std::string& names, const std::string& placeholder,
                const std::string& help, Setter set);
 
@@ -86,11 +87,18 @@ class Command {
   // Text for the end of --help.
   void SetExamples(const std::string& examples);
 
+  // Runs `step` once all flags are parsed, before the action. An error in it
+  // ends the command.
+  void AddPreparation(std::function<absl::Status()> step) {
+    preparations_.push_back(std::move(step));
+  }
+
   // A command with subcommands has no action of its own.
   void SetAction(Action action) { action_ = std::move(action); }
 
   // Runs the chosen action, or handles --help, --version or a mistake. Returns
-  // the exit code.
+  // the exit code. From here on, running out of memory or threads ends the
+  // process with kExitError.
   int Run(int argc, const char* const* argv);
 
  private:
@@ -102,6 +110,7 @@ class Command {
   CLI::App* app_;
   std::vector<std::unique_ptr<Command>> subcommands_;
   std::string group_ = "Options";
+  std::vector<std::function<absl::Status()>> preparations_;
   Action action_;
 };
 
@@ -116,6 +125,10 @@ Command::Setter Into(Parse parse, T* target) {
     return absl::OkStatus();
   };
 }
+
+// A setter for a flag that takes a path. It refuses a URL.
+Command::Setter PathInto(std::string* path);
+Command::Setter PathInto(std::optional<std::string>* path);
 
 // A setter for a flag that takes one of a few words. "_" counts as "-".
 template <typename T>

@@ -13,6 +13,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/strings/str_format.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/file_error.h"
@@ -100,8 +101,19 @@ void FlushDirectory(const File& directory) {
 
 }  // namespace
 
+bool NameSameFile(const std::string& first, const std::string& second) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(first, second, missing)) return true;
+  const std::filesystem::path one = "." / FollowLinks(first);
+  const std::filesystem::path other = "." / FollowLinks(second);
+  return one.filename() == other.filename() &&
+         std::filesystem::equivalent(one.parent_path(), other.parent_path(),
+                                     missing);
+}
+
 absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(
     const std::string& path, Staging staging) {
+  POSENC_RETURN_IF_ERROR(CheckNotUrl(path));
   const std::string name = Quote(path);
   POSENC_ASSIGN_OR_RETURN(const ExistingFile replaced,
                           FindReplaced(AT_FDCWD, path, name));

@@ -11,6 +11,10 @@
 
 namespace posenc {
 
+// Whether two paths lead to one file, by any spelling or link. It need not
+// exist yet.
+bool NameSameFile(const std::string& first, const std::string& second);
+
 // An output file that appears whole or not at all. Until Commit() succeeds,
 // what is at the path stays as it was, and whoever has that open can go on
 // reading it afterwards. One thread at a time may call it.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/base/limits.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/file_error.h"
@@ -36,6 +37,7 @@ bool HasType(int descriptor, mode_t type) {
 }  // namespace
 
 absl::StatusOr<File> File::Open(const std::string& path) {
+  POSENC_RETURN_IF_ERROR(CheckNotUrl(path));
   std::string name = Quote(path);
   int descriptor =
       TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
@@ -58,6 +60,7 @@ absl::StatusOr<File> File::CreateScratch(const std::string& original,
     const int descriptor = memfd_create("posenc", MFD_CLOEXEC);
     if (descriptor >= 0) return File(descriptor, original);
   }
+  POSENC_RETURN_IF_ERROR(CheckVariableIsNotUrl("TMPDIR"));
   const char* const chosen = std::getenv("TMPDIR");
   const std::string directory =
       chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
@@ -65,7 +66,10 @@ class Program {
   absl::Status CheckStore() {
     std::string& directory = settings_.server.store_directory;
     const bool was_chosen = !directory.empty();
-    if (!was_chosen) directory = DefaultStoreDirectory();
+    if (!was_chosen) {
+      POSENC_RETURN_IF_ERROR(CheckVariableIsNotUrl("XDG_DATA_HOME"));
+      directory = DefaultStoreDirectory();
+    }
     const absl::StatusOr<bool> is_writable = Store(directory).Probe();
     if (is_writable.ok()) {
       notes_.push_back(

@@ -54,9 +54,9 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
       &settings_.admin_listen);
   Add("--store", "DIR",
       "The directory of learned tables ($XDG_DATA_HOME/posenc)",
-      &server.store_directory);
+      PathInto(&server.store_directory));
   Add("--warm", "FILE", "Tables to build first: a JSON list of GetTableRequest",
-      &settings_.warm_file);
+      PathInto(&settings_.warm_file));
 
   command.StartGroup("Limits");
   Add("--memory", "SIZE",
@@ -78,14 +78,14 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
   command.StartGroup("Security");
   TlsParts& tls = server.security.tls;
   Add("--tls-cert", "FILE", "The server's certificate and its chain, as PEM",
-      &tls.certificate);
-  Add("--tls-key", "FILE", "Its private key", &tls.key);
+      PathInto(&tls.certificate));
+  Add("--tls-key", "FILE", "Its private key", PathInto(&tls.key));
   Add("--tls-client-ca", "FILE",
       "Demand of each client a certificate that one of these signed",
-      &tls.client_ca);
+      PathInto(&tls.client_ca));
   Add("--token-file", "FILE",
       "Demand a token; the lines are `read TOKEN` or `write TOKEN`",
-      &server.security.token_file);
+      PathInto(&server.security.token_file));
   bool& anonymous_writes = server.security.allow_anonymous_writes;
   command.AddSwitch(kAnonymousWrites,
                     "Beyond loopback, let anybody change the store",
