@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "core/base/status.h"
@@ -86,7 +87,6 @@ struct Row {
       ++numbers;
       reals += !number->is_integer;
       has_marked_whole |= number->decimal_mark != 0 && IsWhole(*number);
-      largest = std::max(largest, number->value);
     }
   }
 
@@ -103,7 +103,6 @@ struct Row {
   int64_t numbers = 0;
   int64_t reals = 0;              // Numbers not printed as integers.
   bool has_marked_whole = false;  // Like 1.0.
-  double largest = 0;
 };
 
 using Rows = absl::Span<const Row>;
@@ -187,6 +186,41 @@ bool IsMostlyWords(const std::vector<absl::string_view>& cells) {
          std::ssize(cells);
 }
 
+// Whether most filled cells are labels, such as "cat" or "##ing". Numbers that
+// are badly printed, such as "0.5]" or "tensor(0.5)", are not.
+bool IsTextColumn(Rows rows, int64_t column) {
+  int64_t lead = 0;
+  for (const absl::string_view cell : Column(rows, column)) {
+    if (cell.empty()) continue;
+    const bool is_label =
+        !ParseNumber(cell) &&
+        (std::none_of(cell.begin(), cell.end(), absl::ascii_isdigit) ||
+         (absl::ascii_isalpha(cell.front()) && !absl::StrContains(cell, '(')));
+    lead += is_label ? 1 : -1;
+  }
+  return lead > 0;
+}
+
+// Like "input_ids" or "Token id", and unlike "n/a", "None" or "about 5".
+bool LooksLikeName(absl::string_view cell) {
+  return !cell.empty() && absl::ascii_isalpha(cell.front()) &&
+         cell.find_first_of("/(") == absl::string_view::npos &&
+         !ParseNumber(cell.substr(cell.rfind(' ') + 1)) &&
+         !absl::EqualsIgnoreCase(cell, "none") &&
+         !absl::EqualsIgnoreCase(cell, "null");
+}
+
+// Whether `cells` are several integers, each larger than the one before.
+bool AreRisingIntegers(absl::Span<const absl::string_view> cells) {
+  double last = -1;
+  for (const absl::string_view cell : cells) {
+    const std::optional<PrintedNumber> number = ParseNumber(cell);
+    if (!number || !number->is_integer || number->value <= last) return false;
+    last = number->value;
+  }
+  return cells.size() > 1;
+}
+
 // Whether most numbers are reals, leaving out `skipped` integers in each row.
 bool IsMostlyReals(Rows rows, int64_t skipped = 0) {
   int64_t lead = 0;
@@ -230,19 +264,34 @@ class LayoutFinder {
     layout_.width = (by_name ? header_ : typical)->width();
     layout_.width_line = (by_name ? header_ : typical)->line;
     layout_.has_header = header_ != nullptr && !header_->is_comment;
+    if (layout_.width == 1) NoteIfValueAbove();
     int64_t first = 0;
     while (first + 1 < layout_.width && IsIndex(first)) ++first;
-    layout_.value_columns = {first};
-    for (int64_t column = first + 1; column < layout_.width; ++column) {
-      if (!HasIndexName(column)) layout_.value_columns.push_back(column);
+    for (int64_t column = first; column < layout_.width; ++column) {
+      if (column > first && HasIndexName(column)) continue;
+      if (!SkipsAsText(column)) layout_.value_columns.push_back(column);
+    }
+    // Parsing it then says what is wrong.
+    if (layout_.value_columns.empty()) layout_.value_columns = {first};
+    if (!layout_.has_header && typical->cell_count > layout_.width) {
+      NoteEmptyColumn(layout_.width);
     }
     return std::move(layout_);
   }
 
  private:
   void FindHeader() {
-    if (above_ != nullptr && TakeHeader(*above_)) return;
     const Row& first = rows_.front();
+    if (above_ != nullptr && TakeHeader(*above_)) {
+      // A comment may have as many cells as the table by chance.
+      const auto start = StartOfCount(first.cells);
+      if (!above_->is_comment || rows_.size() < 2 || !start ||
+          !start->is_integer || start->value != 0) {
+        return;
+      }
+      if (!options_.csv_header.has_value()) NoteHeaderGuess(first, false);
+      if (options_.csv_header != true) return;
+    }
     if (rows_.size() < 2 ||
         !(options_.csv_header.has_value()
               ? *options_.csv_header
@@ -261,18 +310,39 @@ class LayoutFinder {
 
   // pandas calls its columns 0, 1, 2 and so on.
   bool NumbersAreHeader(const Row& first, Rows rest) {
-    const auto start =
-        StartOfCount(absl::MakeConstSpan(first.cells).last(first.numbers));
-    if (!start) return false;
+    std::vector<absl::string_view> names;
+    int64_t numbers = 0;
+    for (int64_t column = 0; column < first.width(); ++column) {
+      if (column > 0 && IsTextColumn(rest, column)) continue;
+      names.push_back(first.cells[column]);
+      numbers += ParseNumber(names.back()).has_value();
+    }
+    const auto counted = absl::MakeConstSpan(names).last(numbers);
+    const auto start = StartOfCount(counted);
+    if (!start) {
+      // Some of pandas' columns, such as every second one.
+      if (AreRisingIntegers(counted) && IsMostlyReals(rest)) {
+        NoteHeaderGuess(first, false);
+      }
+      return false;
+    }
     if (first.Cell(0).empty() && !rest.front().Cell(0).empty()) {
       return NamesEveryColumn(first, rest);  // A blank above the index.
     }
     if (!start->is_integer) return false;
-    if (first.numbers < first.width()) {  // The index has a name.
-      return NamesEveryColumn(first, rest) &&
-             (start->value == 0 || IsMostlyReals(rest));
+    if (numbers < std::ssize(names)) {  // The index has a name.
+      const bool is_header = NamesEveryColumn(first, rest) &&
+                             (start->value == 0 || IsMostlyReals(rest));
+      // Above other labels, the name may be a label itself.
+      if (is_header && IsMostlyWords(Column(rest, 0))) {
+        NoteHeaderGuess(first, true);
+      }
+      return is_header;
     }
-    if (start->value != 0 && (start->value != 1 || first.width() < 4)) {
+    if (start->value != 0 && (start->value != 1 || numbers < 4)) {
+      if (numbers > 1 && (start->value == 1 || IsMostlyReals(rest))) {
+        NoteHeaderGuess(first, false);
+      }
       return false;
     }
     if (LacksIndexName(first, rest)) return true;
@@ -284,23 +354,50 @@ class LayoutFinder {
         std::any_of(rest.begin(), rest.end(),
                     [](const Row& row) { return row.has_marked_whole; }) ||
         (IsMostlyReals(rest) &&
-         (first.width() > 2 || first.cells == rest.front().cells));
-    // Position ids and masks begin like this too, and stay as small.
-    const bool is_like_ids =
-        std::all_of(rest.begin(), rest.end(), [&](const Row& row) {
-          return row.reals == 0 && row.largest <= first.width();
-        });
-    const std::string what = absl::StrCat("line ", first.line, " counts from ",
-                                          start->value, " and was ");
-    if (is_header) {
-      Note(what + "skipped as a header", "it holds values", "--csv-header no",
-           "print them as reals");
-    } else if (!is_like_ids &&
-               !(first.width() == 1 && StartOfCount(Column(rows_, 0)))) {
-      Note(what + "read as values", "it is a header", "--csv-header yes",
-           "delete it");
-    }
+         (numbers > 2 || first.cells == rest.front().cells));
+    NoteHeaderGuess(first, is_header);
     return is_header;
+  }
+
+  void NoteHeaderGuess(const Row& row, bool is_header) {
+    const std::string what = absl::StrCat(
+        "line ", row.line, " could be column numbers or values, and was ");
+    if (is_header) {
+      Note(what + "skipped as a header", "it holds values", "--csv-header no");
+    } else {
+      Note(what + "read as values", "it is a header", "--csv-header yes");
+    }
+  }
+
+  // In a single column, only its look tells a name from a damaged value.
+  void NoteIfValueAbove() {
+    if (above_ == nullptr || above_->is_comment ||
+        options_.csv_header == true ||
+        (above_->numbers == 0 && LooksLikeName(above_->cells[0]))) {
+      return;
+    }
+    layout_.notes.push_back(absl::StrCat(
+        "line ", above_->line, ", ", Quote(absl::StrJoin(above_->cells, " ")),
+        ", was skipped as a header; if it is a value, write a number there"));
+  }
+
+  // It may be a margin or a last separator, or values that pandas had as NaN.
+  void NoteEmptyColumn(int64_t column) {
+    layout_.notes.push_back(absl::StrCat("column ", column + 1,
+                                         " is empty and was skipped; if values "
+                                         "are missing there, fill them in"));
+  }
+
+  bool SkipsAsText(int64_t column) {
+    // In a lone row, a word is as likely a slip.
+    if ((header_ == nullptr && rows_.size() < 2) ||
+        (column == 0 && options_.csv_index == false) ||
+        !IsTextColumn(rows_, column)) {
+      return false;
+    }
+    layout_.notes.push_back(
+        absl::StrCat("column ", column + 1, " holds text, and was skipped"));
+    return true;
   }
 
   bool IsIndex(int64_t column) {
@@ -308,7 +405,10 @@ class LayoutFinder {
     if (column == 0 && (options_.csv_index || lacks_index_name_)) return true;
     const std::vector<absl::string_view> cells = Column(rows_, column);
     if (header_ == nullptr) {
-      if (FilledWidth(cells) == 0) return true;  // A margin.
+      if (FilledWidth(cells) == 0) {
+        NoteEmptyColumn(column);
+        return true;
+      }
     } else if (NameOf(column).empty() || HasIndexName(column)) {
       return true;
     }
@@ -320,7 +420,7 @@ class LayoutFinder {
       }
       return true;
     }
-    return !options_.csv_is_list && CountIsIndex(cells);
+    return CountIsIndex(cells);
   }
 
   absl::string_view NameOf(int64_t column) const {
@@ -340,25 +440,27 @@ class LayoutFinder {
   bool CountIsIndex(const std::vector<absl::string_view>& cells) {
     const std::optional<PrintedNumber> start = StartOfCount(cells);
     if (!start || cells.size() < (header_ == nullptr ? 3 : 2) ||
-        !IsMostlyReals(rows_, start->is_integer ? 1 : 0)) {
+        !(options_.csv_is_list
+              ? start->value == 0
+              : IsMostlyReals(rows_, start->is_integer ? 1 : 0))) {
       return false;
     }
-    if (start->is_integer) {
+    // In a list, the count may be the first coordinate of positions.
+    const bool is_index = start->is_integer && !options_.csv_is_list;
+    if (is_index) {
       Note("column 1 counts the rows and was skipped as an index",
            "it holds values", "--csv-index no");
     } else {
       Note("column 1 counts the rows and was read as values", "it is an index",
            "--csv-index yes");
     }
-    return start->is_integer;
+    return is_index;
   }
 
-  // A list has no flags of its own, so its mend is in the file.
   void Note(absl::string_view guess, absl::string_view otherwise,
-            absl::string_view flag, absl::string_view mend_of_list = "") {
-    layout_.notes.push_back(absl::StrCat(
-        guess, "; if ", otherwise, ", ", options_.csv_is_list ? "" : "add ",
-        options_.csv_is_list ? mend_of_list : flag));
+            absl::string_view flag) {
+    layout_.notes.push_back(
+        absl::StrCat(guess, "; if ", otherwise, ", add ", flag));
   }
 
   const Row* above_;

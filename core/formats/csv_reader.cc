@@ -88,7 +88,10 @@ class CsvParser {
     while (true) {
       POSENC_ASSIGN_OR_RETURN(const auto line, lines_.Next());
       if (!line) break;
-      if (lines_.number() < layout_.first_line) continue;
+      const bool is_empty_row = layout_.has_header &&
+                                lines_.number() > layout_.width_line &&
+                                IsBlankLine(*line);
+      if (lines_.number() < layout_.first_line && !is_empty_row) continue;
       POSENC_RETURN_IF_ERROR(input_.Blame(ParseLine(*line)));
       if (pending_.size() >= kValuesAtOnce) POSENC_RETURN_IF_ERROR(Flush());
     }
@@ -103,9 +106,10 @@ class CsvParser {
     SplitCells(line, layout_.separator, cells_);
     const int64_t filled = FilledWidth(cells_);
     if (filled == 0 || IsBlankLine(line)) {
-      if (empty_row_ == 0 && std::ssize(cells_) == layout_.width &&
-          !line.empty()) {
-        empty_row_ = lines_.number();
+      // In a single column, a spreadsheet saves an empty cell as an empty line.
+      if (std::ssize(cells_) == layout_.width) {
+        if (empty_row_ == 0) empty_row_ = lines_.number();
+        has_marked_empty_row_ |= !line.empty();
       }
       return absl::OkStatus();
     }
@@ -237,8 +241,10 @@ class CsvParser {
               ? ""
               : absl::StrCat(", like ", empty_cells_ - 1, " more after it")));
     }
-    if (has_inner_empty_row_ && layout_.has_header &&
-        layout_.value_columns.front() == 0) {
+    const bool may_be_nans = options_.csv_is_list
+                                 ? has_inner_empty_row_ || has_marked_empty_row_
+                                 : has_inner_empty_row_ && layout_.has_header;
+    if (may_be_nans && layout_.value_columns.front() == 0) {
       notes.push_back(absl::StrCat(
           "line ", empty_row_,
           " has only empty cells and was skipped; if it is a row of NaNs, save "
@@ -270,8 +276,9 @@ class CsvParser {
 
   int64_t empty_cells_ = 0;
   std::string first_empty_cell_;
-  int64_t empty_row_ = 0;  // The first line of separators alone.
+  int64_t empty_row_ = 0;  // The first row with only empty cells.
   bool has_inner_empty_row_ = false;
+  bool has_marked_empty_row_ = false;  // With separators or quotes.
 };
 
 }  // namespace

@@ -135,9 +135,10 @@ TEST(CsvReaderTest, AFirstLineThatCountsIsAHeaderOnlyWithEvidence) {
 
   const ReadOptions list = {.csv_is_list = true};
   EXPECT_EQ(Shown("0,1,2\n0,0,1\n", list), "int64 [2, 3]: 0 1 2 0 0 1");
-  EXPECT_EQ(NotesOn("0,1,2\n0,0,1\n", list), "");
-  EXPECT_THAT(NotesOn("0,1,2\n464,3797,3332\n", list),
-              AllOf(HasSubstr("read as values"), HasSubstr("delete it")));
+  EXPECT_THAT(NotesOn("0,1,2\n0,0,1\n", list), HasSubstr("read as values"));
+  EXPECT_THAT(
+      NotesOn("0,1,2\n464,3797,3332\n", list),
+      AllOf(HasSubstr("read as values"), HasSubstr("--csv-header yes")));
 }
 
 TEST(CsvReaderTest, AFirstColumnThatCountsIsNoted) {
