@@ -1,13 +1,17 @@
 #include "core/checkpoint/checkpoint.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "core/base/limits.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/checkpoint/hub_cache.h"
 #include "core/formats/npy.h"
 #include "core/json/parse.h"
 #include "core/tensor/dtype.h"
@@ -23,17 +27,20 @@ constexpr int64_t kMaxIndexBytes = 64 * kMiB;
 
 // What the weights in a folder may be called, the most wanted first. A pickle
 // is chosen only to be refused for what it is.
-constexpr std::array kWeightsEndings = {"/model.safetensors",
-                                        "/model.safetensors.index.json",
-                                        ".safetensors.index.json",
-                                        ".safetensors",
-                                        ".bin.index.json",
-                                        "/pytorch_model.bin",
-                                        ".pth",
-                                        ".pt",
-                                        ".ckpt",
-                                        ".bin",
-                                        ".npy"};
+constexpr std::array kWeightsPatterns = {
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "*.safetensors.index.json",
+    "*.safetensors.index.*.json",  // A variant, such as fp16.
+    "*.safetensors",
+    "*.bin.index.json",
+    "pytorch_model.bin",
+    "*.bin.index.*.json",
+    "*.pth",
+    "*.pt",
+    "*.ckpt",
+    "*.bin",
+    "*.npy"};
 
 absl::StatusOr<fs::path> FindWeights(const fs::path& folder) {
   std::error_code error;
@@ -50,17 +57,16 @@ absl::StatusOr<fs::path> FindWeights(const fs::path& folder) {
                            error.message());
   }
   std::sort(files.begin(), files.end());
-  for (const char* ending : kWeightsEndings) {
+  for (const char* pattern : kWeightsPatterns) {
     std::vector<std::string> found;
     for (const std::string& file : files) {
-      if (absl::EndsWith("/" + file, ending)) found.push_back(file);
+      if (fnmatch(pattern, file.c_str(), 0) == 0) found.push_back(file);
     }
     if (found.size() == 1) return folder / found.front();
     if (found.size() > 1) {
       return InvalidArgument(Quote(folder.string()), " holds ", found.size(),
                              " files such as ", Quote(found[0]), " and ",
-                             Quote(found[1]),
-                             ", and no index of them; name the one to read");
+                             Quote(found[1]), "; name the one to read");
     }
   }
   return absl::NotFoundError(absl::StrCat(
@@ -87,12 +93,14 @@ class ReshapedSource : public TensorSource {
 }  // namespace
 
 absl::StatusOr<Checkpoint> Checkpoint::Open(const std::string& path) {
+  POSENC_RETURN_IF_ERROR(CheckNotUrl(path));
   Checkpoint checkpoint;
   checkpoint.path_ = path;
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
   if (is_folder) {
-    POSENC_ASSIGN_OR_RETURN(checkpoint.path_, FindWeights(path));
+    POSENC_ASSIGN_OR_RETURN(const fs::path folder, FindModelFolder(path));
+    POSENC_ASSIGN_OR_RETURN(checkpoint.path_, FindWeights(folder));
   }
   POSENC_RETURN_IF_ERROR(checkpoint.path_.extension() == ".json"
                              ? checkpoint.ReadIndex()
@@ -101,9 +109,10 @@ absl::StatusOr<Checkpoint> Checkpoint::Open(const std::string& path) {
   // Beside a file of another name, a config.json may be another model's.
   const fs::path config = checkpoint.path_.parent_path() / "config.json";
   const std::string name = checkpoint.path_.filename();
-  if ((is_folder || absl::StartsWith(name, "model")) &&
-      checkpoint.npy_ == nullptr && fs::exists(config, ignored)) {
-    checkpoint.config_ = config;
+  if (checkpoint.npy_ == nullptr && fs::exists(config, ignored)) {
+    const bool belongs = is_folder || absl::StartsWith(name, "model") ||
+                         absl::StartsWith(name, "pytorch_model");
+    (belongs ? checkpoint.config_ : checkpoint.unread_config_) = config;
   }
   return checkpoint;
 }
@@ -120,6 +129,7 @@ absl::Status Checkpoint::ReadFile() {
   for (const SafetensorsEntry& entry : file.entries()) {
     files_[entry.name] = path_;
   }
+  for (const auto& [key, value] : file.metadata()) AddIfTie(key, value);
   shards_.emplace(path_, std::move(file));
   return absl::OkStatus();
 }
@@ -144,7 +154,22 @@ absl::Status Checkpoint::ReadIndex() {
     }
     files_[name] = path_.parent_path() / file.get<std::string>();
   }
+  const auto metadata = index->find("metadata");
+  if (metadata != index->end() && metadata->is_object()) {
+    for (const auto& [key, value] : metadata->items()) {
+      if (value.is_string()) AddIfTie(key, value.get<std::string>());
+    }
+  }
   return absl::OkStatus();
+}
+
+void Checkpoint::AddIfTie(const std::string& key, const std::string& value) {
+  if (!files_.contains(key) && files_.contains(value)) ties_[key] = value;
+}
+
+std::string Checkpoint::StoredName(const std::string& name) const {
+  const auto tie = ties_.find(name);
+  return tie == ties_.end() ? name : tie->second;
 }
 
 std::vector<std::string> Checkpoint::Names() const {
@@ -174,23 +199,25 @@ absl::StatusOr<std::vector<int64_t>> Checkpoint::ShapeOf(
     const auto& shape = npy_->info().shape();
     return std::vector<int64_t>(shape.begin(), shape.end());
   }
-  POSENC_ASSIGN_OR_RETURN(const SafetensorsFile* shard, ShardOf(name));
-  return shard->Find(name)->shape;
+  POSENC_ASSIGN_OR_RETURN(const SafetensorsFile* shard,
+                          ShardOf(StoredName(name)));
+  return shard->Find(StoredName(name))->shape;
 }
 
 absl::StatusOr<std::unique_ptr<TensorSource>> Checkpoint::OpenTable(
     const std::string& name) {
+  const std::string stored = StoredName(name);
   std::shared_ptr<TensorSource> source = npy_;
   if (source == nullptr) {
-    POSENC_ASSIGN_OR_RETURN(const SafetensorsFile* shard, ShardOf(name));
-    POSENC_ASSIGN_OR_RETURN(source, shard->OpenTensor(name));
+    POSENC_ASSIGN_OR_RETURN(const SafetensorsFile* shard, ShardOf(stored));
+    POSENC_ASSIGN_OR_RETURN(source, shard->OpenTensor(stored));
   }
   const v1::TensorInfo& info = source->info();
   absl::Span<const int64_t> shape = info.shape();
   if (shape.size() == 3 && shape[0] == 1) shape.remove_prefix(1);
   if (!IsFloat(info.dtype()) || shape.size() != 2 || ElementCount(shape) == 0) {
     return InvalidArgument(
-        Quote(files_.at(name)), ": ",
+        Quote(files_.at(stored)), ": ",
         name.empty() ? "the array" : "the tensor " + Quote(name), " is ",
         FormatTensorInfo(info),
         "; a table is floating-point, [rows, width] or [1, rows, width], and "

@@ -20,9 +20,10 @@ namespace posenc {
 // may call it, and every error names the file.
 class Checkpoint {
  public:
-  // `path` is a model's folder, a safetensors file, the index of a sharded
-  // checkpoint, or a .npy file, whose one tensor has an empty name. A pickle is
-  // refused, with the way to convert it.
+  // `path` is a model's folder or its folder in the Hugging Face cache, a
+  // safetensors file, the index of a sharded checkpoint, or a .npy file, whose
+  // one tensor has an empty name. A pickle is refused, with the way to convert
+  // it.
   static absl::StatusOr<Checkpoint> Open(const std::string& path);
 
   // The file that lists the tensors.
@@ -31,10 +32,22 @@ class Checkpoint {
   // The config.json that belongs to the tensors, if there is one.
   const std::optional<std::filesystem::path>& config() const { return config_; }
 
-  // Sorted.
+  // A config.json beside the tensors that may be another model's, if any.
+  const std::optional<std::filesystem::path>& unread_config() const {
+    return unread_config_;
+  }
+
+  // Those that have data of their own, sorted.
   std::vector<std::string> Names() const;
 
-  bool Has(const std::string& name) const { return files_.contains(name); }
+  // Of tied weights, safetensors.torch.save_model stores one, and the metadata
+  // maps each other name to that.
+  const std::map<std::string, std::string>& ties() const { return ties_; }
+
+  // One of Names(), or a name that is tied to one.
+  bool Has(const std::string& name) const {
+    return files_.contains(StoredName(name));
+  }
 
   // Of a tensor that it Has(), whether or not its dtype can be read.
   absl::StatusOr<std::vector<int64_t>> ShapeOf(const std::string& name);
@@ -49,10 +62,14 @@ class Checkpoint {
 
   absl::Status ReadFile();
   absl::Status ReadIndex();
+  void AddIfTie(const std::string& key, const std::string& value);
+  std::string StoredName(const std::string& name) const;
   absl::StatusOr<const SafetensorsFile*> ShardOf(const std::string& name);
 
   std::filesystem::path path_;
   std::optional<std::filesystem::path> config_;
+  std::optional<std::filesystem::path> unread_config_;
+  std::map<std::string, std::string> ties_;
   std::map<std::string, std::string> files_;       // By tensor.
   std::map<std::string, SafetensorsFile> shards_;  // By file, once opened.
   std::shared_ptr<TensorSource> npy_;

@@ -84,6 +84,10 @@ class Planner {
   absl::Status Take(v1::TensorRole role, const std::string& name) {
     POSENC_ASSIGN_OR_RETURN(auto rows, checkpoint_.OpenTable(name));
     import_.tensors.push_back({role, name, std::move(rows)});
+    if (checkpoint_.ties().contains(name)) {
+      Note(Quote(name), " was read from ", Quote(checkpoint_.ties().at(name)),
+           ", to which the file's metadata ties it");
+    }
     return absl::OkStatus();
   }
 
@@ -194,6 +198,11 @@ class Planner {
       Note("with no config.json, the tensors were taken for those of ",
            absl::StrJoin(layout.model_types, " or "),
            " with its default settings; --model-type names another");
+    }
+    if (checkpoint_.unread_config().has_value()) {
+      Note(Quote(checkpoint_.unread_config()->string()),
+           " was not read, since it may be another model's; to use it, begin "
+           "the checkpoint's file name with \"model\"");
     }
     if (!layout.note.empty()) Note(layout.note);
   }

@@ -67,10 +67,13 @@ bool SoundsLikeATable(const std::string& name) {
 absl::StatusOr<std::vector<FoundLayout>> Recognize(
     Checkpoint& checkpoint, const std::string& model_type) {
   const std::vector<std::string> names = checkpoint.Names();
+  std::vector<std::string> tied_names;
+  for (const auto& tie : checkpoint.ties()) tied_names.push_back(tie.first);
   std::vector<FoundLayout> stacks;
   for (const CheckpointLayout& layout : KnownLayouts()) {
     // Two places are two models, such as a student and its teacher.
-    const std::vector<FoundLayout> found = Find(layout, names);
+    std::vector<FoundLayout> found = Find(layout, names);
+    if (found.empty()) found = Find(layout, tied_names);
     if (found.size() != 1) continue;
     bool fits = absl::c_linear_search(layout.model_types, model_type);
     if (model_type.empty()) {
@@ -87,6 +90,7 @@ absl::StatusOr<std::vector<FoundLayout>> Recognize(
 std::string ListCandidates(Checkpoint& checkpoint) {
   constexpr int kMaxListed = 20;
   std::vector<std::string> names = checkpoint.Names();
+  for (const auto& tie : checkpoint.ties()) names.push_back(tie.first);
   if (absl::c_any_of(names, SoundsLikeATable)) {
     std::erase_if(names, std::not_fn(SoundsLikeATable));
   }

@@ -1,6 +1,7 @@
 #include "core/formats/file_format.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <initializer_list>
 #include <limits>
 #include <utility>
@@ -16,12 +17,22 @@
 namespace posenc {
 namespace {
 
+// The code takes the weights out of a training checkpoint, names nested tensors
+// with dots, and copies each, because safetensors refuses tied ones.
 constexpr absl::string_view kTorchAdvice =
-    "it is a pickle from torch.save, and loading one can run any code; "
-    "convert it in Python: import torch, safetensors.torch as st; "
+    "it is a pickle from torch.save, and loading one can run any code; convert "
+    "it to CONVERTED_PATH (a pair is taken as cos, sin) in Python: "
+    "import torch, safetensors.torch as st; "
     "x = torch.load(PATH, 'cpu', weights_only=True); "
-    "st.save_file({k: v.contiguous().clone() for k, v in (x if "
-    "isinstance(x, dict) else {'tensor': x}).items()}, 'out.safetensors')";
+    "x = next((x[k] for k in ('model', 'state_dict', 'model_state_dict') "
+    "if isinstance(x, dict) and isinstance(x.get(k), dict)), x); "
+    "items = lambda x: x.items() if isinstance(x, dict) else "
+    "zip(('cos', 'sin') if len(x) == 2 else range(len(x)), x) "
+    "if isinstance(x, (tuple, list)) else (); "
+    "flat = lambda x, name: [(name[1:] or 'tensor', x.contiguous().clone())] "
+    "if torch.is_tensor(x) else "
+    "[t for k, v in items(x) for t in flat(v, f'{name}.{k}')]; "
+    "st.save_file(dict(flat(x, '')), CONVERTED_PATH)";
 
 constexpr absl::string_view kWorkbookAdvice =
     "it is a spreadsheet; save the sheet as CSV";
@@ -97,15 +108,25 @@ absl::string_view ExplainOtherFormat(absl::string_view start) {
   return "";
 }
 
-absl::Status BlameFile(const std::string& name, const absl::Status& status) {
+std::string PythonString(const std::string& text) {
+  return "\"" + absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}}) +
+         "\"";
+}
+
+absl::Status BlameFile(const std::filesystem::path& path,
+                       const absl::Status& status) {
   if (status.ok()) return status;
-  // A quoted path is a Python string too, unless something needs escaping.
-  const bool is_literal = name.find_first_of("\"\\", 1) == name.size() - 1;
-  const std::string argument = "(" + (is_literal ? name : "PATH") + ",";
+  // `store import` reads the config.json beside a file whose name begins with
+  // "model". A plain model.safetensors could replace, or hide, real weights.
+  const std::filesystem::path converted =
+      path.parent_path() /
+      ("model-from-" + path.stem().string() + ".safetensors");
   return {status.code(),
-          absl::StrCat(
-              name, ": ",
-              absl::StrReplaceAll(status.message(), {{"(PATH,", argument}}))};
+          absl::StrCat(Quote(path.string()), ": ",
+                       absl::StrReplaceAll(
+                           status.message(),
+                           {{"(PATH,", "(" + PythonString(path) + ","},
+                            {"CONVERTED_PATH", PythonString(converted)}}))};
 }
 
 }  // namespace
@@ -165,7 +186,7 @@ absl::StatusOr<InputFile> InputFile::Open(
   start.resize(count);
   const absl::StatusOr<FileFormat> format =
       DetectFormat(start, max_raw_bytes.has_value());
-  POSENC_RETURN_IF_ERROR(BlameFile(file.name(), format.status()));
+  POSENC_RETURN_IF_ERROR(BlameFile(path, format.status()));
 
   int64_t max_bytes = std::numeric_limits<int64_t>::max();
   if (*format == FileFormat::kCsv) max_bytes = kMaxCsvBytes;
@@ -179,7 +200,8 @@ absl::StatusOr<InputFile> InputFile::Open(
                            FormatBytes(kMaxCsvBytes),
                            "; save the values as .npy");
   }
-  return InputFile{std::make_shared<File>(std::move(seekable)), size, *format};
+  return InputFile{std::make_shared<File>(std::move(seekable)), size, *format,
+                   path};
 }
 
 absl::StatusOr<std::string> InputFile::ReadStart(int64_t max_bytes) const {
@@ -189,7 +211,7 @@ absl::StatusOr<std::string> InputFile::ReadStart(int64_t max_bytes) const {
 }
 
 absl::Status InputFile::Blame(const absl::Status& status) const {
-  return BlameFile(file->name(), status);
+  return BlameFile(path, status);
 }
 
 }  // namespace posenc

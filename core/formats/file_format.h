@@ -53,6 +53,7 @@ struct InputFile {
   std::shared_ptr<const File> file;
   int64_t size = 0;
   FileFormat format = FileFormat::kNpy;
+  std::string path;
 };
 
 }  // namespace posenc

@@ -191,6 +191,85 @@ def test_a_broken_index_is_refused(posenc, tmp_path, index, cause):
     assert cause in posenc.fails("store", "import", "index.json", "--name", "m")
 
 
+def save_sharded(folder, tensors, index_name, **index):
+    shards = {name: f"{name}.{index_name}.safetensors" for name in tensors}
+    for name, shard in shards.items():
+        save_safetensors(folder / shard, {name: tensors[name]})
+    (folder / index_name).write_text(json.dumps({"weight_map": shards, **index}))
+
+
+def test_a_variants_index_is_found(posenc, tmp_path):
+    command = ["store", "import", ".", "--name", "m"]
+    half = {name: tensor.astype(np.float16) for name, tensor in GPT2.items()}
+    save_sharded(tmp_path, half, "model.safetensors.index.fp16.json")
+    posenc(*command)
+    assert np.array_equal(exported(posenc, "token"), half["wte.weight"])
+    save_sharded(tmp_path, half, "model.safetensors.index.ema.json")
+    assert "index.ema.json" in posenc.fails(*command)
+    save_sharded(tmp_path, GPT2, "model.safetensors.index.json")
+    posenc(*command)
+    assert np.array_equal(exported(posenc, "token"), TOKENS)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_tied_weights_are_found_through_the_metadata(posenc, tmp_path, sharded):
+    tensors = {"lm_head.weight": TOKENS, "transformer.wpe.weight": POSITIONS}
+    tied = "transformer.wte.weight"
+    metadata = {"format": "pt", tied: "lm_head.weight"}
+    if sharded:
+        metadata["total_size"] = 480
+        save_sharded(
+            tmp_path, tensors, "model.safetensors.index.json", metadata=metadata
+        )
+    else:
+        save_safetensors(tmp_path / "model.safetensors", tensors, metadata=metadata)
+    assert '"lm_head.weight"' in posenc.notes("store", "import", ".", "--name", "m")
+    assert np.array_equal(exported(posenc, "token"), TOKENS)
+    posenc("store", "import", ".", "--name", "one", "--tensor", tied)
+    assert np.array_equal(exported(posenc, "position", "one"), TOKENS)
+
+
+def test_a_config_that_is_not_read_is_noted(posenc, tmp_path):
+    folder = save_model(tmp_path / "m", BART, model_type="bart", scale_embedding=True)
+    file = (folder / "model.safetensors").rename(folder / "out.safetensors")
+    notes = posenc.notes("store", "import", file, "--name", "m")
+    assert 'config.json" was not read' in notes
+    file = file.rename(folder / "pytorch_model.safetensors")
+    posenc("store", "import", file, "--name", "m")
+    assert rules_of(posenc)["token_scale"] == 2
+
+
+def test_a_folder_of_the_hub_cache_means_its_main_snapshot(posenc, tmp_path):
+    cache = tmp_path / "models--a--b"
+    for name in ["snapshots", "blobs", "refs"]:
+        (cache / name).mkdir(parents=True)
+
+    def add_snapshot(commit, sign, width):
+        tensors = {name: sign * tensor for name, tensor in GPT2.items()}
+        folder = save_model(cache / "snapshots" / commit, tensors)
+        (folder / "model.safetensors").rename(cache / "blobs" / commit)
+        (folder / "model.safetensors").symlink_to(f"../../blobs/{commit}")
+        config = {"model_type": "gpt2"}
+        (folder / "config.json").write_text(json.dumps(config))
+        return folder, {"model_type": "marian", "d_model": width}
+
+    command = ["store", "import", cache, "--name", "m"]
+    snapshots = [add_snapshot("aa", -1, 6)]
+    posenc(*command)
+    assert np.array_equal(exported(posenc, "token"), -TOKENS)
+    snapshots.append(add_snapshot("bb", 1, 8))
+    assert "2 snapshots" in posenc.fails(*command)
+    (cache / "refs" / "main").write_text("cc")
+    assert '"cc", which is missing' in posenc.fails(*command)
+    (cache / "refs" / "main").write_text("bb")
+    posenc(*command)
+    assert np.array_equal(exported(posenc, "token"), TOKENS)
+
+    for folder, config in snapshots:
+        (folder / "config.json").write_text(json.dumps(config))
+    assert "[2, 8]" in posenc("table", "--model", cache, "--length", 2)
+
+
 def test_takes_a_transposed_npy_file(posenc, tmp_path):
     np.save(tmp_path / "rows.npy", TOKENS.T)
     posenc("store", "import", "rows.npy", "--name", "m")

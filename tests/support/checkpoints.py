@@ -15,9 +15,11 @@ def random_rows(*shape, seed=0, dtype=np.float32):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
 
 
-def save_safetensors(path, tensors, hole_bytes=0):
+def save_safetensors(path, tensors, hole_bytes=0, metadata=None):
     """With `hole_bytes`, a tensor of that size comes first and takes no disk."""
     header, end = {}, hole_bytes
+    if metadata:
+        header["__metadata__"] = metadata
     if hole_bytes:
         header["layers"] = {"dtype": "U8", "shape": [end], "data_offsets": [0, end]}
     for name, tensor in tensors.items():

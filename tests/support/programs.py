@@ -64,6 +64,10 @@ class Posenc:
         """Expects success, and returns the standard output."""
         return self._run(arguments, 0)[0]
 
+    def notes(self, *arguments):
+        """Expects success, and returns the standard error."""
+        return self._run(arguments, 0)[1]
+
     def fails(self, *arguments):
         """Expects exit code 2, and returns the standard error."""
         return self._run(arguments, 2)[1]
