@@ -7,6 +7,6 @@ posenc_program(posenc
     embed_command.cc import_command.cc input_flags.cc word_list.cc
     diagnose_command.cc diagnosis_text.cc dumps.cc
     plot_command.cc svg_output.cc tensor_slice.cc
-  LINK posenc::checkpoint posenc::client posenc::flags posenc::formats posenc::json
-       posenc::server posenc::store
+  LINK posenc::checkpoint posenc::client posenc::flags posenc::formats posenc::jobs
+       posenc::json posenc::server posenc::store
        nlohmann_json::nlohmann_json)

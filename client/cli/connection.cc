@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "core/base/path.h"
 #include "server/server.h"
 
 namespace posenc::cli {
@@ -17,7 +18,7 @@ void Connection::AddFlags(Command& command) {
   command.AddFlag(
       "--store", "DIR",
       "Without --server: where learned tables are ($XDG_DATA_HOME/posenc)",
-      &store_);
+      PathInto(&store_));
   command.AddFlag("--timeout", "TIME",
                   "Give up on a call after this long, such as 30s (never)",
                   &options_.timeout);
@@ -26,17 +27,17 @@ void Connection::AddFlags(Command& command) {
                     &uses_tls_);
   command.AddFlag("--tls-ca", "FILE",
                   "Who signed the server's certificate ($POSENC_TLS_CA)",
-                  &tls.ca_file);
+                  PathInto(&tls.ca_file));
   command.AddFlag("--tls-server-name", "NAME",
                   "The name in it ($POSENC_TLS_SERVER_NAME, or the host)",
                   &tls.server_name);
   command.AddFlag("--tls-client-cert", "FILE",
                   "Our own, for mutual TLS ($POSENC_TLS_CLIENT_CERT)",
-                  &tls.certificate_file);
+                  PathInto(&tls.certificate_file));
   command.AddFlag(
       "--tls-client-key", "FILE",
       "Its key ($POSENC_TLS_CLIENT_KEY); a token goes in $POSENC_TOKEN",
-      &tls.key_file);
+      PathInto(&tls.key_file));
 }
 
 absl::StatusOr<Client> Connection::Open() {
@@ -52,6 +53,9 @@ absl::StatusOr<Client> Connection::Open() {
   if (uses_tls_) options_.tls.enabled = true;
   if (!address_.empty()) return Client::Connect(address_, options_);
 
+  if (!store_.has_value()) {
+    POSENC_RETURN_IF_ERROR(CheckVariableIsNotUrl("XDG_DATA_HOME"));
+  }
   // Its one caller needs no protecting from itself, and may be piped to a
   // pager.
   POSENC_ASSIGN_OR_RETURN(

@@ -172,24 +172,25 @@ void AddDiagnoseCommand(Command& program) {
   diagnose->input.AddTo(command);
   command.AddFlag("--sines", "FILE",
                   "The sines of a rotary table, if FILE has its cosines",
-                  &diagnose->sines_path);
+                  PathInto(&diagnose->sines_path));
   command.AddFlag("--tolerance", "X",
                   "How much float32 noise to accept (0.001)",
                   &diagnose->tolerance);
   command.AddSwitch("--json", "Answer in JSON", &diagnose->json);
   command.AddFlag("--plot", "OUT.svg", "Also draw where the errors lie",
-                  &diagnose->plot_path);
+                  PathInto(&diagnose->plot_path));
 
   command.StartGroup("Another table that it should equal");
-  command.AddFlag("--against", "FILE", "That table", &diagnose->against_path);
+  command.AddFlag("--against", "FILE", "That table",
+                  PathInto(&diagnose->against_path));
   command.AddFlag("--against-sines", "FILE", "Its sines, if they are apart",
-                  &diagnose->against_sines_path);
+                  PathInto(&diagnose->against_sines_path));
   diagnose->against.AddTo(command, "against", diagnose->input);
 
   command.StartGroup("Embeddings");
   command.AddFlag("--before", "FILE",
                   "The same embeddings before they were encoded",
-                  &diagnose->before_path);
+                  PathInto(&diagnose->before_path));
   diagnose->before.AddTo(command, "before", diagnose->input);
   command.AddFlag("--seq-axis", "A",
                   "The axis of tokens (-2); required for four axes",

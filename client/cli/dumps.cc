@@ -5,6 +5,9 @@
 
 #include "absl/strings/str_replace.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/diagnose/header_checks.h"
+#include "core/tensor/tensor_info.h"
 
 namespace posenc::cli {
 namespace {
@@ -34,10 +37,36 @@ std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
   return {*std::max_element(shape.begin(), shape.end()), width};
 }
 
+absl::string_view FlagOfDump(v1::DumpRole role) {
+  switch (role) {
+    case v1::DUMP_ROLE_SUBJECT_SINES:
+      return "--sines";
+    case v1::DUMP_ROLE_AGAINST:
+      return "--against";
+    case v1::DUMP_ROLE_AGAINST_SINES:
+      return "--against-sines";
+    case v1::DUMP_ROLE_BEFORE:
+      return "--before";
+    default:
+      return "the file";
+  }
+}
+
 }  // namespace
 
 absl::Status Dumps::Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor) {
   if (!tensor.ok()) return tensor.status();
+  // The server refuses this too, but the client hears that only after its first
+  // read, which may reorder or unpack the whole file.
+  const v1::TensorInfo& info = tensor->source->info();
+  POSENC_ASSIGN_OR_RETURN(const int64_t bytes, ByteSize(info));
+  if (bytes > diagnose::kMaxDiagnosedBytes - bytes_) {
+    return InvalidArgument(FlagOfDump(role), " holds ", FormatTensorInfo(info),
+                           ", which takes the files past the limit of ",
+                           FormatBytes(diagnose::kMaxDiagnosedBytes),
+                           "; diagnose fewer rows at a time");
+  }
+  bytes_ += bytes;
   const PrintedPrecision printed =
       tensor->precision.value_or(PrintedPrecision());
   tensors_.push_back({role, tensor->source.get(), printed.decimal_places,
@@ -73,6 +102,11 @@ absl::StatusOr<v1::DiagnoseHeader> Dumps::StartHeader(
         "--grid needs a spec, such as --axis-order xy or "
         "--model; without both, the grid is identified");
   }
+  POSENC_RETURN_IF_ERROR(positions.CheckListSize(
+      std::max<int64_t>(
+          kMaxListedCoordinates,
+          (diagnose::kMaxDiagnosedBytes - bytes_) / sizeof(double)),
+      "this diagnosis"));
   const auto [rows, width] =
       layout == nullptr ? GuessRowsAndWidth(*this)
                         : std::pair(layout->seq_length(), layout->width());

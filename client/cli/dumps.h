@@ -18,6 +18,7 @@ namespace posenc::cli {
 // The files of a diagnosis, each with its role. The subject comes first.
 class Dumps {
  public:
+  // Fails, before any value is read, once the files are too large together.
   absl::Status Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor);
 
   // Its sines come from `sines_path`, or from beside the cosines in its file.
@@ -42,6 +43,7 @@ class Dumps {
  private:
   std::vector<std::unique_ptr<TensorSource>> sources_;
   std::vector<TensorToDiagnose> tensors_;
+  int64_t bytes_ = 0;  // Of all the tensors.
 };
 
 }  // namespace posenc::cli

@@ -2,18 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
-#include "client/cli/input_flags.h"
 #include "client/cli/lists.h"
 #include "client/cli/output.h"
 #include "client/cli/spec_flags.h"
@@ -25,43 +21,6 @@
 
 namespace posenc::cli {
 namespace {
-
-// One sequence of integers, in memory of its own.
-class ListSource : public TensorSource {
- public:
-  explicit ListSource(std::vector<int64_t> values)
-      : values_(std::move(values)),
-        info_(MakeTensorInfo(v1::DTYPE_INT64, {std::ssize(values_)})) {}
-
-  const v1::TensorInfo& info() const override { return info_; }
-
-  absl::Status Read(int64_t offset, MutableByteSpan out) override {
-    std::copy_n(AsBytes(values_).begin() + offset, out.size(), out.begin());
-    return absl::OkStatus();
-  }
-
- private:
-  std::vector<int64_t> values_;
-  v1::TensorInfo info_;
-};
-
-// A list such as "5,0,9", or else the file of that name. Null for no text.
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenListOrFile(
-    const std::optional<std::string>& text) {
-  if (!text.has_value()) return nullptr;
-  // Python prints a list in brackets.
-  absl::string_view list = *text;
-  if (absl::ConsumePrefix(&list, "[")) absl::ConsumeSuffix(&list, "]");
-  std::error_code ignored;
-  if (list.find_first_not_of("0123456789-") != absl::string_view::npos &&
-      (!absl::StrContains(list, ',') ||
-       std::filesystem::exists(*text, ignored))) {
-    return OpenListFile(*text);
-  }
-  POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> values,
-                          ReadIntegers(std::string{list}));
-  return std::make_unique<ListSource>(std::move(values));
-}
 
 // Whether a sequence's first token is padding and its last is not.
 absl::StatusOr<bool> IsPaddedOnTheLeft(TensorSource& mask) {
@@ -87,21 +46,20 @@ struct EmbedCommand {
     if (!vocabulary.has_value()) {
       return InvalidArgument("no vocabulary is named; add --vocab NAME");
     }
-    POSENC_ASSIGN_OR_RETURN(const auto ids, OpenIds());
-    POSENC_ASSIGN_OR_RETURN(const auto mask, OpenListOrFile(mask_text));
-    POSENC_ASSIGN_OR_RETURN(const auto types, OpenListOrFile(types_text));
+    POSENC_ASSIGN_OR_RETURN(const auto word_ids, LookUpText());
+    TensorSource* const ids = word_ids ? word_ids.get() : token_ids.source();
     POSENC_RETURN_IF_ERROR(output.Open({.tensor_name = "embeddings"}));
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     POSENC_RETURN_IF_ERROR(CompleteHeader(client, ids->info()));
 
     output.ReadToTheEnd();  // The last id may be the one that is wrong.
     const absl::StatusOr<v1::EmbeddingsHeader> result =
-        client.Embed(header, {ids.get(), mask.get(), types.get()}, output);
+        client.Embed(header, {ids, mask.source(), types.source()}, output);
     POSENC_RETURN_IF_ERROR(output.Finish(result.status()));
     NoteDroppedRows(result->dropped_rows());
-    if (mask != nullptr && padding == v1::PADDING_UNSPECIFIED &&
+    if (mask.given() && padding == v1::PADDING_UNSPECIFIED &&
         result->padding() == v1::PADDING_COUNTED &&
-        IsPaddedOnTheLeft(*mask).value_or(false)) {
+        IsPaddedOnTheLeft(*mask.source()).value_or(false)) {
       std::cerr << "posenc: note: this model counts padding, so padding on the "
                    "left shifts the real tokens; to number those from 0, add "
                    "--padding skipped\n";
@@ -109,16 +67,17 @@ struct EmbedCommand {
     return kExitOk;
   }
 
-  absl::StatusOr<std::unique_ptr<TensorSource>> OpenIds() const {
-    if (tokens_text.has_value() == text.has_value() ||
+  // Null with --tokens.
+  absl::StatusOr<std::unique_ptr<TensorSource>> LookUpText() const {
+    if (token_ids.given() == text.has_value() ||
         text.has_value() != words_path.has_value()) {
       return InvalidArgument(
           "give either --tokens IDS, or --text TEXT with --words FILE");
     }
-    if (tokens_text.has_value()) return OpenListOrFile(tokens_text);
+    if (token_ids.given()) return nullptr;
     POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> ids,
                             LookUpWords(*text, *words_path));
-    return std::make_unique<ListSource>(std::move(ids));
+    return ListSourceOf(std::move(ids));
   }
 
   absl::Status CompleteHeader(const Client& client, const v1::TensorInfo& ids) {
@@ -144,19 +103,26 @@ struct EmbedCommand {
     const int width = static_cast<int>(tokens->info().shape(1));
     header.mutable_vocabulary()->set_name(version.name());
     header.mutable_vocabulary()->set_version(version.version());
-    header.mutable_sequence_starts()->Add(starts.begin(), starts.end());
+    POSENC_RETURN_IF_ERROR(
+        starts.ReadPerSequence(ids.shape_size() < 2 ? 1 : ids.shape(0),
+                               *header.mutable_sequence_starts()));
     header.set_dtype(dtype);
     if (scale_is_sqrt) header.set_scale(std::sqrt(width));
 
     const int64_t length = ids.shape().empty() ? 0 : *ids.shape().rbegin();
-    const int64_t start = starts.empty() ? 0 : *absl::c_max_element(starts);
+    const int64_t start = header.sequence_starts().empty()
+                              ? 0
+                              : *absl::c_max_element(header.sequence_starts());
     POSENC_ASSIGN_OR_RETURN(
         const ChosenSpec chosen,
-        spec.Choose(
-            client,
-            {.width = width,
-             .seq_len = std::clamp<int64_t>(start, 0, kMaxPosition) + length,
-             .default_table = {version.name(), version.version()}}));
+        spec.Choose(client,
+                    {.width = width,
+                     .seq_len =
+                         [&] {
+                           return std::clamp<int64_t>(start, 0, kMaxPosition) +
+                                  length;
+                         },
+                     .default_table = {version.name(), version.version()}}));
     *header.mutable_spec() = chosen.spec;
     header.set_padding(padding);
     if (chosen.model.has_value()) FollowModel(*chosen.model);
@@ -186,12 +152,12 @@ struct EmbedCommand {
   SpecFlags spec;
   Output output;
   std::optional<VersionName> vocabulary;
-  std::optional<std::string> tokens_text;
-  std::optional<std::string> mask_text;
-  std::optional<std::string> types_text;
+  ListFlag token_ids;
+  ListFlag mask;
+  ListFlag types;
   std::optional<std::string> text;
   std::optional<std::string> words_path;
-  std::vector<int64_t> starts;
+  ListFlag starts;
   v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;
   v1::Padding padding = v1::PADDING_UNSPECIFIED;
   bool scale_is_sqrt = false;
@@ -216,16 +182,16 @@ void AddEmbedCommand(Command& program) {
       "width",
       [embed](const std::string& flag) { return embed->SetScale(flag); });
   command.StartGroup("The tokens");
-  command.AddFlag("--tokens", "IDS",
-                  "A list, or a file of the shape [seq] or [batch, seq]",
-                  &embed->tokens_text);
+  embed->token_ids.AddTo(
+      command, "tokens", "IDS",
+      "A list, or a file of the shape [seq] or [batch, seq]");
   command.AddFlag("--text", "TEXT", "Or words, split on spaces", &embed->text);
   command.AddFlag("--words", "FILE", "For --text: one word a line, from id 0",
-                  &embed->words_path);
-  command.AddFlag("--mask", "MASK", "1 for a real token and 0 for padding",
-                  &embed->mask_text);
-  command.AddFlag("--token-types", "TYPES", "Such as BERT's segments (all 0)",
-                  &embed->types_text);
+                  PathInto(&embed->words_path));
+  embed->mask.AddTo(command, "mask", "MASK",
+                    "1 for a real token and 0 for padding");
+  embed->types.AddTo(command, "token-types", "TYPES",
+                     "Such as BERT's segments (all 0)");
   command.AddFlag(
       "--padding", "RULE",
       "counted or skipped: whether it takes up positions (the model's own "
@@ -233,8 +199,8 @@ void AddEmbedCommand(Command& program) {
       OneOf<v1::Padding>(
           {{"counted", v1::PADDING_COUNTED}, {"skipped", v1::PADDING_SKIPPED}},
           [embed](v1::Padding rule) { embed->padding = rule; }));
-  command.AddFlag("--starts", "LIST", "The first position of each sequence (0)",
-                  Into(ReadIntegers, &embed->starts));
+  embed->starts.AddTo(command, "starts", "LIST",
+                      "The first position of each sequence (0)");
   embed->spec.AddTo(command);
   embed->connection.AddFlags(command);
   command.SetExamples(R"(

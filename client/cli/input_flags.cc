@@ -31,25 +31,12 @@ absl::StatusOr<std::vector<int64_t>> ParseFileShape(const std::string& text) {
 }
 
 // `message` with the flags that it advises named by `prefix`.
-std::string WithOwnFlags(absl::string_view message, const std::string& prefix) {
+std::string WithFlagPrefix(absl::string_view message,
+                           const std::string& prefix) {
   return absl::StrReplaceAll(message, {{" --tensor", " " + prefix + "tensor"},
                                        {" --shape", " " + prefix + "shape"},
                                        {" --dtype", " " + prefix + "dtype"},
                                        {" --csv-", " " + prefix + "csv-"}});
-}
-
-template <typename T>
-absl::StatusOr<T> WithOwnFlags(absl::StatusOr<T> result,
-                               const std::string& prefix) {
-  if (result.ok()) return result;
-  return absl::Status(result.status().code(),
-                      WithOwnFlags(result.status().message(), prefix));
-}
-
-void PrintInputNotes(const InputTensor& tensor, const std::string& prefix) {
-  for (const std::string& note : tensor.notes) {
-    std::cerr << "posenc: note: " << WithOwnFlags(note, prefix) << "\n";
-  }
 }
 
 }  // namespace
@@ -65,15 +52,37 @@ void InputFlags::AddTo(Command& command, const std::string& prefix,
   AddFlags(command, "");
 }
 
+void InputFlags::AddForList(Command& command, const std::string& name) {
+  prefix_ = "--" + name + "-";
+  options_.csv_is_list = true;
+  AddFlags(command, "");
+}
+
+std::string InputFlags::file_flag() const {
+  return prefix_ == "--" ? "" : prefix_.substr(0, prefix_.size() - 1);
+}
+
+absl::Status InputFlags::WithOwnFlags(const absl::Status& status) const {
+  if (file_flag().empty()) return status;
+  return {status.code(),
+          file_flag() + ": " + WithFlagPrefix(status.message(), prefix_)};
+}
+
 void InputFlags::AddFlags(Command& command, const std::string& tensor_help) {
   const auto add = [&](const std::string& name, const std::string& placeholder,
                        const std::string& help, Command::Setter set) {
     const std::string flag = prefix_ + name;
+    std::string shown = help;
+    if (first_ != nullptr) {
+      shown = absl::StrCat("As --", name, ", for the file of ", file_flag());
+    } else if (options_.csv_is_list) {
+      shown = name != "csv-header"
+                  ? ""
+                  : absl::StrCat("Whether its CSV has a header; also ", prefix_,
+                                 "csv-index, ", prefix_, "tensor");
+    }
     command.AddFlag(
-        flag, placeholder,
-        first_ == nullptr ? help
-                          : absl::StrCat("As --", name, ", for the file of ",
-                                         prefix_.substr(0, prefix_.size() - 1)),
+        flag, placeholder, shown,
         [this, flag, set = std::move(set)](const std::string& text) {
           given_flag_ = flag;
           return set(text);
@@ -110,25 +119,20 @@ absl::StatusOr<TensorFile> InputFlags::OpenFile(const std::string& path) const {
     options.shape_if_raw = first_->options_.shape;
     options.dtype_if_raw = first_->options_.dtype;
   }
-  return WithOwnFlags(TensorFile::Open(path, std::move(options)), prefix_);
+  absl::StatusOr<TensorFile> file = TensorFile::Open(path, std::move(options));
+  if (!file.ok()) return WithOwnFlags(file.status());
+  return file;
 }
 
 absl::StatusOr<InputTensor> InputFlags::Read(const TensorFile& file,
                                              const std::string& name) const {
-  POSENC_ASSIGN_OR_RETURN(
-      InputTensor tensor,
-      WithOwnFlags(file.Read(name.empty() ? tensor_name_ : name), prefix_));
-  PrintInputNotes(tensor, prefix_);
+  absl::StatusOr<InputTensor> tensor =
+      file.Read(name.empty() ? tensor_name_ : name);
+  if (!tensor.ok()) return WithOwnFlags(tensor.status());
+  for (const std::string& note : tensor->notes) {
+    std::cerr << "posenc: note: " << WithFlagPrefix(note, prefix_) << "\n";
+  }
   return tensor;
-}
-
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenListFile(
-    const std::string& path, const std::string& tensor_name) {
-  POSENC_ASSIGN_OR_RETURN(const TensorFile file,
-                          TensorFile::Open(path, {.csv_is_list = true}));
-  POSENC_ASSIGN_OR_RETURN(InputTensor tensor, file.Read(tensor_name));
-  PrintInputNotes(tensor, "--");
-  return std::move(tensor.source);
 }
 
 }  // namespace posenc::cli

@@ -1,7 +1,6 @@
 #ifndef POSENC_CLIENT_CLI_INPUT_FLAGS_H_
 #define POSENC_CLIENT_CLI_INPUT_FLAGS_H_
 
-#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -28,6 +27,11 @@ class InputFlags {
   void AddTo(Command& command, const std::string& prefix,
              const InputFlags& first);
 
+  // Adds them for the file of --NAME, which holds ids, a mask or positions.
+  // Only
+  // --NAME-csv-header is in --help.
+  void AddForList(Command& command, const std::string& name);
+
   // The tensor that --tensor names, or else the file's only one.
   absl::StatusOr<InputTensor> Open(const std::string& path) const;
 
@@ -49,16 +53,18 @@ class InputFlags {
  private:
   void AddFlags(Command& command, const std::string& tensor_help);
 
+  // The flag that names the file. Empty for a command's first file.
+  std::string file_flag() const;
+
+  // `status` with that flag before it, and with the prefix on those it advises.
+  absl::Status WithOwnFlags(const absl::Status& status) const;
+
   std::string prefix_ = "--";
   const InputFlags* first_ = nullptr;
   std::string tensor_name_;
   ReadOptions options_;
   std::string given_flag_;
 };
-
-// Opens a file of ids, a mask or positions, and prints its notes.
-absl::StatusOr<std::unique_ptr<TensorSource>> OpenListFile(
-    const std::string& path, const std::string& tensor_name = "");
 
 }  // namespace posenc::cli
 

@@ -64,7 +64,7 @@ void LearnedFlags::AddTo(Command& command) {
 
 absl::StatusOr<v1::EncodingSpec> LearnedFlags::Choose(
     const Client& client, const VersionName& fallback,
-    const std::vector<int64_t>& grid, int64_t seq_len) const {
+    const std::vector<int64_t>& grid, const SeqLenFinder& seq_len) const {
   const bool interpolates = past_end_ == v1::PAST_END_INTERPOLATE;
   if (resampling_.any_given() && !interpolates) {
     return InvalidArgument(
@@ -94,10 +94,12 @@ absl::StatusOr<v1::EncodingSpec> LearnedFlags::Choose(
   if (grid.empty() && !stored.empty()) {
     return InvalidArgument(table_is, "; to interpolate it, add --grid HxW");
   }
-  *spec.mutable_learned()->mutable_resampling() = resampling_.To(
-      grid.empty()
-          ? std::vector{std::max<int64_t>(seq_len - rules.class_rows(), 1)}
-          : grid);
+  std::vector<int64_t> shape = grid;
+  if (grid.empty()) {
+    POSENC_ASSIGN_OR_RETURN(const int64_t length, seq_len());
+    shape = {std::max<int64_t>(length - rules.class_rows(), 1)};
+  }
+  *spec.mutable_learned()->mutable_resampling() = resampling_.To(shape);
   return spec;
 }
 

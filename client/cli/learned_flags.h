@@ -4,6 +4,7 @@
 #define POSENC_CLIENT_CLI_LEARNED_FLAGS_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +40,10 @@ class ResamplingFlags {
   bool antialias_ = false;
 };
 
+// Gives the largest position + 1. Call it only if that is needed, since it may
+// read through a file of positions.
+using SeqLenFinder = std::function<absl::StatusOr<int64_t>()>;
+
 class LearnedFlags {
  public:
   void AddTo(Command& command);
@@ -54,7 +59,7 @@ class LearnedFlags {
   absl::StatusOr<v1::EncodingSpec> Choose(const Client& client,
                                           const VersionName& fallback,
                                           const std::vector<int64_t>& grid,
-                                          int64_t seq_len) const;
+                                          const SeqLenFinder& seq_len) const;
 
  private:
   std::optional<VersionName> table_;

@@ -12,7 +12,7 @@ namespace posenc::cli {
 void Output::AddFlag(Command& command) {
   command.AddFlag("-o,--output", "FILE",
                   "A .npy, .safetensors or .csv file (print a preview)",
-                  &path_);
+                  PathInto(&path_));
 }
 
 absl::Status Output::Open(TensorFileOptions options) {

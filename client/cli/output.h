@@ -20,6 +20,9 @@ class Output : public TensorSink {
  public:
   void AddFlag(Command& command);
 
+  // Empty without -o.
+  const std::string& path() const { return path_; }
+
   // Fails now, before the work, if the file cannot be written.
   absl::Status Open(TensorFileOptions options);
 

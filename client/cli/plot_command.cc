@@ -19,6 +19,7 @@
 #include "client/cpp/inspect_client.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/jobs/plot_header.h"
 
 namespace posenc::cli {
 namespace {
@@ -72,6 +73,10 @@ struct PlotCommand {
 
   absl::StatusOr<std::string> Draw(const Client& client) {
     if (header.kind() == v1::PLOT_KIND_ERROR) return PlotErrors(client);
+    if (!window.has_value()) {
+      POSENC_RETURN_IF_ERROR(
+          positions.CheckListSize(kMaxListedCoordinates, "a plot"));
+    }
     return path.empty() ? PlotSpec(client) : PlotFile(client);
   }
 
@@ -95,7 +100,7 @@ struct PlotCommand {
           "there is nothing to draw; name a file, or an encoding such as "
           "--dim 128 --length 50");
     }
-    if (window.has_value() || !indices.empty()) {
+    if (window.has_value() || index.given()) {
       return InvalidArgument(
           "--rows and --index go with a file; for part of an "
           "encoding, use --start and --length");
@@ -127,7 +132,7 @@ struct PlotCommand {
   }
 
   absl::StatusOr<std::string> PlotErrors(const Client& client) {
-    if (window.has_value() || !indices.empty()) {
+    if (window.has_value() || index.given()) {
       return InvalidArgument(
           "an error map is of the whole file; leave out --rows and --index");
     }
@@ -176,6 +181,9 @@ struct PlotCommand {
     POSENC_ASSIGN_OR_RETURN(*header.mutable_positions(),
                             PositionsOfRows(encoding, rows));
     if (window.has_value()) POSENC_RETURN_IF_ERROR(NarrowToWindow(tensor));
+    // The first read may reorder or unpack the whole file, so refuse before it.
+    POSENC_RETURN_IF_ERROR(WithPrefix(
+        Quote(path) + ": ", PlottedShape::Of(tensor.info()).status()));
     return InspectClient(client).Plot(header, &tensor);
   }
 
@@ -183,14 +191,19 @@ struct PlotCommand {
   absl::Status SelectOneTable(TensorSlice& tensor) const {
     const auto& shape = tensor.info().shape();
     const std::string has = "its shape is " + FormatShape(shape);
-    for (const int64_t index : indices) {
-      if (shape.size() < 3 || index < 0 || index >= shape[0]) {
+    google::protobuf::RepeatedField<int64_t> entries;
+    if (index.given()) {
+      POSENC_RETURN_IF_ERROR(index.CheckSize(shape.size(), "this file"));
+      POSENC_RETURN_IF_ERROR(index.ReadInto(entries));
+    }
+    for (const int64_t entry : entries) {
+      if (shape.size() < 3 || entry < 0 || entry >= shape[0]) {
         return InvalidArgument(has,
                                ", which has no table at that --index; "
                                "give one number, from 0, for each axis before "
                                "[positions, width]");
       }
-      tensor.Select(index);
+      tensor.Select(entry);
     }
     while (shape.size() > 2 && shape[0] == 1) tensor.Select(0);
     if (shape.empty() || ElementCount(shape) == 0) {
@@ -278,7 +291,7 @@ struct PlotCommand {
   std::string path;
   InputFlags input;
   std::string output_path;
-  std::vector<int64_t> indices;
+  ListFlag index;
   std::optional<RowWindow> window;
   bool scale_is_sqrt = false;
 };
@@ -293,7 +306,7 @@ void AddPlotCommand(Command& program) {
       "FILE", "A table or embeddings; without one, the encoding is drawn",
       &plot->path);
   command.AddFlag("-o,--output", "OUT.svg", "Where the figure goes",
-                  &plot->output_path);
+                  PathInto(&plot->output_path));
   command.AddFlag("--kind", "KIND",
                   "heatmap (the default), waves, similarity, overlay or error",
                   OneOf<v1::PlotKind>({{"heatmap", v1::PLOT_KIND_HEATMAP},
@@ -322,9 +335,8 @@ void AddPlotCommand(Command& program) {
 
   command.StartGroup("File");
   plot->input.AddTo(command);
-  command.AddFlag("--index", "LIST",
-                  "Which of a batch: a number for each leading axis",
-                  Into(ReadIntegers, &plot->indices));
+  plot->index.AddTo(command, "index", "LIST",
+                    "Which of a batch: a number for each leading axis");
   command.AddFlag("--rows", "FIRST:END", "Only these rows, such as 100:200",
                   Into(RowWindow::Parse, &plot->window));
   plot->positions.AddTableFlags(command);

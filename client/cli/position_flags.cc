@@ -1,12 +1,12 @@
 #include "client/cli/position_flags.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/tensor/tensor_info.h"
+#include "core/waves/waves.h"
 
 namespace posenc::cli {
 
@@ -25,37 +25,36 @@ void PositionFlags::AddTableFlags(Command& command) {
                     start_.reset();
                     return ParseFlag(text, real_start_);
                   });
-  command.AddFlag("--positions", "LIST",
-                  "Such as 0,5,9, or 0:1,2:3 for two axes, or a .npy file",
-                  Into(ReadNumbers, &list_));
+  list_.AddTo(command, "positions", "LIST",
+              "Such as 0,5,9, or 0:1,2:3 for two axes, or a .npy file");
   AddGridFlag(command);
 }
 
 void PositionFlags::AddEncodeFlags(Command& command) {
   AddTableFlags(command);
-  command.AddFlag("--starts", "LIST",
-                  "A first position for each sequence, or a .npy file",
-                  Into(ReadIntegers, &starts_));
+  starts_.AddTo(command, "starts", "LIST",
+                "A first position for each sequence, or a .npy file");
 }
 
-int64_t PositionFlags::SeqLen(int64_t seq_length) const {
-  double largest = 0;
-  const auto include = [&](const auto& values, double extra) {
-    // A NaN loses every comparison here, and the server refuses it later.
-    for (const auto value : values) largest = std::max(largest, value + extra);
+SeqLenFinder PositionFlags::SeqLen(int64_t seq_length) const {
+  return [this, seq_length]() -> absl::StatusOr<int64_t> {
+    double largest = 0;
+    if (list_.given()) {
+      POSENC_ASSIGN_OR_RETURN(largest, list_.Largest());
+    } else if (starts_.given()) {
+      POSENC_ASSIGN_OR_RETURN(largest, starts_.Largest());
+      largest += seq_length - 1.0;
+    } else if (length_.has_value() || grid_.empty()) {
+      largest = real_start_.value_or(start_.value_or(0)) +
+                (length_.value_or(seq_length) - 1.0);
+    } else {
+      largest = *std::max_element(grid_.begin(), grid_.end()) - 1;
+    }
+    // A NaN loses the comparison here, and the server refuses it later.
+    largest = std::max(0.0, largest);
+    return static_cast<int64_t>(std::min<double>(largest, kMaxPosition - 1)) +
+           1;
   };
-  if (list_.has_value()) {
-    include(list_->values.integers().values(), 0);
-    include(list_->values.reals().values(), 0);
-  } else if (starts_.has_value()) {
-    include(*starts_, seq_length - 1.0);
-  } else if (length_.has_value() || grid_.empty()) {
-    include(std::array{real_start_.value_or(start_.value_or(0))},
-            length_.value_or(seq_length) - 1.0);
-  } else {
-    include(grid_, -1);
-  }
-  return static_cast<int64_t>(std::min<double>(largest, kMaxPosition - 1)) + 1;
 }
 
 absl::Status PositionFlags::CheckNoConflict(
@@ -64,7 +63,7 @@ absl::Status PositionFlags::CheckNoConflict(
   const bool cells = !grid_.empty() && !encoding.spec().has_grid() &&
                      !encoding.spec().has_learned();
   const bool range = length_ || start_ || real_start_;
-  if (range + cells + list_.has_value() + starts_.has_value() <= 1) {
+  if (range + cells + list_.given() + starts_.given() <= 1) {
     return absl::OkStatus();
   }
   return InvalidArgument(
@@ -115,30 +114,24 @@ absl::StatusOr<v1::Positions> PositionFlags::GridCells(int axes) const {
   return Integers(coordinates, axes);
 }
 
-std::optional<v1::Positions> PositionFlags::ListShaped(
-    std::vector<int64_t> leading, int axes) const {
-  if (list_->shape == leading) return list_->values;
+std::optional<int> PositionFlags::ListAxes(std::vector<int64_t> leading,
+                                           int axes) const {
+  if (list_.shape() == leading) return 1;
   leading.push_back(axes);
-  if (list_->shape != leading) return std::nullopt;
-  v1::Positions positions = list_->values;
-  if (positions.has_reals()) {
-    positions.mutable_reals()->set_axes(axes);
-  } else {
-    positions.mutable_integers()->set_axes(axes);
-  }
-  return positions;
+  if (list_.shape() == leading) return axes;
+  return std::nullopt;
 }
 
 absl::StatusOr<v1::Positions> PositionFlags::ForTable(
     const v1::EncodingDescription& encoding) const {
   POSENC_RETURN_IF_ERROR(CheckNoConflict(encoding));
-  if (list_.has_value()) {
-    const int64_t count = list_->shape.empty() ? 1 : list_->shape[0];
-    if (auto positions = ListShaped({count}, encoding.axes())) {
-      return *std::move(positions);
+  if (list_.given()) {
+    const int64_t count = list_.shape().empty() ? 1 : list_.shape()[0];
+    if (const auto axes = ListAxes({count}, encoding.axes())) {
+      return list_.ReadPositions(*axes);
     }
     return InvalidArgument(
-        "--positions has the shape ", FormatShape(list_->shape),
+        "--positions has the shape ", FormatShape(list_.shape()),
         "; for this spec use [n] or [n, ", encoding.axes(), "]");
   }
   if (length_.has_value()) return FromStart(*length_);
@@ -157,28 +150,30 @@ absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
                                   EncodeOptions& options) const {
   POSENC_RETURN_IF_ERROR(CheckNoConflict(encoding));
   const int64_t seq = layout.seq_length();
-  if (starts_.has_value()) {
+  if (starts_.given()) {
     v1::SequenceStarts starts;
-    starts.mutable_starts()->Add(starts_->begin(), starts_->end());
+    POSENC_RETURN_IF_ERROR(starts_.CheckOnePerSequence(layout.batch_size()));
+    POSENC_RETURN_IF_ERROR(starts_.ReadInto(*starts.mutable_starts()));
     options.placement = std::move(starts);
-  } else if (list_.has_value()) {
+  } else if (list_.given()) {
     std::vector<int64_t> tokens = {layout.batch_size(), seq};
     if (!layout.batch_first()) std::swap(tokens[0], tokens[1]);
-    if (encoding.axes() > 1 && list_->shape == tokens &&
-        ListShaped({seq}, encoding.axes())) {
+    if (encoding.axes() > 1 && list_.shape() == tokens &&
+        ListAxes({seq}, encoding.axes())) {
       return InvalidArgument(
           "--positions has the shape ", FormatShape(tokens),
           ", which could be one number for each token, or ", encoding.axes(),
           " coordinates that all sequences share; give each token all its "
           "coordinates, on a third axis");
     }
-    if (auto shared = ListShaped({seq}, encoding.axes())) {
-      options.placement = *std::move(shared);
-    } else if (auto each = ListShaped(tokens, encoding.axes())) {
-      options.placement = TokenPositions{*std::move(each)};
+    if (auto shared = ListAxes({seq}, encoding.axes())) {
+      POSENC_ASSIGN_OR_RETURN(options.placement, list_.ReadPositions(*shared));
+    } else if (auto each = ListAxes(tokens, encoding.axes())) {
+      POSENC_ASSIGN_OR_RETURN(v1::Positions all, list_.ReadPositions(*each));
+      options.placement = TokenPositions{std::move(all)};
     } else {
       return InvalidArgument(
-          "--positions has the shape ", FormatShape(list_->shape),
+          "--positions has the shape ", FormatShape(list_.shape()),
           ", but the sequences have ", seq, " tokens; use [", seq,
           "] for all of them or ", FormatShape(tokens), " for each token",
           encoding.axes() > 1
@@ -197,8 +192,8 @@ absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
 
 absl::StatusOr<v1::Positions> PositionFlags::FromStarts(
     const TokenLayout* layout) const {
-  if (layout == nullptr || std::ssize(*starts_) != layout->batch_size()) {
-    return InvalidArgument("--starts has ", starts_->size(),
+  if (layout == nullptr || starts_.size() != layout->batch_size()) {
+    return InvalidArgument("--starts has ", starts_.size(),
                            " entries; give one for each sequence of the "
                            "embeddings, with --before");
   }
@@ -208,10 +203,11 @@ absl::StatusOr<v1::Positions> PositionFlags::FromStarts(
     return InvalidArgument("--starts is for at most ", kMaxListLength,
                            " tokens");
   }
+  google::protobuf::RepeatedField<int64_t> starts;
+  POSENC_RETURN_IF_ERROR(starts_.ReadInto(starts));
   std::vector<int64_t> ids(batch * seq);
   for (int64_t i = 0; i < batch * seq; ++i) {
-    const int64_t start =
-        (*starts_)[layout->batch_first() ? i / seq : i % batch];
+    const int64_t start = starts[layout->batch_first() ? i / seq : i % batch];
     // The server refuses a start past the limit, and the sum must not overflow.
     ids[i] = std::min(start, 2 * kMaxPosition) +
              (layout->batch_first() ? i % seq : i / batch);
@@ -224,19 +220,23 @@ absl::StatusOr<std::optional<v1::Positions>> PositionFlags::ForDump(
     int64_t rows) const {
   POSENC_RETURN_IF_ERROR(CheckNoConflict(
       encoding != nullptr ? *encoding : v1::EncodingDescription()));
-  if (starts_.has_value()) return FromStarts(layout);
-  if (list_.has_value()) {
+  if (starts_.given()) return FromStarts(layout);
+  if (list_.given()) {
     // Any axes but that of the coordinates are a batch and a sequence.
-    std::vector<int64_t> shape = list_->shape;
+    const std::vector<int64_t> shape = list_.shape();
     const size_t least_rank = layout != nullptr ? 3 : 2;
     const bool has_coordinates =
         shape.size() > 1 &&
         (encoding != nullptr
              ? shape.back() == encoding->axes()
              : shape.size() >= least_rank && shape.end()[-2] > 1);
-    if (!has_coordinates) return list_->values;
-    shape.pop_back();
-    return ListShaped(shape, list_->shape.back());
+    const int64_t axes = has_coordinates ? shape.back() : 1;
+    if (axes > kMaxAxes) {
+      return InvalidArgument("--positions has the shape ", FormatShape(shape),
+                             "; a position has at most ", kMaxAxes,
+                             " coordinates");
+    }
+    return list_.ReadPositions(axes);
   }
   if (length_ == 0) {
     return InvalidArgument("--length is 0; give that of the dump");

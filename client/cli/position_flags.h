@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/learned_flags.h"
 #include "client/cli/lists.h"
 #include "client/cpp/client.h"
 #include "core/flags/command.h"
@@ -27,7 +28,12 @@ class PositionFlags {
 
   // The largest position + 1, and at least 1. `seq_length` stands in for a
   // missing --length.
-  int64_t SeqLen(int64_t seq_length = 0) const;
+  SeqLenFinder SeqLen(int64_t seq_length = 0) const;
+
+  // Fails if --positions has more than `max_size` numbers, the limit for `use`.
+  absl::Status CheckListSize(int64_t max_size, absl::string_view use) const {
+    return list_.given() ? list_.CheckSize(max_size, use) : absl::OkStatus();
+  }
 
   // The rows of a table of `encoding`.
   absl::StatusOr<v1::Positions> ForTable(
@@ -50,16 +56,16 @@ class PositionFlags {
   absl::StatusOr<v1::Positions> GridCells(int axes) const;
   absl::StatusOr<v1::Positions> FromStarts(const TokenLayout* layout) const;
 
-  // The list from --positions, if its shape is `leading`, or that and `axes`.
-  std::optional<v1::Positions> ListShaped(std::vector<int64_t> leading,
-                                          int axes) const;
+  // The coordinates of each position in --positions: 1 if its shape is
+  // `leading`, `axes` if it is that and `axes`, and otherwise none.
+  std::optional<int> ListAxes(std::vector<int64_t> leading, int axes) const;
 
   std::optional<int64_t> length_;
   std::optional<int64_t> start_;
   std::optional<double> real_start_;  // Set instead if it is no integer.
-  std::optional<std::vector<int64_t>> starts_;
+  ListFlag starts_;
   std::vector<int64_t> grid_;
-  std::optional<NumberArray> list_;
+  ListFlag list_;
 };
 
 }  // namespace posenc::cli

@@ -5,6 +5,7 @@
 #include <memory>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -14,7 +15,9 @@
 #include "client/cli/input_flags.h"
 #include "client/cli/lists.h"
 #include "client/cli/output.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/io/atomic_file.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/tensor_info.h"
 
@@ -127,7 +130,7 @@ void PrintExtras(const v1::PositionIdsHeader& result) {
 
 struct PositionsCommand {
   absl::Status CheckFlags() const {
-    if (!mask_path.empty() + segments.has_value() + spans.has_value() != 1) {
+    if (!mask_path.empty() + segments.given() + spans.has_value() != 1) {
       return InvalidArgument("give just one of --mask, --segments and --spans");
     }
     const auto needs = [](bool flag, bool other, absl::string_view sentence) {
@@ -136,7 +139,7 @@ struct PositionsCommand {
     absl::Status status =
         needs(zigzag || !token_indices_path.empty(), shard.has_value(),
               "--zigzag and --token-indices need --shard");
-    status.Update(needs(!boundaries_path.empty(), segments.has_value(),
+    status.Update(needs(!boundaries_path.empty(), segments.given(),
                         "--boundaries needs --segments"));
     status.Update(needs(positions_per_second || advance, spans.has_value(),
                         "--positions-per-second and --advance need --spans"));
@@ -150,23 +153,60 @@ struct PositionsCommand {
         "--positions-per-second needs a span like video:TxHxW@SECONDS"));
     status.Update(needs(!tensor_name.empty(), !mask_path.empty(),
                         "--tensor needs --mask"));
+    status.Update(needs(!mask_flags.given_flag().empty(), !mask_path.empty(),
+                        mask_flags.given_flag() + " needs --mask"));
     status.Update(needs(seed.has_value(), max_offset != 0 || jitter != 0,
                         "--seed needs --random-offset or --jitter"));
     return status;
   }
 
-  v1::BuildPositionsHeader Header() const {
+  absl::Status CheckOutputsDiffer() const {
+    const std::vector<std::pair<const char*, std::string>> outputs = {
+        {"-o", output.path()},
+        {"--boundaries", boundaries_path},
+        {"--token-indices", token_indices_path}};
+    for (auto one = outputs.begin(); one != outputs.end(); ++one) {
+      for (auto other = one + 1; other != outputs.end(); ++other) {
+        if (!one->second.empty() && !other->second.empty() &&
+            NameSameFile(one->second, other->second)) {
+          return InvalidArgument(one->first, " ", Quote(one->second), " and ",
+                                 other->first, " ", Quote(other->second),
+                                 " are the same file; give each its own");
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Null without --mask.
+  absl::StatusOr<std::unique_ptr<TensorSource>> OpenMask() const {
+    if (mask_path.empty()) return nullptr;
+    POSENC_ASSIGN_OR_RETURN(const TensorFile file,
+                            mask_flags.OpenFile(mask_path));
+    POSENC_ASSIGN_OR_RETURN(InputTensor mask,
+                            mask_flags.Read(file, tensor_name));
+    return std::move(mask.source);
+  }
+
+  absl::StatusOr<v1::BuildPositionsHeader> Header(
+      const TensorSource* mask) const {
     v1::BuildPositionsHeader header;
-    if (segments) {
-      header.mutable_segments()->mutable_lengths()->Add(segments->begin(),
-                                                        segments->end());
+    int64_t sequences = 1;
+    if (segments.given()) {
+      POSENC_RETURN_IF_ERROR(segments.CheckSize(kMaxSegments, "one call"));
+      POSENC_RETURN_IF_ERROR(
+          segments.ReadInto(*header.mutable_segments()->mutable_lengths()));
+      sequences = segments.size();
+    } else if (mask != nullptr && mask->info().shape_size() > 1) {
+      sequences = mask->info().shape(0);
     }
     if (spans) *header.mutable_spans() = *spans;
     if (advance) header.mutable_spans()->set_advance(*advance);
     if (positions_per_second) {
       header.mutable_spans()->set_positions_per_second(*positions_per_second);
     }
-    header.mutable_offsets()->Add(offsets.begin(), offsets.end());
+    POSENC_RETURN_IF_ERROR(
+        offsets.ReadPerSequence(sequences, *header.mutable_offsets()));
     if (shard.has_value()) {
       *header.mutable_shard() = *shard;
       header.mutable_shard()->set_zigzag(zigzag);
@@ -179,10 +219,10 @@ struct PositionsCommand {
 
   absl::StatusOr<int> Run() {
     POSENC_RETURN_IF_ERROR(CheckFlags());
-    std::unique_ptr<TensorSource> mask;
-    if (!mask_path.empty()) {
-      POSENC_ASSIGN_OR_RETURN(mask, OpenListFile(mask_path, tensor_name));
-    }
+    POSENC_RETURN_IF_ERROR(CheckOutputsDiffer());
+    POSENC_ASSIGN_OR_RETURN(const auto mask, OpenMask());
+    POSENC_ASSIGN_OR_RETURN(v1::BuildPositionsHeader header,
+                            Header(mask.get()));
     POSENC_RETURN_IF_ERROR(output.Open({.tensor_name = "positions"}));
     POSENC_ASSIGN_OR_RETURN(const auto boundaries,
                             CreateIfNamed(boundaries_path, "boundaries"));
@@ -192,7 +232,7 @@ struct PositionsCommand {
 
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     const absl::StatusOr<v1::PositionIdsHeader> result =
-        client.BuildPositions(Header(), mask.get(), output);
+        client.BuildPositions(std::move(header), mask.get(), output);
     absl::Status status = result.status();
     // All are written before any appears.
     if (status.ok() && boundaries) {
@@ -210,11 +250,12 @@ struct PositionsCommand {
   Output output;
   std::string mask_path;
   std::string tensor_name;
-  std::optional<std::vector<int64_t>> segments;
+  InputFlags mask_flags;
+  ListFlag segments;
   std::optional<v1::MediaSpans> spans;
   std::optional<double> positions_per_second;
   std::optional<v1::SpanAdvance> advance;
-  std::vector<int64_t> offsets;
+  ListFlag offsets;
   std::optional<v1::Shard> shard;
   bool zigzag = false;
   std::optional<uint64_t> seed;
@@ -233,20 +274,20 @@ void AddPositionsCommand(Command& program) {
   ids->output.AddFlag(command);
   command.AddFlag("--boundaries", "FILE",
                   "Also write where the segments begin and end",
-                  &ids->boundaries_path);
+                  PathInto(&ids->boundaries_path));
   command.AddFlag("--token-indices", "FILE",
                   "Also write which tokens the shard takes",
-                  &ids->token_indices_path);
+                  PathInto(&ids->token_indices_path));
 
   command.StartGroup("The tokens");
   command.AddFlag("--mask", "FILE", "An attention mask, [seq] or [batch, seq]",
-                  &ids->mask_path);
+                  PathInto(&ids->mask_path));
+  ids->mask_flags.AddForList(command, "mask");
   command.AddFlag("--tensor", "NAME",
                   "Which tensor of a .npz or .safetensors file",
                   &ids->tensor_name);
-  command.AddFlag("--segments", "LIST",
-                  "The lengths of packed documents, or a .npy file",
-                  Into(ReadIntegers, &ids->segments));
+  ids->segments.AddTo(command, "segments", "LIST",
+                      "The lengths of packed documents, or a .npy file");
   command.AddFlag("--spans", "LIST",
                   "Of text:N, image:HxW and video:TxHxW[@SECONDS per frame]",
                   Into(ParseSpans, &ids->spans));
@@ -261,9 +302,8 @@ void AddPositionsCommand(Command& program) {
                       [ids](v1::SpanAdvance rule) { ids->advance = rule; }));
 
   command.StartGroup("Changes to the ids");
-  command.AddFlag("--offsets", "LIST",
-                  "A decode offset for each sequence, or a .npy file",
-                  Into(ReadIntegers, &ids->offsets));
+  ids->offsets.AddTo(command, "offsets", "LIST",
+                     "A decode offset for each sequence, or a .npy file");
   command.AddFlag("--shard", "RANK/COUNT",
                   "Only one context-parallel rank's tokens",
                   Into(ParseShard, &ids->shard));

@@ -5,8 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "client/cli/lists.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/checkpoint/hub_cache.h"
 #include "core/io/file.h"
 #include "core/json/from_json.h"
 #include "core/json/parse.h"
@@ -37,10 +38,11 @@ absl::StatusOr<v1::EncodingSpec> ReadSpec(const std::string& json_or_path) {
         WithPrefix("--spec: ", FromJson(json_or_path, spec)));
     return spec;
   }
-  POSENC_ASSIGN_OR_RETURN(const std::string json,
-                          ReadWholeFile(json_or_path, kMaxJsonBytes));
+  const absl::StatusOr<std::string> json =
+      ReadWholeFile(json_or_path, kMaxJsonBytes);
+  POSENC_RETURN_IF_ERROR(WithPrefix("--spec: ", json.status()));
   POSENC_RETURN_IF_ERROR(
-      WithPrefix(Quote(json_or_path) + ": ", FromJson(json, spec)));
+      WithPrefix(Quote(json_or_path) + ": ", FromJson(*json, spec)));
   return spec;
 }
 
@@ -53,11 +55,15 @@ absl::StatusOr<v1::ResolveModelResponse> ReadModel(
         "--model is ", Quote(path.string()),
         ", which does not exist; give a model's folder or its config.json"));
   }
-  if (std::filesystem::is_directory(path, ignored)) path /= "config.json";
-  POSENC_ASSIGN_OR_RETURN(std::string config,
-                          ReadWholeFile(path, kMaxJsonBytes));
+  if (std::filesystem::is_directory(path, ignored)) {
+    const absl::StatusOr<std::filesystem::path> folder = FindModelFolder(path);
+    POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", folder.status()));
+    path = *folder / "config.json";
+  }
+  absl::StatusOr<std::string> config = ReadWholeFile(path, kMaxJsonBytes);
+  POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", config.status()));
   absl::StatusOr<v1::ResolveModelResponse> model =
-      client.ResolveModel(std::move(config), layer_type);
+      client.ResolveModel(*std::move(config), layer_type);
   if (model.ok() || absl::IsUnavailable(model.status())) return model;
   return WithPrefix(Quote(path.string()) + ": ", model.status());
 }
@@ -72,12 +78,15 @@ absl::StatusOr<v1::T5BucketsSpec> T5Buckets(const std::string& layer_type) {
 }
 
 template <typename Scaling>
-void SetSeqLen(std::optional<int64_t> flag, int64_t fallback, Scaling& scaling,
-               ChosenSpec& chosen) {
+absl::Status SetSeqLen(std::optional<int64_t> flag,
+                       const SeqLenFinder& fallback, Scaling& scaling,
+                       ChosenSpec& chosen) {
   chosen.took_seq_len = !flag.has_value() && !scaling.has_seq_len();
-  if (flag.has_value() || chosen.took_seq_len) {
-    scaling.set_seq_len(flag.value_or(fallback));
+  if (chosen.took_seq_len) {
+    POSENC_ASSIGN_OR_RETURN(flag, fallback());
   }
+  if (flag.has_value()) scaling.set_seq_len(*flag);
+  return absl::OkStatus();
 }
 
 absl::Status SetGridShape(const SpecContext& context, ChosenSpec& chosen) {
@@ -161,7 +170,7 @@ void SpecFlags::AddTo(Command& command) {
 
   command.StartGroup("A model's encoding, or any other");
   add("--model", "PATH", kModel, "A Hugging Face model's folder or config.json",
-      Value(&model_));
+      PathInto(&model_));
   add("--layer-type", "TYPE", kModel | kT5,
       "Which of its layers, such as decoder", Value(&layer_type_));
   add("--seq-len", "L", kLoaded | kLearned,
@@ -177,9 +186,13 @@ void SpecFlags::AddTo(Command& command) {
           [this](v1::Pairing pairing) { rotary_spec_.set_pairing(pairing); }));
   add("--rotary-dim", "N", kRotary, "Rotate only this many channels of a head",
       Field(rotary_spec_, &v1::RotarySpec::set_rotary_dim));
-  add("--frequencies", "LIST", kRotary | kLoaded,
-      "Rotary frequencies to use instead, such as inv_freq.npy",
-      Into(ReadReals, &frequencies_));
+  frequencies_.AddTo(command, "frequencies", "LIST",
+                     "Rotary frequencies to use instead, such as inv_freq.npy");
+  command.AddPreparation([this] {
+    if (!frequencies_.given()) return absl::OkStatus();
+    given_.push_back({"--frequencies", kRotary | kLoaded});
+    return frequencies_.CheckSize(kMaxWidth / 2, "the pairs of a head");
+  });
   command.AddSwitch("--alibi", "ALiBi's biases by distance; needs --heads",
                     &alibi_);
   add("--heads", "N", kAlibi, "The heads of the whole model", Value(&heads_));
@@ -311,8 +324,9 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
     POSENC_ASSIGN_OR_RETURN(*spec.mutable_t5_buckets(), T5Buckets(layer_type_));
   } else if (source == kLearned) {
     POSENC_ASSIGN_OR_RETURN(
-        spec, learned_.Choose(client, context.default_table, context.grid,
-                              seq_len_.value_or(context.seq_len)));
+        spec, learned_.Choose(client, context.default_table, context.grid, [&] {
+          return seq_len_ ? *seq_len_ : context.seq_len();
+        }));
   } else if (source == kModel) {
     POSENC_ASSIGN_OR_RETURN(chosen.model,
                             ReadModel(client, model_, layer_type_));
@@ -340,10 +354,10 @@ absl::Status SpecFlags::Adjust(v1::EncodingSpec& spec) const {
              v1::COMPATIBILITY_EXACT) {
     return InvalidArgument("--compatibility applies only to rotary and ALiBi");
   }
-  if (frequencies_ && sinusoidal_.has_base()) {
+  if (frequencies_.given() && sinusoidal_.has_base()) {
     return InvalidArgument("--frequencies replaces --base; keep one");
   }
-  if (frequencies_ && !spec.has_rotary()) {
+  if (frequencies_.given() && !spec.has_rotary()) {
     return InvalidArgument("--frequencies applies only to rotary");
   }
   return absl::OkStatus();
@@ -361,11 +375,13 @@ absl::StatusOr<ChosenSpec> SpecFlags::Choose(const Client& client,
 
   v1::RotarySpec& rotary = *chosen.spec.mutable_rotary();
   if (rotary.has_dynamic()) {
-    SetSeqLen(seq_len_, context.seq_len, *rotary.mutable_dynamic(), chosen);
+    POSENC_RETURN_IF_ERROR(SetSeqLen(seq_len_, context.seq_len,
+                                     *rotary.mutable_dynamic(), chosen));
   } else if (rotary.has_longrope()) {
-    SetSeqLen(seq_len_, context.seq_len, *rotary.mutable_longrope(), chosen);
+    POSENC_RETURN_IF_ERROR(SetSeqLen(seq_len_, context.seq_len,
+                                     *rotary.mutable_longrope(), chosen));
   }
-  if (frequencies_.has_value()) {
+  if (frequencies_.given()) {
     // They replace the scaling, but not the amplitude that came with it.
     if (!rotary.has_amplitude() &&
         (rotary.has_yarn() || rotary.has_longrope())) {
@@ -373,8 +389,8 @@ absl::StatusOr<ChosenSpec> SpecFlags::Choose(const Client& client,
                               client.Describe(chosen.spec));
       rotary.set_amplitude(scaled.encoding().waves().amplitude());
     }
-    rotary.mutable_frequencies()->mutable_values()->Assign(
-        frequencies_->begin(), frequencies_->end());
+    POSENC_RETURN_IF_ERROR(
+        frequencies_.ReadInto(*rotary.mutable_frequencies()->mutable_values()));
   }
   return chosen;
 }

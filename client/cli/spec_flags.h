@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/learned_flags.h"
+#include "client/cli/lists.h"
 #include "client/cpp/client.h"
 #include "core/flags/command.h"
 
@@ -16,9 +17,9 @@ namespace posenc::cli {
 
 // What a command knows that a spec may need.
 struct SpecContext {
-  std::optional<int> width;   // For a missing --dim.
-  std::vector<int64_t> grid;  // From --grid.
-  int64_t seq_len = 1;        // For a missing --seq-len.
+  std::optional<int> width;                 // For a missing --dim.
+  std::vector<int64_t> grid;                // From --grid.
+  SeqLenFinder seq_len = [] { return 1; };  // For a missing --seq-len.
 
   // For describing: take a missing grid as one cell, and do not refuse it.
   bool assume_grid = false;
@@ -100,7 +101,7 @@ class SpecFlags {
   // These change a spec from any source.
   std::optional<int64_t> seq_len_;
   std::optional<v1::Compatibility> compatibility_;
-  std::optional<std::vector<double>> frequencies_;
+  ListFlag frequencies_;
   std::optional<int32_t> first_head_;
   std::optional<int32_t> head_count_;
 };

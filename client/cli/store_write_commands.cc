@@ -82,7 +82,8 @@ struct CreateCommand {
     if (chosen == Init::kEncoding) {
       POSENC_ASSIGN_OR_RETURN(
           const ChosenSpec encoding,
-          spec.Choose(client, {.grid = size.grid, .seq_len = request.rows()}));
+          spec.Choose(client, {.grid = size.grid,
+                               .seq_len = [&] { return request.rows(); }}));
       *request.mutable_spec() = encoding.spec;
       return absl::OkStatus();
     }

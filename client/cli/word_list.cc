@@ -77,9 +77,10 @@ absl::StatusOr<std::vector<int64_t>> LookUp(absl::string_view text,
 
 absl::StatusOr<std::vector<int64_t>> LookUpWords(
     absl::string_view text, const std::string& words_path) {
-  POSENC_ASSIGN_OR_RETURN(const std::string bytes,
-                          ReadWholeFile(words_path, kMaxWordsBytes));
-  absl::StatusOr<std::vector<int64_t>> ids = LookUp(text, bytes);
+  const absl::StatusOr<std::string> bytes =
+      ReadWholeFile(words_path, kMaxWordsBytes);
+  POSENC_RETURN_IF_ERROR(WithPrefix("--words: ", bytes.status()));
+  absl::StatusOr<std::vector<int64_t>> ids = LookUp(text, *bytes);
   POSENC_RETURN_IF_ERROR(WithPrefix(Quote(words_path) + ": ", ids.status()));
   return ids;
 }

@@ -43,7 +43,7 @@ absl::Status SendRows(absl::Span<const TensorToPublish> tensors,
     const v1::TensorInfo& info = header.tensors(i).info();
     // The server refuses such a header.
     if (info.shape_size() != 2 || ByteSize(info).value_or(0) == 0 ||
-        info.shape(1) > kMaxWidth) {
+        info.shape(1) > kMaxWidth || *ByteSize(info) > kMaxStoredBytes) {
       break;
     }
     const int64_t rows = info.shape(0);
