@@ -39,3 +39,24 @@ add_subdirectory(fuzz)
 add_subdirectory(bench)
 add_subdirectory(e2e)
 add_subdirectory(client/python) # After e2e, which finds POSENC_PYTHON.
+
+# The frozen programs of compat/. Its README explains the variables. CMake's own make
+# the C++ project use this build's compiler, libraries and sanitizer.
+set(frozen "${CMAKE_CURRENT_SOURCE_DIR}/compat/44b9850")
+string(REPLACE ";" ":" prefixes "${CMAKE_PREFIX_PATH}")
+set(environment
+    "POSENC_BIN_DIR=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+    "POSENC_BUILD_DIR=${PROJECT_BINARY_DIR}"
+    "PYTHONPATH=${PROJECT_SOURCE_DIR}/client/python/src"
+    "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+    "CMAKE_PREFIX_PATH=${prefixes}"
+    "CXX=${CMAKE_CXX_COMPILER}"
+    "CXXFLAGS=${CMAKE_CXX_FLAGS} -DNDEBUG $<$<BOOL:${POSENC_SANITIZE}>:-fsanitize=${POSENC_SANITIZE}>")
+foreach(name IN ITEMS test_cli test_cli_store test_cpp test_grpc test_python test_server)
+  add_test(NAME compat.${name} COMMAND "${POSENC_PYTHON}" -B -m pytest -q "${frozen}/${name}.py")
+  set_tests_properties(compat.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endforeach()
+
+# This target is never built. It gives clang-tidy a command for the file.
+add_library(compat_lint OBJECT EXCLUDE_FROM_ALL "${frozen}/cpp/main.cc")
+target_link_libraries(compat_lint PRIVATE posenc::client)

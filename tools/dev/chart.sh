@@ -4,6 +4,8 @@
 dev_chart() {
   need_environment cluster tools/environments/cluster.yml
   local tools=$DEV_CACHE/cluster/bin
+  POSENC_CHART_DIR=deploy/chart PATH=$tools:$PATH \
+    "$tools/python" -B -m pytest -q "$FROZEN_TESTS/test_chart.py"
   if [[ ${1:-} == --quick ]]; then
     PATH=$tools:$PATH "$tools/python" -B -m pytest -q tests/deploy/test_templates.py "${@:2}"
     return

@@ -5,6 +5,7 @@ dev_torch_test() {
   build_programs
   use_peers
   PATH=$PEERS:$PATH "$PEERS/python" -m pytest tests/client/torch "$@"
+  PYTHONPATH=$PWD/client/python/src "$PEERS/python" -B -m pytest -q "$FROZEN_TESTS/test_torch.py"
 }
 
 dev_experiment() {
