@@ -34,6 +34,10 @@ store:
   kind: none
   # A claim of your own. Otherwise the chart makes one, and keeps it on uninstall.
   existingClaim: ""
+  # Mounts the claim read-only, so the replicas serve its tables and change none.
+  # An install or upgrade sees for itself that a claim is ReadOnlyMany, but
+  # `helm template` cannot.
+  readOnly: false
   # By default, the cluster's.
   storageClass: ""
   size: 20Gi
@@ -102,8 +106,7 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
-# Each list has NetworkPolicy peers, and an empty one admits no one. The replicas
-# may open no connections.
+# `clients` and `monitoring` list NetworkPolicy peers, and an empty list admits no one.
 networkPolicy:
   enabled: true
   # Who may call the service: by default, this namespace.
@@ -115,6 +118,11 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
+  # NetworkPolicy egress rules. With none, the replicas may open no connections,
+  # not even for DNS. The server needs none, but a sidecar may:
+  #   - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}}]
+  #     ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+  egress: []
 
 # For the Prometheus Operator, which must be installed.
 serviceMonitor:

@@ -46,6 +46,7 @@ VARIANTS = {
         "autoscaling": {"enabled": True},
         "podDisruptionBudget": {"maxUnavailable": "25%"},
         "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+        "networkPolicy": {"egress": [{"ports": [{"port": 53, "protocol": "UDP"}]}]},
         "podAnnotations": {"team": "training"},
         "podLabels": {"team": "training"},
         "priorityClassName": "system-cluster-critical",

@@ -168,6 +168,25 @@ def test_an_unshared_claim_cannot_be_called_shared(namespace, claim):
     assert "the claim posenc is ReadWriteOnce" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("modes", "read_only"),
+    [(["ReadOnlyMany"], True), (["ReadOnlyMany", "ReadWriteMany"], False)],
+)
+def test_a_claim_that_allows_only_reading_is_mounted_so(namespace, modes, read_only):
+    claim = {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "tables"},
+        "spec": {"accessModes": modes, "resources": {"requests": {"storage": "1Gi"}}},
+    }
+    namespace.create(claim)
+    install(namespace, {"store": {"kind": "shared", "existingClaim": "tables"}})
+    pod = namespace.wait_for_pods(2)[0]["spec"]
+    (volume,), (mount,) = pod["volumes"], pod["containers"][0]["volumeMounts"]
+    assert volume["persistentVolumeClaim"].get("readOnly", False) is read_only
+    assert mount.get("readOnly", False) is read_only
+
+
 def test_the_store_outlives_the_release_and_is_found_again(namespace):
     install(namespace, VARIANTS["shared-store"])
     (before,) = namespace.list("persistentvolumeclaims")

@@ -109,6 +109,14 @@ def test_with_no_store_not_even_a_write_token_writes(start, posenc):
     assert "read-only" in posenc.fails(*CREATE_TABLE).lower()
 
 
+def test_a_read_only_store_serves_its_tables_and_takes_no_more(start, posenc):
+    store = {"kind": "shared", "readOnly": True}
+    pod = start({"store": store, "auth": {"tokenSecretName": "tokens"}})
+    posenc(*CREATE_TABLE, "--store", pod.volumes["store"])  # As another release would.
+    assert "float32" in posenc("table", "--learned", "tiny")
+    assert "read-only" in posenc.fails(*CREATE_TABLE).lower()
+
+
 def test_the_values_reach_the_server(start):
     pod = start(VARIANTS["everything"])
     metrics = metrics_of(pod)

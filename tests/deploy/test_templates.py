@@ -60,6 +60,15 @@ def test_a_pod_is_given_nothing_that_it_does_not_need(values):
             },
             "keep one",
         ),
+        (
+            {
+                "store": {"kind": "shared", "readOnly": True},
+                "auth": {"allowAnonymousWrites": True},
+            },
+            "store.readOnly and auth.allowAnonymousWrites",
+        ),
+        # Kubernetes may drop a field that it does not know, and then allow all.
+        ({"networkPolicy": {"egress": [{"podSelector": {}}]}}, "'podSelector' not"),
         ({"server": {"extraArgs": ["--store=/tmp"]}}, "extraArgs has --store=/tmp"),
         ({"server": {"adminPort": 50051}}, "are the same"),
         ({"server": {"port": 443}}, "/server/port"),
@@ -106,6 +115,15 @@ def test_an_existing_claim_is_used_and_no_other_is_made():
     assert not objects.of("PersistentVolumeClaim")
 
 
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_claim_is_attached_and_mounted_read_only_on_request(read_only):
+    store = {"kind": "shared", "existingClaim": "tables", "readOnly": read_only}
+    pod = render({"store": store}).pod
+    (volume,), (mount,) = pod["volumes"], pod["containers"][0]["volumeMounts"]
+    assert volume["persistentVolumeClaim"].get("readOnly", False) is read_only
+    assert mount["readOnly"] is read_only
+
+
 def test_large_integers_stay_integers():
     objects = render({"warm": [TABLE], "server": {"maxStreams": 1_000_000}})
     assert flags_of(objects)["--max-streams"] == "1000000"
@@ -126,6 +144,14 @@ def test_an_empty_list_of_peers_admits_no_one():
     (rule,) = policy["spec"]["ingress"]
     assert rule["ports"] == [{"port": 9464}]
     assert rule["from"]
+
+
+def test_replicas_may_open_only_the_connections_that_are_listed():
+    closed = render({}).one("NetworkPolicy")["spec"]
+    assert "Egress" in closed["policyTypes"] and "egress" not in closed
+    rules = [{"to": [{"podSelector": {}}], "ports": [{"port": 53, "protocol": "UDP"}]}]
+    opened = render({"networkPolicy": {"egress": rules}}).one("NetworkPolicy")["spec"]
+    assert opened == {**closed, "egress": rules}
 
 
 def test_the_service_monitor_scrapes_each_replica_once():

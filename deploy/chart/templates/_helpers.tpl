@@ -32,6 +32,23 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{- define "posenc.claim" -}}
+{{- .Values.store.existingClaim | default (include "posenc.name" .) -}}
+{{- end -}}
+
+{{/* "true" or nothing. Only an install or upgrade can look at the claim. */}}
+{{- define "posenc.storeIsReadOnly" -}}
+{{- if or (eq .Values.store.kind "none") .Values.store.readOnly -}}
+  true
+{{- else -}}
+  {{- with lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "posenc.claim" .) -}}
+    {{- if not (without .spec.accessModes "ReadOnlyMany") -}}
+      true
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The server's flags, as a YAML list. */}}
 {{- define "posenc.args" -}}
 {{- $server := .Values.server -}}

@@ -16,7 +16,7 @@
 
 {{- /* Only an install or upgrade can look; `helm template` finds no claim. */ -}}
 {{- if eq $store.kind "shared" -}}
-  {{- $name := $store.existingClaim | default (include "posenc.name" .) -}}
+  {{- $name := include "posenc.claim" . -}}
   {{- with lookup "v1" "PersistentVolumeClaim" .Release.Namespace $name -}}
     {{- if not (or (has "ReadWriteMany" .spec.accessModes) (has "ReadOnlyMany" .spec.accessModes)) -}}
       {{- fail (printf "store.kind is shared, but the claim %s is %s; copy the store to a ReadWriteMany claim, and name it in store.existingClaim" $name (join ", " .spec.accessModes)) -}}
@@ -26,6 +26,10 @@
 
 {{- if and (eq $store.kind "none") (or $store.existingClaim $store.storageClass .Values.auth.allowAnonymousWrites) -}}
   {{- fail "store.kind is none, so store.existingClaim, store.storageClass and auth.allowAnonymousWrites would do nothing; set store.kind to single or shared" -}}
+{{- end -}}
+
+{{- if and $store.readOnly .Values.auth.allowAnonymousWrites -}}
+  {{- fail "store.readOnly and auth.allowAnonymousWrites are both set; keep one" -}}
 {{- end -}}
 
 {{- range .Values.server.extraArgs -}}

@@ -1,5 +1,6 @@
 {{- $name := include "posenc.name" . -}}
 {{- $store := .Values.store -}}
+{{- $readOnly := not (empty (include "posenc.storeIsReadOnly" .)) -}}
 {{- $secrets := dict "tls" .Values.tls.secretName "client-ca" .Values.tls.clientCaSecretName "tokens" .Values.auth.tokenSecretName -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -86,7 +87,7 @@ spec:
           volumeMounts:
             - name: store
               mountPath: /var/lib/posenc
-              readOnly: {{ eq $store.kind "none" }}
+              readOnly: {{ $readOnly }}
             {{- range $volume, $secret := $secrets }}
             {{- if $secret }}
             - name: {{ $volume }}
@@ -105,7 +106,10 @@ spec:
           emptyDir: {}
           {{- else }}
           persistentVolumeClaim:
-            claimName: {{ $store.existingClaim | default $name | quote }}
+            claimName: {{ include "posenc.claim" . | quote }}
+            {{- if $readOnly }}
+            readOnly: true
+            {{- end }}
           {{- end }}
         {{- range $volume, $secret := $secrets }}
         {{- if $secret }}
