@@ -3,6 +3,7 @@
 import importlib
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -139,6 +140,8 @@ class Input:
         dtype = _wire_dtype(name, given)
         if given == "uint64" and values.size and int(values.max()) >= 2**63:
             raise InvalidArgumentError(f"{name} holds {values.max()}; stay below 2^63")
+        if given == "float64" and isinstance(value, Sequence):
+            _refuse_rounded_integers(name, value, values)
         if given == "bfloat16":
             values = values.view(np.uint16)
         return Input(name, values, dtype, given, Output("numpy"))
@@ -209,6 +212,21 @@ def _wire_dtype(name: str, given: str) -> str:
             f"{name} has the dtype {given}; use one of {', '.join(STORAGE)}"
         )
     return dtype
+
+
+def _refuse_rounded_integers(
+    name: str, listed: Sequence[Any], values: NDArray[Any]
+) -> None:
+    """NumPy makes float64 of a list that no one integer dtype can hold."""
+    is_large = np.isfinite(values) & (np.abs(values) >= 2**53)
+    if is_large.any():
+        exact = np.asarray(listed, object)[is_large]
+        for number, rounded in zip(exact, values[is_large], strict=True):
+            if int(number) != int(rounded):
+                raise InvalidArgumentError(
+                    f"{name} holds {int(number)}, which would be rounded to "
+                    f"{int(rounded)}; keep integers within 2^53 in magnitude"
+                )
 
 
 def _from_torch(name: str, torch: Any, tensor: Any) -> NDArray[Any]:

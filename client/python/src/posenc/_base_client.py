@@ -56,8 +56,8 @@ class BaseClient:
         settings = Settings(
             address=address,
             tls=None if address is None else _settings.choose_tls(tls),
-            token_file=None if token_file is None else _settings.absolute(token_file),
-            store_dir=None if store_dir is None else _settings.absolute(store_dir),
+            token_file=_optional_path("token_file", token_file),
+            store_dir=_optional_path("store_dir", store_dir),
             timeout=_settings.seconds("timeout", timeout),
             connect_timeout=_settings.seconds("connect_timeout", connect_timeout),
             resume_timeout=_settings.seconds("resume_timeout", resume_timeout),
@@ -94,3 +94,7 @@ class BaseClient:
     @property
     def cache_dir(self) -> Path | None:
         return None if self._cache is None else self._cache.directory
+
+
+def _optional_path(name: str, path: PathLike | None) -> Path | None:
+    return None if path is None else _settings.absolute(path, name)

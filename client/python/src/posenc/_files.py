@@ -113,7 +113,7 @@ def file_info(file: PathLike, *, tensor: str | None = None) -> FileInfo:
 
 def read_tensor(name: str, file: PathLike) -> Input | NDArray[Any]:
     """The one tensor of a `.safetensors`, `.npy` or `.npz` file, mapped if possible."""
-    with _opened(file) as (path, stream):
+    with _opened(file, name) as (path, stream):
         match _format_of(stream):
             case "safetensors":
                 info = _find_in_safetensors(path, stream, None)
@@ -152,8 +152,8 @@ def only_array(name: str, archive: Mapping[str, Array]) -> Array:
 
 
 @contextlib.contextmanager
-def _opened(file: PathLike) -> Iterator[tuple[Path, BinaryIO]]:
-    path = absolute(file)
+def _opened(file: PathLike, name: str = "file") -> Iterator[tuple[Path, BinaryIO]]:
+    path = absolute(file, name)
     try:
         with path.open("rb") as stream:
             yield path, stream

@@ -12,6 +12,7 @@ import weakref
 from pathlib import Path
 
 from posenc._errors import UnavailableError
+from posenc._settings import path_variable
 
 # Becomes the server, and leaves a watcher in its process group. The watcher's input
 # ends when this process does, even by SIGKILL. PR_SET_PDEATHSIG would not do: it
@@ -34,6 +35,9 @@ class LocalServer:
     """Listens on a socket that only this user can reach. Ready once it is made."""
 
     def __init__(self, store_dir: Path | None) -> None:
+        # The server would take its store from these, so refuse a URL in them.
+        if store_dir is None and path_variable("POSENC_STORE") is None:
+            path_variable("XDG_DATA_HOME")
         program = _find_program()
         fits = len(os.fsencode(tempfile.gettempdir())) + 24 < _LONGEST_SOCKET_PATH
         directory = Path(tempfile.mkdtemp("", "posenc-", None if fits else "/tmp"))

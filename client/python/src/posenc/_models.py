@@ -32,7 +32,7 @@ def read_config(model: Model) -> bytes:
 
 
 def _read_file(model: PathLike) -> bytes:
-    path = absolute(model)
+    path = absolute(model, "model")
     try:
         if path.is_dir():
             path /= "config.json"

@@ -7,6 +7,7 @@ with the name of a oneof holds whichever member is set.
 
 import dataclasses
 import functools
+import math
 import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
@@ -166,7 +167,7 @@ def _set(message: Message, name: str, value: Any) -> None:
             items = value.tolist() if hasattr(value, "tolist") else value
             if isinstance(items, str | bytes) or not isinstance(items, Iterable):
                 raise _wrong(name, value, "a list")
-            target.extend([_convert(field, name, item) for item in items])
+            target.extend([_convert_item(field, name, item) for item in items])
         elif field.message_type is not None:
             target.CopyFrom(_convert(field, name, value))
             target.SetInParent()
@@ -194,6 +195,18 @@ def _member_for(group: Any, name: str, value: Any) -> Any:
             f"{name} is a {type(value).__name__}; use its attribute .{name}"
         )
     raise _wrong(name, value, _one_of(f"posenc.{c.__name__}" for c in choices))
+
+
+def _convert_item(field: Any, name: str, item: Any) -> Any:
+    if getattr(item, "ndim", None) == 0:
+        item = item.item()
+    converted = _convert(field, name, item)
+    if isinstance(converted, float) and converted != item and not math.isnan(converted):
+        raise InvalidArgumentError(
+            f"{name} holds {item!r}, which would be rounded to {converted!r}; convert "
+            "the values to float64 first"
+        )
+    return converted
 
 
 def _convert(field: Any, name: str, value: Any) -> Any:

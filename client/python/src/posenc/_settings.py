@@ -11,6 +11,9 @@ from posenc._errors import InvalidArgumentError
 
 PathLike = str | os.PathLike[str]
 
+# One slash is enough, since `Path("s3://bucket")` drops the other.
+_URL = re.compile(r"\s*([a-z][a-z0-9+.:-]+):/", re.IGNORECASE)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TLS:
@@ -39,6 +42,7 @@ class TLS:
                 continue
             if not isinstance(path, str | os.PathLike) or "-----BEGIN" in str(path):
                 raise InvalidArgumentError(f"{name} is not a path; name a PEM file")
+            refuse_url(name, path)
             object.__setattr__(self, name, os.path.abspath(path))
 
 
@@ -59,9 +63,25 @@ def variable(name: str) -> str | None:
     return os.environ.get(name) or None
 
 
-def absolute(path: PathLike) -> Path:
+def path_variable(name: str) -> str | None:
+    if (path := variable(name)) is not None:
+        refuse_url(name, path)
+    return path
+
+
+def refuse_url(name: str, path: PathLike) -> None:
+    """The error shows only the scheme, since the rest may hold a password."""
+    if url := _URL.match(os.fsdecode(path)):
+        raise InvalidArgumentError(
+            f"{name} is a URL ({url[1]}://...), but posenc reads and writes only "
+            "files on this machine; give a local path"
+        )
+
+
+def absolute(path: PathLike, name: str = "file") -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise InvalidArgumentError(f"{path!r:.80} is not a path; use a str or a Path")
+    refuse_url(name, path)
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
@@ -92,9 +112,9 @@ def choose_tls(tls: TLS | bool | None) -> TLS | None:
     if switch not in ("true", "false", "1", "0"):
         raise InvalidArgumentError(f"POSENC_TLS is {switch!r}; use true or false")
     found = TLS(
-        ca=variable("POSENC_TLS_CA"),
-        client_cert=variable("POSENC_TLS_CLIENT_CERT"),
-        client_key=variable("POSENC_TLS_CLIENT_KEY"),
+        ca=path_variable("POSENC_TLS_CA"),
+        client_cert=path_variable("POSENC_TLS_CLIENT_CERT"),
+        client_key=path_variable("POSENC_TLS_CLIENT_KEY"),
         server_name=variable("POSENC_TLS_SERVER_NAME"),
     )
     wanted = tls or switch in ("true", "1") or found != TLS()
@@ -107,9 +127,10 @@ def choose_cache_dir(cache_dir: PathLike | bool | None) -> Path | None:
     if cache_dir is None or cache_dir is True or cache_dir == "":
         # A container's user may have no home, and then "~" is left as it is.
         home = os.path.expanduser("~").removeprefix("~")
-        caches = variable("XDG_CACHE_HOME") or f"{home}/.cache"
-        cache_dir = variable("POSENC_CACHE_DIR") or Path(caches, "posenc")
-    return absolute(cache_dir)
+        cache_dir = path_variable("POSENC_CACHE_DIR") or Path(
+            path_variable("XDG_CACHE_HOME") or f"{home}/.cache", "posenc"
+        )
+    return absolute(cache_dir, "cache_dir")
 
 
 def check_token(token: str, source: str) -> str:
