@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 
@@ -61,6 +62,13 @@ def bound_socket():
     own = socket.socket()
     own.bind(("127.0.0.1", 0))
     return own, f"127.0.0.1:{own.getsockname()[1]}"
+
+
+def connections_to(server):
+    """How many are established with its port."""
+    port = int(server.address.rpartition(":")[2])
+    tables = "".join(file.read_text() for file in Path("/proc/net").glob("tcp*"))
+    return tables.count(f":{port:04X} 01 ")
 
 
 LLAMA = {

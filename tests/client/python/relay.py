@@ -16,11 +16,15 @@ class Call:
 
 
 class Relay(grpc.GenericRpcHandler):
-    """Each call takes the next of `faults`, which turns its responses into others."""
+    """Each call takes the next of `faults`, which turns its responses into others.
+
+    Each upload takes the next of `damaged_requests`: the number of a request to damage.
+    """
 
     def __init__(self, upstream):
         self.calls = []
         self.faults = []
+        self.damaged_requests = []
         self._channel = grpc.insecure_channel(upstream)
         self._server = grpc.server(ThreadPoolExecutor(16), [self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
@@ -47,10 +51,13 @@ class Relay(grpc.GenericRpcHandler):
             self.calls.append(call)
 
             def recorded():
+                damaged = None
                 try:
-                    for request in requests:
+                    for number, request in enumerate(requests):
                         call.requests.append(request)
-                        yield request
+                        if number == 1 and self.damaged_requests:
+                            damaged = self.damaged_requests.pop(0)
+                        yield flip_a_bit(request) if number == damaged else request
                 except grpc.RpcError:
                     return
 

@@ -153,19 +153,62 @@ def test_the_least_recently_used_goes_and_other_files_stay(relay, folder):
     (folder / "notes.entry").write_bytes(bytes(99_999))
     with posenc.Client(relay.address, cache_dir=folder, cache_size=7000) as client:
 
-        def is_fetched(start):
+        def is_fetched(n):
             for file in folder.iterdir():  # The clock may tick slower than the test.
                 os.utime(file, (0, file.stat().st_mtime - 10))
             calls = len(relay.calls)
-            client.table(WIDE, range(start, start + 1))  # Three fit.
+            client.table(posenc.Sinusoidal(512, base=9 + n), range(1))  # Three fit.
             return len(relay.calls) > calls
 
-        fetched = [start for start in (0, 1, 2, 0, 3, 0, 2, 1) if is_fetched(start)]
+        fetched = [n for n in (0, 1, 2, 0, 3, 0, 2, 1) if is_fetched(n)]
         assert fetched == [0, 1, 2, 3, 1]
         with pytest.warns(posenc.CacheWarning, match="cache_size is 7000"):
             assert client.table(WIDE, range(4)).shape == (4, 512)
     sizes = sorted(file.stat().st_size for file in folder.iterdir())
     assert len(sizes) == 4 and sizes[-1] == 99_999 and sum(sizes[:-1]) <= 7000
+
+
+@pytest.mark.parametrize(
+    "positions", [lambda i: [i], lambda i: range(i, i + 1)], ids=["list", "range"]
+)
+@pytest.mark.parametrize("limit", ["entries", "bytes"])
+def test_decoding_evicts_no_table_and_seldom_lists_the_directory(
+    server, folder, monkeypatch, limit, positions
+):
+    def what_a_job_needs(client):
+        tables = (WIDE, range(1024)), (PAPER, range(9)), (posenc.Alibi(4), range(2))
+        return [client.table(*t).tobytes() for t in tables], client.resolve_model(LLAMA)
+
+    size = {"entries": 2**30, "bytes": 2**21 + 50_000}[limit]
+    with posenc.Client(server.address, cache_dir=folder, cache_size=size) as client:
+        fetched = what_a_job_needs(client)
+        if limit == "entries":
+            tables = set(folder.iterdir())
+            client.table(WIDE, positions(1))
+            [step] = set(folder.iterdir()) - tables
+            for number in range(2000):  # As earlier steps would have left them.
+                step.with_name(f"{number:064}{step.name[64:]}").touch()
+        listings, scandir = [], os.scandir
+        monkeypatch.setattr(os, "scandir", lambda d: listings.append(d) or scandir(d))
+        for i in range(1, 200):
+            assert_rounded(client.table(WIDE, positions(i)), sinusoids([i], 512))
+        assert len(listings) <= 4
+    server.kill()
+    sizes = [file.stat().st_size for file in folder.iterdir()]
+    assert sum(sizes) <= size and len(sizes) < 2150
+    with posenc.Client(server.address, cache_dir=folder, timeout=0.2) as client:
+        assert what_a_job_needs(client) == fetched
+
+
+def test_many_small_tables_evict_no_large_one(relay, cached, folder):
+    cached.table(WIDE, range(1024))
+    for number in range(2048):
+        (folder / f"{number:064}.entry").touch()
+    for rows in range(1, 70):
+        cached.table(PAPER, range(rows))
+    assert len(list(folder.iterdir())) < 2048 + 64
+    cached.table(WIDE, range(1024))
+    assert len(relay.calls) == 70
 
 
 def test_of_eight_ranks_that_start_at_once_one_fetches(relay, folder):

@@ -8,7 +8,6 @@ import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import numpy as np
@@ -18,6 +17,7 @@ from expected import (
     assert_rounded,
     assert_same,
     bound_socket,
+    connections_to,
     normal,
     output_of,
     sinusoids,
@@ -99,7 +99,9 @@ def test_a_damaged_chunk_is_fetched_again_but_not_for_ever(relay, relayed):
     relay.faults = [rewrite(1, flip_a_bit)] * 3
     with pytest.raises(posenc.DataLossError, match="row 0 .* wrong checksum"):
         relayed.table(WIDE, range(1200))
-    relay.faults = [rewrite(0, flip_a_bit)]
+    relay.faults = [rewrite(0, flip_a_bit)] * 2
+    assert_rounded(relayed.rows(WIDE, range(9)), sinusoids(range(9), 512))
+    relay.faults = [rewrite(0, flip_a_bit)] * 3
     with pytest.raises(posenc.DataLossError):
         relayed.rows(WIDE, range(9))
 
@@ -394,19 +396,44 @@ def test_closing_a_client_ends_another_thread_s_call(relay, relayed):
 
 
 def test_dropped_streams_leave_no_connection_behind(server):
-    def connections():
-        """Those that are established with the server's port."""
-        port = int(server.address.rpartition(":")[2])
-        tables = "".join(file.read_text() for file in Path("/proc/net").glob("tcp*"))
-        return tables.count(f":{port:04X} 01 ")
-
     with posenc.Client(server.address) as client:
         with client.iter_table(WIDE, range(2**20)) as stream:
             next(stream)
         with pytest.raises(ZeroDivisionError):
             client.table(WIDE, range(2**14), cache=False, progress=lambda *_: 1 / 0)
-        assert connections() == 1
-    eventually(lambda: connections() == 0)
+        assert connections_to(server) == 1
+    eventually(lambda: connections_to(server) == 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "responses"),
+    [
+        (lambda client: client.table(WIDE, range(2000)), 0),
+        (lambda client: client.table(WIDE, range(2000)), 2),
+        (lambda client: client.describe(WIDE), 0),
+        (lambda client: client.encode(normal(2000, 512), WIDE), 2),
+        (lambda client: client.store.publish("model", normal(9, 512)), 0),
+    ],
+    ids=["table's header", "table", "describe", "encode", "publish"],
+)
+def test_ctrl_c_leaves_no_connection_behind(relay, relayed, call, responses):
+    hanging = threading.Event()
+    relay.faults = [hang_after(responses, hanging)]
+
+    def interrupt():
+        hanging.wait(60)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as kept:
+            threading.Thread(target=interrupt).start()
+            call(relayed)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert kept and connections_to(relay) == 1
+    relayed.close()
+    eventually(lambda: connections_to(relay) == 0, seconds=10)
 
 
 def test_the_thread_that_begins_calls_holds_on_to_no_input(client):

@@ -6,10 +6,12 @@ import inspect
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from io import FileIO
 from pathlib import Path
+from typing import Literal
 
 from posenc._arrays import byte_size
 from posenc._cache_files import Entry, Part, entry_size, read_entry, remove_if_abandoned
@@ -22,14 +24,31 @@ from posenc._version import __version__
 Key = tuple[str | bytes, ...]
 
 # Nothing else in the directory is ever counted or deleted.
-_OUR_FILES = re.compile(r"[0-9a-f]{64}\.(entry|part)")
-# Each write lists the directory.
-_MAX_ENTRIES = 2048
+_OUR_FILES = re.compile(r"[0-9a-f]{64}(-step)?\.(entry|part)")
+_STEP_SUFFIX = "-step"
+
+# Each kind of entry has its own limit, so that many of one cannot evict another.
+_Kind = Literal["step", "small", "large"]
+_MAX_ENTRIES_OF_A_KIND = 2048
+_LARGE_BYTES = 1 << 20
+
+# Listing the directory takes longer than fetching a small result.
+_WRITES_PER_LISTING = 64
+
 _INNER_MODULES = ("posenc.", "contextlib")
 
 
 class DiskCache:
-    """No failure of the disk fails a call: it costs a `CacheWarning`."""
+    """No failure of the disk fails a call: it costs a `CacheWarning`.
+
+    A step is the result of one step of decoding. Steps are evicted first, and evict
+    only other steps.
+    """
+
+    # What may be written before the directory is listed again. Threads that race for
+    # these only move the next listing.
+    _free_bytes = 0
+    _writes_left = 0
 
     def __init__(self, directory: Path, max_bytes: int) -> None:
         self.directory = directory
@@ -42,9 +61,10 @@ class DiskCache:
         retry: Retry,
         fetch: Callable[[], Answer],
         progress: Progress | None,
+        is_step: bool,
     ) -> Entry:
         """Loads a table, or fetches and stores it if no other process is doing so."""
-        name = _name_of(key)
+        name = _name_of(key) + (_STEP_SUFFIX if is_step else "")
         entry = self._load(name)
         if entry is None:
             with self._claim(name, retry.remaining() / 2) as part:
@@ -128,8 +148,10 @@ class DiskCache:
             part.release()
             return
         with self._writing(part):
-            self._evict(room=size)
-            part.begin(info)
+            if self._make_room(size, _kind_of(part.entry.name, size)):
+                part.begin(info)
+            else:
+                part.release()
 
     def _write(self, part: Part | None, data: bytes | memoryview) -> None:
         if part is not None and part.is_held:
@@ -139,8 +161,8 @@ class DiskCache:
     def _commit(self, part: Part | None) -> None:
         if part is not None and part.is_held:
             with self._writing(part):
-                part.commit()
-                self._evict(room=0)  # Others may have written meanwhile.
+                if _kind_of(part.entry.name, part.commit()) == "large":
+                    self._evict(room=0)  # Others may have written meanwhile.
 
     @contextlib.contextmanager
     def _writing(self, part: Part) -> Iterator[None]:
@@ -150,8 +172,21 @@ class DiskCache:
             part.release()
             self._warn(error)
 
-    def _evict(self, room: int) -> None:
-        """Deletes abandoned parts, and then the entries that were used longest ago."""
+    def _make_room(self, size: int, kind: _Kind) -> bool:
+        """Gives False for a step that would fit only in the place of a table."""
+        if kind == "step":
+            if self._writes_left <= 0:
+                self._evict(room=size * _WRITES_PER_LISTING, only_steps=True)
+        elif kind == "large" or self._writes_left <= 0 or size > self._free_bytes:
+            self._evict(room=size)
+        self._writes_left -= 1
+        if kind == "step" and size > self._free_bytes:
+            return False
+        self._free_bytes -= size
+        return True
+
+    def _evict(self, room: int, only_steps: bool = False) -> None:
+        """Deletes abandoned parts, then steps, then other entries, each by last use."""
         entries = []
         for file in list(os.scandir(self.directory)):
             if not _OUR_FILES.fullmatch(file.name):
@@ -159,15 +194,20 @@ class DiskCache:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 status = file.stat()
                 if file.name.endswith(".entry"):
-                    entries.append((status.st_mtime_ns, status.st_size, file.path))
+                    kind = _kind_of(file.name, status.st_size)
+                    order = kind != "step", status.st_mtime_ns
+                    entries.append((order, kind, status.st_size, file.path))
                 else:
                     remove_if_abandoned(Path(file.path), status.st_mtime)
-        total, count = room + sum(size for _, size, _ in entries), len(entries)
-        for _, size, path in sorted(entries):
-            if total <= self.max_bytes and count <= _MAX_ENTRIES:
-                return
-            Path(path).unlink(missing_ok=True)
-            total, count = total - size, count - 1
+        free = self.max_bytes - sum(size for _, _, size, _ in entries)
+        counts = Counter(kind for _, kind, _, _ in entries)
+        for _, kind, size, path in sorted(entries):
+            makes_room = free < room and (kind == "step" or not only_steps)
+            if makes_room or counts[kind] > _MAX_ENTRIES_OF_A_KIND:
+                Path(path).unlink(missing_ok=True)
+                free += size
+                counts[kind] -= 1
+        self._free_bytes, self._writes_left = free, _WRITES_PER_LISTING
 
     def _warn(self, error: OSError) -> None:
         if not self._has_warned:
@@ -176,6 +216,12 @@ class DiskCache:
                 f"cannot use the cache in {str(self.directory)!r} ({error.strerror}), "
                 "so results may not outlast an outage; choose another cache_dir"
             )
+
+
+def _kind_of(file_name: str, size: int) -> _Kind:
+    if _STEP_SUFFIX in file_name:
+        return "step"
+    return "small" if size < _LARGE_BYTES else "large"
 
 
 def _name_of(key: Key) -> str:

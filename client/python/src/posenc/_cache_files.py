@@ -99,7 +99,7 @@ class Part:
     """An entry that is being written, under a lock that ends with its process."""
 
     def __init__(self, entry: Path, file: FileIO) -> None:
-        self._entry = entry
+        self.entry = entry
         self._file = file
         self._checksum = xxhash.xxh3_64(entry.stem.encode())
         self._trailer = b""
@@ -129,18 +129,20 @@ class Part:
         self._unwritten += data
         self._flush(len(self._unwritten) // _HUGE_PAGE_BYTES * _HUGE_PAGE_BYTES)
 
-    def commit(self) -> None:
+    def commit(self) -> int:
+        """Gives the entry's size."""
         # With no fsync, a crash may leave a damaged entry, which its checksum shows.
         self.write(self._trailer)
         self._unwritten += self._checksum.digest()
         self._flush(len(self._unwritten))
-        os.rename(self._file.name, self._entry)
-        with contextlib.suppress(OSError):
-            status = os.fstat(self._file.fileno())
-            if status.st_size >= _HUGE_PAGE_BYTES:
+        status = os.fstat(self._file.fileno())
+        os.rename(self._file.name, self.entry)
+        if status.st_size >= _HUGE_PAGE_BYTES:
+            with contextlib.suppress(OSError):
                 # Writing over it would reach the arrays that map it.
                 os.fchmod(self._file.fileno(), status.st_mode & 0o444)
         self._file.close()
+        return status.st_size
 
     def release(self) -> None:
         if self.is_held:

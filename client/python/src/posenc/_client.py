@@ -77,16 +77,16 @@ class Client(BaseClient):
         output = Output(framework)
         spec, rows, name = _table_query(spec, positions, dtype, output)
         retry = Retry(self._connection)
-        may_stop = progress is not None  # It may raise, to stop the call.
         if self._cache is None or not cache:
-            answer = _tables.get_table(retry, spec, rows, name, may_stop)
+            answer = _tables.get_table(retry, spec, rows, name)
             return output.wrap(answer.read(progress), answer.info)
         pinned = pin(self._connection, self._cache, spec)
         data, info = self._cache.table(
             _tables.table_key(pinned, rows, name),
             retry,
-            lambda: _tables.get_table(retry, pinned, rows, name, may_stop),
+            lambda: _tables.get_table(retry, pinned, rows, name),
             progress,
+            is_step=_tables.is_decoding_step(rows),
         )
         return output.wrap(data, info)
 
@@ -101,7 +101,7 @@ class Client(BaseClient):
         """`table` in pieces, past the disk cache."""
         output, retry = Output(framework), Retry(self._connection)
         query = _table_query(spec, positions, dtype, output)
-        answer = _tables.get_table(retry, *query, may_be_dropped=True)
+        answer = _tables.get_table(retry, *query, may_be_left_unread=True)
         return Stream(answer, retry, output)
 
     def rows(

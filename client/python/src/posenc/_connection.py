@@ -5,6 +5,8 @@ import functools
 import math
 import ssl
 import threading
+import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,18 +14,23 @@ import grpc
 
 from posenc import _fork
 from posenc._arrays import allocate
+from posenc._call import Call
 from posenc._errors import FailedPreconditionError, InvalidArgumentError
 from posenc._frames import CHUNK_BYTES
 from posenc._local_server import LocalServer
+from posenc._proxy import is_local
 from posenc._schemas import POOL
 from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
-from posenc._starter import begin_safely
 
 # One request, or a stream of them, already serialised.
 Requests = bytes | Iterator[bytes]
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _WATCH_SECONDS = 0.05
+# While no server can be reached: how long to wait for the channel that is in use, and
+# then for a new one.
+_RECONNECT_SECONDS = 0.25
+_NEW_CHANNEL_SECONDS = 1.0
 
 _CHANNEL_OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
@@ -39,7 +46,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.http2.max_pings_without_data", 0),
     # A new client does not inherit another's back-off.
     ("grpc.use_local_subchannel_pool", 1),
-    # The answer to a single request is read on the caller's thread, with no hand-over.
+    # The answer to a single request is read without starting a thread of gRPC's.
     ("SingleThreadedUnaryStream", 1),
 )
 
@@ -60,6 +67,10 @@ class Connection:
         self._token = token
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
+        # Also those that were replaced, for as long as their calls last.
+        self._channels: weakref.WeakSet[grpc.Channel] = weakref.WeakSet()
+        self._make_channel: Callable[[], grpc.Channel]
+        self._next_new_channel = 0.0
         self._local_server: LocalServer | None = None
         self._closed = False
         _let_heap_keep_freed_chunks()
@@ -76,52 +87,40 @@ class Connection:
 
     def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
         """Makes one attempt at a call, and gives all its responses."""
-        if isinstance(requests, bytes):
-            # Only the blocking form needs no thread. Ctrl-C cancels it.
-            return [
-                self._invoke("unary_unary", f"/posenc.v1.{method}", requests, timeout)
-            ]
-        call = self.stream(method, requests, timeout)
-        try:
-            return list(call)
-        finally:
-            call.cancel()
+        with contextlib.closing(self.stream(method, requests, timeout)) as call:
+            return call.run(list)
 
     def call_watched(
         self, method: str, requests: Requests, timeout: float, watch: Callable[[], None]
     ) -> bytes:
         """One attempt at an upload, during which this thread keeps calling `watch`."""
-        call = self._invoke("stream_unary", f"/posenc.v1.{method}", requests, timeout)
-        _fork.keep_in_children(call)
-        try:
+        path = f"/posenc.v1.{method}"
+        call = self._new_call(self._open(), "stream_unary", path, requests, timeout)
+        with contextlib.closing(call):
             while True:
                 with contextlib.suppress(grpc.FutureTimeoutError):
-                    response: bytes = call.result(_WATCH_SECONDS)
+                    response: bytes = call.run(lambda it: it.result(_WATCH_SECONDS))
                     return response
                 watch()
-        finally:
-            call.cancel()
 
-    def stream(self, method: str, requests: Requests, timeout: float) -> Any:
-        """Starts one attempt at a call with many responses. Cancel it when done.
+    def stream(self, method: str, requests: Requests, timeout: float) -> Call:
+        """One attempt at a call. Close it when done.
 
-        The answer to `bytes` comes sooner, but if it is cancelled half-way, grpcio
-        never frees the call. So what may well be left unread takes an iterator.
+        The answer to `bytes` comes sooner, but grpcio serves the connection only while
+        it is being read. So what may be left unread for long takes an iterator.
         """
         kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
-        call = self._invoke(kind, f"/posenc.v1.{method}", requests, timeout)
-        _fork.keep_in_children(call)
-        return call
+        path = f"/posenc.v1.{method}"
+        return self._new_call(self._open(), kind, path, requests, timeout)
 
     def wait_until_connected(self, timeout: float) -> bool:
-        # Only a waiting call drives the channel's own attempts to reconnect.
-        try:
-            self._invoke(
-                "unary_unary", _HEALTH_CHECK, b"", timeout, wait_for_ready=True
-            )
-        except grpc.RpcError as error:
-            return error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
-        return True
+        stop = time.monotonic() + timeout
+        while (left := stop - time.monotonic()) > 0:
+            if self._connects(self._open(), min(timeout / 2, left, _RECONNECT_SECONDS)):
+                return True
+            if self._replace_channel(stop - time.monotonic()):
+                return True
+        return False
 
     def has_token(self) -> bool:
         return self._find_token() is not None
@@ -130,8 +129,8 @@ class Connection:
         self._closed = True
         if not _fork.grpc_is_inherited():
             with self._lock:
-                if self._channel is not None:
-                    self._channel.close()
+                for channel in self._channels:
+                    channel.close()
                 if self._local_server is not None:
                     self._local_server.stop()
 
@@ -139,24 +138,63 @@ class Connection:
         if self._closed:
             raise FailedPreconditionError("the client is closed; make a new one")
 
-    def _invoke(
-        self, kind: str, path: str, requests: Requests, timeout: float, **options: bool
-    ) -> Any:
-        token, channel = self._find_token(), self._open()
+    def _connects(self, channel: grpc.Channel, timeout: float) -> bool:
+        # Only a waiting call drives the channel's own attempts to reconnect.
+        call = self._new_call(
+            channel, "unary_stream", _HEALTH_CHECK, b"", timeout, wait_for_ready=True
+        )
         try:
-            method = getattr(channel, kind)(path)
-            begin = functools.partial(
-                method.future if kind == "stream_unary" else method,
-                requests,
-                # gRPC takes a deadline centuries away for one that has passed.
-                timeout=max(timeout, 0) if timeout < 1e8 else None,
-                metadata=token and (("authorization", f"Bearer {token}"),),
-                **options,
-            )
-            return begin() if kind == "unary_unary" else begin_safely(begin)
-        except ValueError:
-            self.check_open()  # Another thread may have closed the channel just now.
-            raise
+            with contextlib.closing(call):
+                call.run(list)
+        except grpc.RpcError as error:
+            return error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
+        return True
+
+    def _replace_channel(self, timeout: float) -> bool:
+        """Tries a new channel, at most once a second, and keeps it if it connects.
+
+        A channel whose name did not resolve waits up to two minutes before it looks
+        the name up again, and grpcio has no way to shorten that.
+        """
+        with self._lock:
+            self.check_open()
+            if timeout <= 0 or time.monotonic() < self._next_new_channel:
+                return False
+            self._next_new_channel = time.monotonic() + _NEW_CHANNEL_SECONDS
+            channel = self._new_channel()
+        if not self._connects(channel, min(timeout, _NEW_CHANNEL_SECONDS)):
+            channel.close()
+            return False
+        with self._lock:
+            self._channel = channel
+        return True
+
+    def _new_call(
+        self,
+        channel: grpc.Channel,
+        kind: str,
+        path: str,
+        requests: Requests,
+        timeout: float,
+        **options: bool,
+    ) -> Call:
+        token = self._find_token()
+
+        def begin() -> Any:
+            try:
+                method = getattr(channel, kind)(path)
+                return (method.future if kind == "stream_unary" else method)(
+                    requests,
+                    # gRPC takes a deadline centuries away for one that has passed.
+                    timeout=max(timeout, 0) if timeout < 1e8 else None,
+                    metadata=token and (("authorization", f"Bearer {token}"),),
+                    **options,
+                )
+            except ValueError:
+                self.check_open()  # Another thread may have closed the channel.
+                raise
+
+        return Call(channel, begin)
 
     def _open(self) -> grpc.Channel:
         _fork.claim_grpc()
@@ -166,11 +204,18 @@ class Connection:
                 self._local_server.stop()
                 self._channel = None  # It closes when other threads are done with it.
             if self._channel is None:
-                self._channel = self._connect()
-                _fork.keep_in_children(self._channel)
+                self._make_channel = self._prepare_channels()
+                self._channel = self._new_channel()
             return self._channel
 
-    def _connect(self) -> grpc.Channel:
+    def _new_channel(self) -> grpc.Channel:
+        channel = self._make_channel()
+        self._channels.add(channel)
+        _fork.keep_in_children(channel)
+        return channel
+
+    def _prepare_channels(self) -> Callable[[], grpc.Channel]:
+        """Starts the private server, or reads the TLS files."""
         address, tls = self.settings.address, self.settings.tls
         if address is None:
             self._local_server = LocalServer(self.settings.store_dir)
@@ -180,12 +225,14 @@ class Connection:
         options: list[tuple[str, Any]] = [
             *_CHANNEL_OPTIONS,
             ("grpc.min_reconnect_backoff_ms", max(patience, 100)),
+            ("grpc.enable_http_proxy", int(not is_local(address))),
         ]
         if tls is None:
-            return grpc.insecure_channel(address, options)
+            return functools.partial(grpc.insecure_channel, address, options)
         if tls.server_name is not None:
             options.append(("grpc.ssl_target_name_override", tls.server_name))
-        return grpc.secure_channel(address, _credentials(tls), options)
+        credentials = _credentials(tls)
+        return functools.partial(grpc.secure_channel, address, credentials, options)
 
     def _find_token(self) -> str | None:
         if self.settings.address is None:

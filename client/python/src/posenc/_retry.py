@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from posenc import _errors
 from posenc._connection import Connection, Requests, find_method
+from posenc._proxy import proxy_advice
 from posenc._schemas import Message, message_class
 
 _Code = grpc.StatusCode
@@ -33,6 +34,8 @@ _RETRIED = (_Code.UNAVAILABLE, _Code.CANCELLED, _Code.DEADLINE_EXCEEDED)
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
 
+_DAMAGED_ATTEMPTS_IN_A_ROW = 3
+
 # gRPC may take this many of an upload's requests and still have reached no server.
 _REQUESTS_IN_DOUBT = 4
 
@@ -53,6 +56,7 @@ class Retry:
         self._progressed = False
         self._give_up: float | None = None  # Set by the first failure in a row.
         self._most_requests = _REQUESTS_IN_DOUBT
+        self._damaged_attempts = 0
 
     def remaining(self) -> float:
         return self._deadline - time.monotonic()
@@ -64,6 +68,16 @@ class Retry:
         self.connection.has_answered = self._progressed = True
         self._pause = _FIRST_PAUSE
         self._give_up = None
+        self._damaged_attempts = 0
+
+    def note_damage(self, what: str) -> None:
+        """Returns if data with a wrong checksum is worth another attempt."""
+        self._damaged_attempts += 1
+        if self._damaged_attempts == _DAMAGED_ATTEMPTS_IN_A_ROW:
+            raise _errors.DataLossError(
+                f"{what} keeps arriving with a wrong checksum; check the network, and "
+                f"the memory of this machine and of {self.connection.name}"
+            )
 
     def note_upload(self, requests: int) -> None:
         """An upload is answered only at its end, so getting further is progress."""
@@ -74,6 +88,9 @@ class Retry:
     def recover(self, error: grpc.RpcError) -> None:
         """Returns when another attempt is due, or raises what `error` means."""
         self.connection.check_open()
+        if _arrived_damaged(error):
+            self.note_damage("the upload")
+            return
         if error.code() not in _RETRIED and not _was_shed(error):
             raise self._translate(error) from error
         pushback = _pushback_seconds(error)
@@ -111,7 +128,7 @@ class Retry:
             mend += " without TLS" if self._settings.tls is None else " with TLS"
         raise _errors.UnavailableError(
             f"{'lost' if self._progressed else 'cannot reach'} {self.connection.name}; "
-            f"{mend} ({error.details()})"
+            f"{mend} ({error.details()}){proxy_advice(self._settings.address)}"
         ) from error
 
     def _choose_when_to_give_up(self) -> float:
@@ -127,6 +144,7 @@ class Retry:
         return _errors.DeadlineExceededError(
             f"the call to {self.connection.name} did not finish in "
             f"{self._timeout:g} s; check the server, or raise the timeout"
+            f"{proxy_advice(self._settings.address)}"
         )
 
     def _translate(self, error: grpc.RpcError) -> _errors.Error:
@@ -160,6 +178,12 @@ def _was_shed(error: grpc.RpcError) -> bool:
     return error.code() == _Code.RESOURCE_EXHAUSTED and any(
         sign in (error.details() or "") for sign in ("RST_STREAM", "Buffers full")
     )
+
+
+def _arrived_damaged(error: grpc.RpcError) -> bool:
+    """A damaged store has the same code, but another attempt would not help there."""
+    details = error.details() or ""
+    return error.code() == _Code.DATA_LOSS and ".checksum at row " in details
 
 
 def _pushback_seconds(error: grpc.RpcError) -> float | None:
@@ -231,7 +255,7 @@ def call_for_all(
             retry.note_upload(upload.taken)
             retry.recover(error)
         else:
-            retry.note_progress()
+            retry.connection.has_answered = True
             return [parse_response(method, answer) for answer in answers]
 
 

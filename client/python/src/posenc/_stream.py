@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any
 
 import grpc
 import numpy as np
@@ -11,9 +10,10 @@ from numpy.typing import NDArray
 
 from posenc import _fork
 from posenc._arrays import STORAGE, Array, Output, allocate, byte_size
+from posenc._call import Call
 from posenc._connection import Requests
 from posenc._descriptions import TensorInfo
-from posenc._errors import DataLossError, FailedPreconditionError, InvalidArgumentError
+from posenc._errors import FailedPreconditionError, InvalidArgumentError
 from posenc._frames import Chunk, read_chunk
 from posenc._records import from_message, read_field
 from posenc._retry import Retry, Upload, malformed, parse_response
@@ -22,8 +22,6 @@ from posenc._specs import Spec
 
 # Told the bytes that are done and the bytes in all, on the caller's thread.
 Progress = Callable[[int, int], object]
-
-_DAMAGED_CHUNKS_IN_A_ROW = 3
 
 
 def check_progress(progress: Progress | None) -> None:
@@ -89,7 +87,7 @@ class _Receiver:
         self.header: Message = None
         self._retry = retry
         self._exchange = exchange
-        self._rows = self._row_bytes = self._next_row = self._damaged = 0
+        self._rows = self._row_bytes = self._next_row = 0
 
     def run(self) -> Generator[memoryview, None, None]:
         """Yields an empty piece for the header, and then each row once."""
@@ -108,19 +106,12 @@ class _Receiver:
                     return
                 self._retry.recover(error)
             except _DamagedChunk:
-                self._damaged += 1
-                if self._damaged == _DAMAGED_CHUNKS_IN_A_ROW:
-                    raise DataLossError(
-                        f"row {self._next_row} from {self._retry.connection.name} "
-                        "keeps arriving with a wrong checksum; check the network and "
-                        "the server's memory"
-                    ) from None
+                self._retry.note_damage(f"row {self._next_row}")
             finally:
-                if not _fork.grpc_is_inherited():
-                    call.cancel()
+                call.close()
 
-    def _attempt(self, call: Any, row: int) -> Generator[memoryview, None, None]:
-        opening = parse_response(self._exchange.method, next(call, b""))
+    def _attempt(self, call: Call, row: int) -> Generator[memoryview, None, None]:
+        opening = parse_response(self._exchange.method, call.read() or b"")
         if not opening.HasField("header"):
             raise malformed("it does not begin with a header")
         if self.header is None:
@@ -130,7 +121,7 @@ class _Receiver:
             raise malformed("it resumes with another dtype or shape")
         while True:
             _fork.claim_grpc()  # The caller may have forked since the last piece.
-            response = next(call, None)
+            response = call.read()
             if response is None:
                 break
             chunk = self._check(response, row)
@@ -138,7 +129,7 @@ class _Receiver:
             known = (self._next_row - row) * self._row_bytes
             row += len(chunk.data) // self._row_bytes
             if row > self._next_row:
-                self._next_row, self._damaged = row, 0
+                self._next_row = row
                 self._retry.note_progress()
                 yield chunk.data[known:]
         if row != self._rows:

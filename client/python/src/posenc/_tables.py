@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from posenc._arrays import allocate, byte_size
 from posenc._connection import Requests
 from posenc._descriptions import TensorInfo
-from posenc._errors import DataLossError, InvalidArgumentError
+from posenc._errors import InvalidArgumentError
 from posenc._positions import MAX_LISTED_COORDINATES, Positions, positions_message
 from posenc._records import from_message, make
 from posenc._retry import Retry, call_unary, malformed
@@ -20,6 +20,7 @@ from posenc._specs import Learned, Spec, T5Buckets, spec_message
 from posenc._stream import Answer, Exchange, chunk_of, receive, resume_at
 
 _MAX_ROWS_VALUES = 262_144
+_MAX_STEP_POSITIONS = 256
 
 
 def get_table(
@@ -27,10 +28,10 @@ def get_table(
     spec: Spec,
     positions: Positions | None,
     dtype: str | None,
-    may_be_dropped: bool = False,
+    may_be_left_unread: bool = False,
 ) -> Answer:
     """Splits a list that is too long for one message over several calls."""
-    get_part = functools.partial(_get_part, retry, dtype, may_be_dropped)
+    get_part = functools.partial(_get_part, retry, dtype, may_be_left_unread)
     if not isinstance(positions, np.ndarray):
         return get_part(spec_message(spec), positions)
     listed = positions
@@ -58,7 +59,7 @@ def get_table(
 def _get_part(
     retry: Retry,
     dtype: str | None,
-    may_be_dropped: bool,
+    may_be_left_unread: bool,
     spec: Message,
     positions: Positions | None,
     earlier_header: Message | None = None,
@@ -76,7 +77,7 @@ def _get_part(
             resume_at(row, header, request)
         serialized = request.SerializeToString()
         # `Connection.stream` says why.
-        return row, iter([serialized]) if may_be_dropped else serialized
+        return row, iter([serialized]) if may_be_left_unread else serialized
 
     return receive(retry, Exchange("EncodingService/GetTable", start, row_axes=None))
 
@@ -96,15 +97,24 @@ def get_rows(
         positions=positions_message(positions),
         dtype=dtype,
     )
-    response = call_unary(retry, "EncodingService/GetRows", request)
-    info, chunk = from_message(response.header.tensor), chunk_of(response.chunk)
-    if not chunk.is_intact():
-        raise DataLossError("the rows arrived with a wrong checksum; ask again")
+    while True:
+        response = call_unary(retry, "EncodingService/GetRows", request)
+        if (chunk := chunk_of(response.chunk)).is_intact():
+            break
+        retry.note_damage("the answer")
+    info = from_message(response.header.tensor)
     if info.dtype is None or len(chunk.data) != byte_size(info):
         raise malformed(f"it has {len(chunk.data)} bytes for {info}")
     data = allocate(len(chunk.data))
     data.data[:] = chunk.data
     return data, info
+
+
+def is_decoding_step(positions: Positions | None) -> bool:
+    """Whether these are a few positions, and not a whole table from position 0."""
+    if positions is None or (isinstance(positions, range) and positions.start == 0):
+        return False
+    return len(positions) <= _MAX_STEP_POSITIONS
 
 
 def table_key(
