@@ -46,14 +46,18 @@ absl::StatusOr<Tensor> Client::GetRows(const v1::EncodingSpec& spec,
   *request.mutable_spec() = spec;
   *request.mutable_positions() = positions;
   request.set_dtype(dtype);
-  POSENC_ASSIGN_OR_RETURN(
-      const v1::GetRowsResponse response,
-      CallUnary(endpoint_, unary_->stub, &Stub::GetRows, request));
-  const ByteSpan data = AsBytes(response.chunk().data());
-  if (Checksum(data) != response.chunk().checksum()) {
-    return absl::DataLossError(
-        "the rows arrived with a wrong checksum; ask again");
-  }
+  v1::GetRowsResponse response;
+  ByteSpan data;
+  const auto attempt = [&](grpc::ClientContext& context) {
+    const client_internal::Attempt result = client_internal::AttemptUnary(
+        endpoint_, unary_->stub, &Stub::GetRows, context, request, response);
+    data = AsBytes(response.chunk().data());
+    return result.status.ok() && Checksum(data) != response.chunk().checksum()
+               ? client_internal::Attempt::Damaged("the answer")
+               : result;
+  };
+  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
+      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
   POSENC_ASSIGN_OR_RETURN(
       BufferSource rows,
       BufferSource::Create(response.header().tensor(), data));

@@ -68,9 +68,9 @@ absl::StatusOr<v1::Diagnosis> InspectClient::Diagnose(
 
   // Each attempt starts from the first row, so only a few count as progress.
   int renewals_left = 3;
-  v1::InspectService::Stub stub(endpoint_.channel);
   v1::DiagnoseResponse response;
   const auto attempt = [&](grpc::ClientContext& context) {
+    v1::InspectService::Stub stub(client_internal::ChannelOf(endpoint_));
     const auto stream = stub.Diagnose(&context, &response);
     bool made_progress = false;
     const absl::Status sent = stream->Write(opening)

@@ -30,9 +30,9 @@ absl::StatusOr<std::string> InspectClient::Plot(v1::PlotHeader header,
 
   // Each attempt starts from the first row, so only a few count as progress.
   int renewals_left = 3;
-  v1::InspectService::Stub stub(endpoint_.channel);
   std::string svg;
   const auto attempt = [&](grpc::ClientContext& context) {
+    v1::InspectService::Stub stub(client_internal::ChannelOf(endpoint_));
     const auto stream = stub.Plot(&context);
     bool made_progress = false;
     const absl::Status sent =

@@ -3,6 +3,7 @@
 
 #include "client/cpp/raw_streams.h"
 
+#include "client/cpp/channel.h"
 #include "grpcpp/impl/rpc_method.h"
 #include "wire/byte_buffers.h"
 
@@ -16,15 +17,16 @@ std::unique_ptr<grpc::ClientReader<ByteBuffer>> StartDownload(
     const google::protobuf::Message& request) {
   return std::unique_ptr<grpc::ClientReader<ByteBuffer>>(
       grpc::internal::ClientReaderFactory<ByteBuffer>::Create(
-          endpoint.channel.get(), RpcMethod(path, RpcMethod::SERVER_STREAMING),
-          &context, ToByteBuffer(MessageFrame(request))));
+          ChannelOf(endpoint).get(),
+          RpcMethod(path, RpcMethod::SERVER_STREAMING), &context,
+          ToByteBuffer(MessageFrame(request))));
 }
 
 std::unique_ptr<grpc::ClientReaderWriter<ByteBuffer, ByteBuffer>> StartExchange(
     const Endpoint& endpoint, const char* path, grpc::ClientContext& context) {
   return std::unique_ptr<grpc::ClientReaderWriter<ByteBuffer, ByteBuffer>>(
       grpc::internal::ClientReaderWriterFactory<ByteBuffer, ByteBuffer>::Create(
-          endpoint.channel.get(), RpcMethod(path, RpcMethod::BIDI_STREAMING),
+          ChannelOf(endpoint).get(), RpcMethod(path, RpcMethod::BIDI_STREAMING),
           &context));
 }
 

@@ -47,10 +47,8 @@ void Receiver::OnChunk(const v1::Chunk& chunk, const ScatteredBytes& data) {
     attempt_.retryable = absl::IsDataLoss(status);
     attempt_.status =
         attempt_.retryable
-            ? absl::DataLossError(absl::StrCat(
-                  "row ", checker_->next_row(),
-                  " keeps arriving with a wrong checksum; check the "
-                  "network and the server's memory"))
+            ? Attempt::Damaged(absl::StrCat("row ", checker_->next_row()))
+                  .status
             : Malformed(status.message());
     return;
   }

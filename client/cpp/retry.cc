@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/cpp/proxy.h"
 #include "core/base/metadata.h"
 #include "core/base/text.h"
 
@@ -51,7 +52,8 @@ absl::Status TimedOut(const Endpoint& endpoint, absl::string_view why) {
   return absl::DeadlineExceededError(absl::StrCat(
       "the call to ", Quote(endpoint.name), " did not finish in ",
       absl::FormatDuration(endpoint.options.timeout), "; raise the timeout",
-      why.empty() ? "" : absl::StrCat(" (", why, ")")));
+      why.empty() ? "" : absl::StrCat(" (", why, ")"),
+      ProxyAdvice(endpoint.name)));
 }
 
 // The waits between the attempts of one call.
@@ -102,11 +104,7 @@ class Retrier {
     absl::SleepFor(std::min(pause_ * absl::Uniform(random_, 0.5, 1.0),
                             stop - absl::Now()));
     pause_ = std::min(2 * pause_, kLongestPause);
-    // Waiting here also drives the channel's own attempts to reconnect.
-    if (absl::Now() < stop &&
-        endpoint_.channel->WaitForConnected(absl::ToChronoTime(stop))) {
-      return absl::OkStatus();
-    }
+    if (WaitUntilConnected(endpoint_, stop)) return absl::OkStatus();
     if (deadline_ < give_up_) return TimedOut(endpoint_, failure.message());
     if (absl::IsDataLoss(failure)) return failure;
     return absl::UnavailableError(absl::StrCat(
@@ -114,7 +112,7 @@ class Retrier {
         Quote(endpoint_.name),
         "; check the address, that posenc-server runs there, and that both "
         "sides agree on TLS (",
-        failure.message(), ")"));
+        failure.message(), ")", ProxyAdvice(endpoint_.name)));
   }
 
   const Endpoint& endpoint_;
@@ -128,7 +126,21 @@ class Retrier {
 
 }  // namespace
 
+Attempt Attempt::Damaged(absl::string_view what) {
+  return {.status = absl::DataLossError(absl::StrCat(
+              what,
+              " keeps arriving with a wrong checksum; check the network, and "
+              "the memory of this machine and of the server")),
+          .retryable = true};
+}
+
 Attempt Attempt::From(const grpc::Status& status) {
+  // A damaged store has the same code, but another attempt would not help
+  // there.
+  if (status.error_code() == grpc::DATA_LOSS &&
+      absl::StrContains(status.error_message(), ".checksum at row ")) {
+    return Damaged("the upload");
+  }
   // A server's gRPC that runs out of buffers resets any stream, guilty or not.
   const bool was_shed =
       status.error_code() == grpc::RESOURCE_EXHAUSTED &&

@@ -5,6 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "client/cpp/channel.h"
 #include "client/cpp/options.h"
 #include "core/base/status.h"
 #include "grpcpp/client_context.h"
@@ -14,8 +15,12 @@ namespace posenc::client_internal {
 
 // How one attempt at a call ended.
 struct Attempt {
-  // Only a broken connection or a refusal is worth another attempt.
+  // Only a broken connection, a refusal or an upload that arrived damaged is
+  // worth another attempt.
   static Attempt From(const grpc::Status& status);
+
+  // `what`, such as "row 5", arrived with a wrong checksum.
+  static Attempt Damaged(absl::string_view what);
 
   absl::Status status;
   bool retryable = false;
@@ -32,6 +37,21 @@ absl::Status WithRetries(
 // When a call that starts now must end.
 absl::Time DeadlineOf(const Endpoint& endpoint);
 
+// One attempt at a call with one request and one response. `stub` is on the
+// endpoint's own channel.
+template <typename Stub, typename Request, typename Response>
+Attempt AttemptUnary(const Endpoint& endpoint, Stub& stub,
+                     grpc::Status (Stub::*method)(grpc::ClientContext*,
+                                                  const Request&, Response*),
+                     grpc::ClientContext& context, const Request& request,
+                     Response& response) {
+  const std::shared_ptr<grpc::Channel> channel = ChannelOf(endpoint);
+  return Attempt::From(
+      channel == endpoint.channel
+          ? (stub.*method)(&context, request, &response)
+          : (Stub(channel).*method)(&context, request, &response));
+}
+
 // A call with one request and one response, tried again as above.
 template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> CallUnary(
@@ -42,7 +62,7 @@ absl::StatusOr<Response> CallUnary(
   Response response;
   POSENC_RETURN_IF_ERROR(WithRetries(
       endpoint, DeadlineOf(endpoint), [&](grpc::ClientContext& context) {
-        return Attempt::From((stub.*method)(&context, request, &response));
+        return AttemptUnary(endpoint, stub, method, context, request, response);
       }));
   return response;
 }

@@ -79,9 +79,9 @@ absl::StatusOr<v1::TableVersion> StoreClient::Publish(
 
   // Each attempt starts from the first row, so only a few count as progress.
   int renewals_left = 3;
-  StoreStub stub(endpoint_.channel);
   v1::PublishTableResponse response;
   const auto attempt = [&](grpc::ClientContext& context) {
+    StoreStub stub(client_internal::ChannelOf(endpoint_));
     const auto stream = stub.PublishTable(&context, &response);
     bool made_progress = false;
     const absl::Status sent =

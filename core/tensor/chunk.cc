@@ -48,6 +48,7 @@ absl::StatusOr<int64_t> ChunkChecker::Accept(const v1::Chunk& chunk,
     RunningChecksum checksum;
     for (const ByteSpan piece : data.pieces()) checksum.Add(piece);
     if (chunk.checksum() != checksum.value()) {
+      // Clients tell this from a damaged store by ".checksum at row ".
       return absl::DataLossError(
           absl::StrCat(field_, ".checksum at row ", next_row_, " is ",
                        chunk.checksum(), ", but the XXH3-64 of its data is ",
