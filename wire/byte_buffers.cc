@@ -8,6 +8,19 @@
 #include "grpcpp/support/slice.h"
 
 namespace posenc {
+namespace {
+
+// Releasing a received slice returns its memory to gRPC's quota, which may
+// schedule work. gRPC sets a thread up for that in ~ByteBuffer, but not in
+// ~Slice, which then crashes on any thread of ours. So `buffer` holds the last
+// reference to each slice: it is declared first, and destroyed last.
+struct ReceivedMessage {
+  grpc::ByteBuffer buffer;
+  // A short slice holds its bytes within itself, so these must not move.
+  std::vector<grpc::Slice> slices;
+};
+
+}  // namespace
 
 grpc::ByteBuffer ToByteBuffer(Frame frame) {
   std::array<grpc::Slice, 3> slices = {grpc::Slice(frame.head)};
@@ -23,17 +36,16 @@ grpc::ByteBuffer ToByteBuffer(Frame frame) {
 }
 
 ScatteredBytes TakeBytes(grpc::ByteBuffer& message) {
-  // A short slice holds its bytes within itself, so the slices must not move.
-  auto slices = std::make_shared<std::vector<grpc::Slice>>();
-  if (!message.Dump(slices.get()).ok()) slices->clear();
-  message.Clear();
+  auto received = std::make_shared<ReceivedMessage>();
+  received->buffer.Swap(&message);
+  if (!received->buffer.Dump(&received->slices).ok()) return {};
   std::vector<ByteSpan> pieces;
-  pieces.reserve(slices->size());
-  for (const grpc::Slice& slice : *slices) {
+  pieces.reserve(received->slices.size());
+  for (const grpc::Slice& slice : received->slices) {
     pieces.emplace_back(reinterpret_cast<const std::byte*>(slice.begin()),
                         slice.size());
   }
-  return {std::move(slices), std::move(pieces)};
+  return {std::move(received), std::move(pieces)};
 }
 
 }  // namespace posenc
