@@ -4,6 +4,7 @@
 
 #include <ctime>
 #include <fstream>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/version.h"
@@ -15,6 +16,9 @@ namespace posenc {
 namespace {
 
 using prometheus::MetricType;
+
+constexpr int kLastStatusCode =
+    static_cast<int>(absl::StatusCode::kUnauthenticated);
 
 prometheus::Family<prometheus::Counter>& Counters(
     prometheus::Registry& registry, const char* name, const char* help) {
@@ -39,12 +43,7 @@ int64_t ResidentBytes() {
 }  // namespace
 
 void Metrics::OfMethod::CountCall(absl::StatusCode code, double seconds) const {
-  prometheus::Counter& counter =
-      code == absl::StatusCode::kOk
-          ? successes
-          : calls.Add(
-                {{"method", name}, {"code", absl::StatusCodeToString(code)}});
-  counter.Increment();
+  calls_by_code.at(static_cast<size_t>(code))->Increment();
   durations.Observe(seconds);
 }
 
@@ -63,13 +62,19 @@ Metrics::OfMethod Metrics::AddMethod(const std::string& name) {
   const prometheus::Labels method = {{"method", name}};
   auto& calls = Counters(registry_, "posenc_calls_total",
                          "Calls that have ended, by their status.");
+  // Every series starts at 0, because rate() misses a series' first value.
+  std::vector<prometheus::Counter*> calls_by_code;
+  for (int number = 0; number <= kLastStatusCode; ++number) {
+    const std::string code =
+        absl::StatusCodeToString(static_cast<absl::StatusCode>(number));
+    calls_by_code.push_back(&calls.Add({{"method", name}, {"code", code}}));
+  }
   auto& durations = prometheus::BuildHistogram()
                         .Name("posenc_call_duration_seconds")
                         .Help("From a call's arrival to its end.")
                         .Register(registry_);
   return {.name = name,
-          .calls = calls,
-          .successes = calls.Add({{"method", name}, {"code", "OK"}}),
+          .calls_by_code = std::move(calls_by_code),
           .durations = durations.Add(method,
                                      prometheus::Histogram::BucketBoundaries{
                                          0.00025, 0.001, 0.0025, 0.01, 0.025,

@@ -10,7 +10,6 @@
 
 #include "absl/status/status.h"
 #include "prometheus/counter.h"
-#include "prometheus/family.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
 
@@ -34,8 +33,7 @@ class Metrics {
     void CountCall(absl::StatusCode code, double seconds) const;
 
     std::string name;
-    prometheus::Family<prometheus::Counter>& calls;
-    prometheus::Counter& successes;
+    std::vector<prometheus::Counter*> calls_by_code;
     prometheus::Histogram& durations;
     prometheus::Counter& sent_bytes;
     prometheus::Counter& received_bytes;

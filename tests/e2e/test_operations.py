@@ -113,9 +113,10 @@ def test_metrics_count_calls_bytes_and_the_cache(posenc, start_server):
     table = ["table", "--dim", 256, "--length", 3072, "--server", server.address]
     posenc(*table, "-o", "a.npy")
     posenc(*table, "-o", "b.npy")
-    posenc.fails("store", "show", "nothing", "--server", server.address)
     missing = 'posenc_calls_total{code="NOT_FOUND",method="GetVersion"}'
-    eventually(lambda: missing in server.metrics())
+    assert server.metrics()[missing] == 0  # Otherwise rate() misses the first.
+    posenc.fails("store", "show", "nothing", "--server", server.address)
+    eventually(lambda: server.metrics()[missing] == 1)
 
     metrics = server.metrics()
     assert metrics['posenc_calls_total{code="OK",method="GetTable"}'] == 2
