@@ -28,9 +28,13 @@ Table::Table(TableCache& cache, const CheckedSpec& spec, v1::Dtype dtype,
       dtype_(dtype),
       row_bytes_(ElementCount(spec.signature().row_shape) * DtypeSize(dtype)),
       block_rows_(RowsPerChunk(row_bytes_)),
-      copies_from_blocks_(spec.signature().is_stored &&
-                          cache.AccessFor(*domain_.length * row_bytes_) ==
-                              Access::kUsual) {}
+      is_stored_(spec.signature().is_stored) {
+  if (is_stored_ &&
+      cache.AccessFor(*domain_.length * row_bytes_) == Access::kUsual) {
+    was_loaded_ = std::make_shared<std::vector<std::atomic<bool>>>(
+        BlockNumber(*domain_.length - 1) + 1);
+  }
+}
 
 absl::StatusOr<CheckedBytes> Table::ReadRange(int64_t first, int64_t max_rows,
                                               Access access) const {
@@ -69,7 +73,7 @@ int64_t Table::RowsInRange(int64_t first, int64_t max_rows) const {
 absl::StatusOr<SharedBytes> Table::Compute(
     const PositionList& positions) const {
   Buffer rows(positions.size() * row_bytes_);
-  POSENC_RETURN_IF_ERROR(copies_from_blocks_
+  POSENC_RETURN_IF_ERROR(was_loaded_ != nullptr
                              ? CopyFromBlocks(positions, rows.data())
                              : plan_->FillAt(positions, dtype_, rows.data()));
   return std::move(rows).Share();
@@ -148,6 +152,17 @@ absl::StatusOr<Table::Block> Table::GetBlock(int64_t number,
   return Block{first, std::move(rows)};
 }
 
+// A block that was evicted since this table loaded it would be evicted again.
+// Its rows then cost less to read one by one.
+absl::StatusOr<std::optional<CheckedBytes>> Table::FindOrLoadOnce(
+    int64_t number) const {
+  if ((*was_loaded_)[number].exchange(true)) {
+    return cache_->FindBlock(BlockKey(number), Access::kUsual);
+  }
+  POSENC_ASSIGN_OR_RETURN(Block block, GetBlock(number, Access::kUsual));
+  return std::move(block.rows);
+}
+
 absl::Status Table::CopyFromBlocks(const PositionList& positions,
                                    std::byte* out) const {
   // In ascending order, so that one block at a time is held.
@@ -158,15 +173,20 @@ absl::Status Table::CopyFromBlocks(const PositionList& positions,
                         out + wanted.size() * row_bytes_);
   }
   std::sort(wanted.begin(), wanted.end());
-  Block block = {.first = -block_rows_};
+  int64_t number = -1;
+  std::optional<CheckedBytes> block;
   for (const auto& [position, row] : wanted) {
-    if (position >= block.first + block_rows_) {
-      POSENC_ASSIGN_OR_RETURN(block,
-                              GetBlock(BlockNumber(position), Access::kUsual));
+    if (BlockNumber(position) != number) {
+      number = BlockNumber(position);
+      POSENC_ASSIGN_OR_RETURN(block, FindOrLoadOnce(number));
     }
-    std::memcpy(row,
-                block.rows.bytes.data() + (position - block.first) * row_bytes_,
-                row_bytes_);
+    if (block.has_value()) {
+      const int64_t offset = (position - BlockStart(number)) * row_bytes_;
+      std::memcpy(row, block->bytes.data() + offset, row_bytes_);
+    } else {
+      POSENC_RETURN_IF_ERROR(
+          plan_->FillAt({{static_cast<double>(position)}}, dtype_, row));
+    }
   }
   return absl::OkStatus();
 }
@@ -176,7 +196,7 @@ std::vector<int64_t> Table::BlocksToGatherFrom(
   // Building this many costs about what computing one chunk of scattered rows
   // does.
   constexpr size_t kMaxBlocks = 4;
-  if (positions.axes != 1) return {};
+  if (is_stored_ || positions.axes != 1) return {};
   std::vector<int64_t> numbers;
   for (const double coordinate : positions.coordinates) {
     const auto position = static_cast<int64_t>(coordinate);

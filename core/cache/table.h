@@ -1,6 +1,7 @@
 #ifndef POSENC_CORE_CACHE_TABLE_H_
 #define POSENC_CORE_CACHE_TABLE_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -56,8 +57,8 @@ class Table {
   // cache can hold, copied from its blocks.
   absl::StatusOr<SharedBytes> Compute(const PositionList& positions) const;
 
-  // The row of each position: in cached blocks if a few of them hold all, and
-  // computed otherwise.
+  // The row of each position: in cached blocks if a few blocks of a computed
+  // table hold them all, and otherwise from Compute().
   absl::StatusOr<GatheredRows> Gather(const PositionList& positions,
                                       Access access) const;
 
@@ -82,6 +83,8 @@ class Table {
   CheckedBytes RowsOf(Block block, int64_t first, int64_t count) const;
   absl::StatusOr<Block> GetBlock(int64_t number, Access access) const;
 
+  absl::StatusOr<std::optional<CheckedBytes>> FindOrLoadOnce(
+      int64_t number) const;
   absl::Status CopyFromBlocks(const PositionList& positions,
                               std::byte* out) const;
 
@@ -95,7 +98,10 @@ class Table {
   v1::Dtype dtype_;
   int64_t row_bytes_;
   int64_t block_rows_;
-  bool copies_from_blocks_;
+  bool is_stored_;
+
+  // For each block. Null unless the table is stored and the cache can hold it.
+  std::shared_ptr<std::vector<std::atomic<bool>>> was_loaded_;
 };
 
 }  // namespace posenc

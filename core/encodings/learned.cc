@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -61,20 +61,17 @@ struct RowMap {
 class LearnedEncoding : public Encoding {
  public:
   LearnedEncoding(std::shared_ptr<const StoredVersion> version, RowMap map)
-      : version_(std::move(version)), map_(std::move(map)) {}
+      : version_(std::move(version)),
+        map_(std::move(map)),
+        scattered_(version_->ReadScattered(map_.role)) {}
 
   absl::Status FillAt(const PositionList& positions, v1::Dtype dtype,
                       std::byte* out) const override {
-    // In ascending order, so that each stored block is read once.
-    const std::vector<double>& list = positions.coordinates;
-    std::vector<size_t> order(list.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(),
-              [&](size_t a, size_t b) { return list[a] < list[b]; });
-    const std::unique_ptr<TensorSource> source = version_->Read(map_.role);
-    for (const size_t i : order) {
-      POSENC_RETURN_IF_ERROR(Fill(*source, static_cast<int64_t>(list[i]), 1,
-                                  dtype, out + i * RowBytes(dtype)));
+    const std::lock_guard lock(mutex_);
+    for (const double position : positions.coordinates) {
+      POSENC_RETURN_IF_ERROR(
+          Fill(*scattered_, static_cast<int64_t>(position), 1, dtype, out));
+      out += RowBytes(dtype);
     }
     return absl::OkStatus();
   }
@@ -128,6 +125,10 @@ class LearnedEncoding : public Encoding {
 
   std::shared_ptr<const StoredVersion> version_;
   RowMap map_;
+
+  // Each call has its own plan, so the lock is not contended.
+  mutable std::mutex mutex_;  // Guards the source.
+  std::unique_ptr<TensorSource> scattered_;
 };
 
 absl::Status CheckSettings(const v1::LearnedSpec& spec,

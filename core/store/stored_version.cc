@@ -1,8 +1,9 @@
 #include "core/store/stored_version.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 #include <list>
+#include <map>
 #include <vector>
 
 #include "core/base/status.h"
@@ -12,6 +13,7 @@
 
 namespace posenc {
 
+// Reads a tensor block by block. A subclass decides how to read part of one.
 class StoredVersion::Source : public TensorSource {
  public:
   Source(std::shared_ptr<const StoredVersion> version, v1::TensorRole role)
@@ -25,68 +27,142 @@ class StoredVersion::Source : public TensorSource {
     while (!out.empty()) {
       const int64_t number = offset / kStoredBlockBytes;
       const int64_t skipped = offset % kStoredBlockBytes;
-      const int64_t count =
-          std::min<int64_t>(out.size(), SizeOf(number) - skipped);
-      if (count == SizeOf(number)) {
-        POSENC_RETURN_IF_ERROR(ReadBlock(number, out.first(count)));
-      } else {
-        POSENC_ASSIGN_OR_RETURN(const ByteSpan block, Remember(number));
-        std::memcpy(out.data(), &block[skipped], count);
-      }
-      offset += count;
-      out.remove_prefix(count);
+      const MutableByteSpan part = out.subspan(0, SizeOf(number) - skipped);
+      POSENC_RETURN_IF_ERROR(std::ssize(part) == SizeOf(number)
+                                 ? ReadBlock(number, part)
+                                 : ReadPart(number, skipped, part));
+      offset += part.size();
+      out.remove_prefix(part.size());
     }
     return absl::OkStatus();
   }
 
- private:
-  // Bicubic interpolation over a grid reads at four places in turn, each of
-  // which may straddle two blocks.
-  static constexpr size_t kRememberedBlocks = 8;
-
-  struct Block {
-    int64_t number;
-    SharedBytes bytes;
-  };
+ protected:
+  const Manifest::Tensor& tensor() const { return tensor_; }
 
   int64_t SizeOf(int64_t number) const {
     return std::min(kStoredBlockBytes,
                     tensor_.bytes() - number * kStoredBlockBytes);
   }
 
+  absl::Status ReadUnchecked(int64_t number, int64_t skipped,
+                             MutableByteSpan out) const {
+    return version_->file_->ReadAt(
+        tensor_.offset + number * kStoredBlockBytes + skipped, out);
+  }
+
   absl::Status ReadBlock(int64_t number, MutableByteSpan out) const {
-    const int64_t start = number * kStoredBlockBytes;
-    POSENC_RETURN_IF_ERROR(
-        version_->file_->ReadAt(tensor_.offset + start, out));
+    POSENC_RETURN_IF_ERROR(ReadUnchecked(number, 0, out));
     if (Checksum(out) == tensor_.checksums[number]) return absl::OkStatus();
+    return DamagedBlock(number);
+  }
+
+  absl::Status DamagedBlock(int64_t number) const {
+    const int64_t start = number * kStoredBlockBytes;
     const int64_t row_bytes = tensor_.bytes() / info().shape(0);
     return Damaged(
         version_->label(),
         absl::StrCat("rows ", start / row_bytes, " to ",
-                     (start + out.size() - 1) / row_bytes, " of its ",
+                     (start + SizeOf(number) - 1) / row_bytes, " of its ",
                      RoleName(role_), " tensor do not match their checksum"));
   }
 
-  // For a block that is read in parts.
-  absl::StatusOr<ByteSpan> Remember(int64_t number) {
+ private:
+  // Fills `out` from block `number`, after its first `skipped` bytes.
+  virtual absl::Status ReadPart(int64_t number, int64_t skipped,
+                                MutableByteSpan out) = 0;
+
+  const std::shared_ptr<const StoredVersion> version_;
+  const v1::TensorRole role_;
+  const Manifest::Tensor& tensor_;
+};
+
+// Keeps the last few blocks that were read in parts.
+class StoredVersion::SequentialSource : public Source {
+ public:
+  using Source::Source;
+
+ private:
+  // Bicubic interpolation over a grid reads at four places in turn, each of
+  // which may straddle two blocks.
+  static constexpr size_t kKeptBlocks = 8;
+
+  struct Block {
+    int64_t number;
+    SharedBytes bytes;
+  };
+
+  absl::Status ReadPart(int64_t number, int64_t skipped,
+                        MutableByteSpan out) override {
     const auto found = std::find_if(
         recent_.begin(), recent_.end(),
         [&](const Block& block) { return block.number == number; });
     if (found != recent_.end()) {
       recent_.splice(recent_.begin(), recent_, found);
     } else {
-      if (recent_.size() == kRememberedBlocks) recent_.pop_back();
+      if (recent_.size() == kKeptBlocks) recent_.pop_back();
       Buffer bytes(SizeOf(number));
       POSENC_RETURN_IF_ERROR(ReadBlock(number, bytes.span()));
       recent_.push_front({number, std::move(bytes).Share()});
     }
-    return recent_.front().bytes.span();
+    std::copy_n(recent_.front().bytes.data() + skipped, out.size(), out.data());
+    return absl::OkStatus();
   }
 
-  const std::shared_ptr<const StoredVersion> version_;
-  const v1::TensorRole role_;
-  const Manifest::Tensor& tensor_;
   std::list<Block> recent_;  // The last to be used comes first.
+};
+
+// The file has a checksum only for each whole block. When this source first
+// checks a block, it notes a checksum for each small piece of it. Later reads
+// then check only the pieces that they need.
+class StoredVersion::ScatteredSource : public Source {
+ public:
+  using Source::Source;
+
+ private:
+  static constexpr uint64_t kMaxPieces = 1 << 19;
+  static constexpr uint64_t kMinPieceBytes = 64;
+
+  absl::Status ReadPart(int64_t number, int64_t skipped,
+                        MutableByteSpan out) override {
+    std::vector<uint32_t>& checksums = piece_checksums_[number];
+    if (checksums.empty()) {
+      Buffer block(SizeOf(number));
+      POSENC_RETURN_IF_ERROR(ReadBlock(number, block.span()));
+      checksums = ChecksumPieces(block.span());
+      std::copy_n(block.data() + skipped, out.size(), out.data());
+      return absl::OkStatus();
+    }
+
+    const int64_t first_piece = skipped / piece_bytes_;
+    const int64_t last_piece = (skipped + std::ssize(out) - 1) / piece_bytes_;
+    const int64_t start = first_piece * piece_bytes_;
+    const int64_t end = (last_piece + 1) * piece_bytes_;
+    Buffer pieces(std::min(end, SizeOf(number)) - start);
+    POSENC_RETURN_IF_ERROR(ReadUnchecked(number, start, pieces.span()));
+    const std::vector<uint32_t> found = ChecksumPieces(pieces.span());
+    if (!std::equal(found.begin(), found.end(), &checksums[first_piece])) {
+      return DamagedBlock(number);
+    }
+    std::copy_n(pieces.data() + skipped - start, out.size(), out.data());
+    return absl::OkStatus();
+  }
+
+  std::vector<uint32_t> ChecksumPieces(ByteSpan bytes) const {
+    std::vector<uint32_t> checksums;
+    checksums.reserve(bytes.size() / piece_bytes_ + 1);
+    for (size_t start = 0; start < bytes.size(); start += piece_bytes_) {
+      checksums.push_back(Checksum(bytes.subspan(start, piece_bytes_)));
+    }
+    return checksums;
+  }
+
+  // A power of two, so that pieces tile a block.
+  const int64_t piece_bytes_ = std::max(
+      kMinPieceBytes, std::bit_ceil((tensor().bytes() - 1) / kMaxPieces + 1));
+
+  // By the number of the block.
+  std::map<int64_t, std::vector<uint32_t>> piece_checksums_;
 };
 
 StoredVersion::StoredVersion(const std::string& name, int64_t number,
@@ -123,7 +199,12 @@ absl::StatusOr<v1::TensorInfo> StoredVersion::Find(v1::TensorRole role) const {
 }
 
 std::unique_ptr<TensorSource> StoredVersion::Read(v1::TensorRole role) const {
-  return std::make_unique<Source>(shared_from_this(), role);
+  return std::make_unique<SequentialSource>(shared_from_this(), role);
+}
+
+std::unique_ptr<TensorSource> StoredVersion::ReadScattered(
+    v1::TensorRole role) const {
+  return std::make_unique<ScatteredSource>(shared_from_this(), role);
 }
 
 }  // namespace posenc

@@ -41,8 +41,15 @@ class StoredVersion : public std::enable_shared_from_this<StoredVersion> {
   // source keeps the version alive.
   std::unique_ptr<TensorSource> Read(v1::TensorRole role) const;
 
+  // The same, for small reads all over a tensor. It reads each block whole only
+  // once, and after that little more than the bytes that are asked for. It
+  // holds about 2 MiB at most.
+  std::unique_ptr<TensorSource> ReadScattered(v1::TensorRole role) const;
+
  private:
   class Source;
+  class SequentialSource;
+  class ScatteredSource;
 
   Manifest manifest_;
   v1::TableVersion info_;

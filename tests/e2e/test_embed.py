@@ -235,3 +235,30 @@ def test_a_word_needs_exactly_one_line(posenc, tmp_path):
     assert "lines 2 and 4" in embed.fails(*flags, "cat")
     (tmp_path / "words.txt").write_text('{"the": 0}')
     assert "looks like JSON" in embed.fails(*flags, "the")
+
+
+@pytest.mark.parametrize(
+    ("cache_mib", "table_reads"),
+    # The last cache holds the vocabulary, but not beside the position table.
+    [(4, 1), (64, 1), (24, 2)],
+)
+def test_random_tokens_read_little_more_than_their_rows(
+    posenc, start_server, tmp_path, cache_mib, table_reads
+):
+    token, position = random_rows(8000, 768), random_rows(1024, 768)
+    tensors = {"wte.weight": token, "wpe.weight": position}
+    save_model(tmp_path / "model", tensors, model_type="gpt2")
+    posenc("store", "import", "model", "--name", "m")
+    ids = np.random.default_rng(1).integers(len(token), size=(8, 1024))
+    np.save(tmp_path / "ids.npy", ids)
+    server = start_server("--cache-size", f"{cache_mib}MiB")
+
+    before = server.bytes_read()
+    embed = ["embed", "--vocab", "m", "--tokens", "ids.npy", "-o", "out.npy"]
+    posenc(*embed, "--server", server.address)
+    read = server.bytes_read() - before
+
+    expected = token[ids] + position
+    assert_same(np.load(tmp_path / "out.npy"), expected)
+    tables = token.nbytes + position.nbytes
+    assert token.nbytes < read < 2 * expected.nbytes + table_reads * tables

@@ -112,6 +112,11 @@ class Server:
             time.sleep(0.005)
         return match
 
+    def bytes_read(self):
+        """From files, whether or not the operating system had them cached."""
+        io = Path(f"/proc/{self.process.pid}/io").read_text()
+        return int(re.search(r"rchar: (\d+)", io)[1])
+
     def peak_resident_mib(self):
         if "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text():
             pytest.skip("AddressSanitizer holds on to freed memory")

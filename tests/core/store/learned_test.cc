@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <random>
 
 #include "core/cache/table.h"
@@ -159,6 +160,26 @@ TEST_F(LearnedTest, ScatteredRowsAreRightWhateverTheCacheHolds) {
     EXPECT_LE(cache.Info().resident_bytes(), budget);
     EXPECT_EQ(cache.Info().blocks_built() > 0, budget == kGiB);
   }
+}
+
+TEST_F(LearnedTest, ScatteredReadNoticesDamageToABlockThatItHasChecked) {
+  ValueOf(Publish(store, "name: 't'", {{kPosition, Counting(4096, 0)}}, 4));
+  const auto version = ValueOf(store.Open("t", 1));
+  const std::unique_ptr<TensorSource> source =
+      version->ReadScattered(kPosition);
+  float value = 0;
+  const MutableByteSpan out(reinterpret_cast<std::byte*>(&value), 4);
+  for (const int index : {7, 4095, 1000}) {
+    ASSERT_OK(source->Read(4 * index, out));
+    EXPECT_EQ(value, index);
+  }
+
+  std::fstream(directory.Path("tables/t/1.safetensors"))
+          .seekp(-1, std::ios::end)
+      << 'x';
+  EXPECT_OK(source->Read(0, out));
+  EXPECT_THAT(source->Read(4 * 4095, out),
+              Fails(absl::StatusCode::kDataLoss, "checksum"));
 }
 
 TEST(ConvertValuesTest, RoundsOnceOnEveryTarget) {
