@@ -143,6 +143,7 @@ absl::StatusOr<Manifest> Manifest::Read(const FileSystem::Handle& file,
   POSENC_ASSIGN_OR_RETURN(const FileSystem::Facts facts, file.Stat());
   std::string start(std::min(facts.size, kSafetensorsLengthBytes), '\0');
   POSENC_RETURN_IF_ERROR(file.ReadAt(0, AsMutableBytes(start)));
+  if (start == FormatFileText()) return Manifest();
   const auto data_offset = SafetensorsDataOffset(start, facts.size);
   if (!data_offset.ok()) return damaged(data_offset.status());
   if (*data_offset > kMaxHeaderBytes) {
@@ -211,6 +212,8 @@ std::string Manifest::Digest() const {
   digest.Add(AsBytes(text));
   return digest.Finish();
 }
+
+std::string FormatFileText() { return absl::StrCat(kStoreFormat, "\n"); }
 
 absl::Status CheckStoreFormat(absl::string_view number,
                               const std::string& label) {

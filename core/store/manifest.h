@@ -61,6 +61,10 @@ std::map<std::string, std::string> RuleEntries(const v1::RowRules& rules);
 // The reverse. It skips what it cannot read.
 v1::RowRules ReadRules(const std::map<std::string, std::string>& metadata);
 
+// The content of a store's format file. In the place of a version, it is a
+// tombstone.
+std::string FormatFileText();
+
 // Checks the number by which a file gives its format. Errors call it `label`.
 absl::Status CheckStoreFormat(absl::string_view number,
                               const std::string& label);

@@ -35,8 +35,7 @@ const std::string& KernelPrefix() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<StagedFile>> Staging::NewFile() const {
-  std::string path =
-      absl::StrCat(directory_, "/", KernelPrefix(), RandomName());
+  std::string path = NewPath();
   POSENC_ASSIGN_OR_RETURN(std::unique_ptr<FileSystem::Handle> handle,
                           files_.Create(path));
   return std::make_unique<StagedFile>(files_, std::move(path),
@@ -49,6 +48,17 @@ absl::StatusOr<std::unique_ptr<StagedFile>> Staging::NewFile(
   POSENC_RETURN_IF_ERROR(file->handle()->WriteAt(0, AsBytes(content)));
   POSENC_RETURN_IF_ERROR(file->handle()->Sync());
   return file;
+}
+
+absl::StatusOr<std::unique_ptr<StagedFile>> Staging::NewLink(
+    const std::string& path) const {
+  auto link = std::make_unique<StagedFile>(files_, NewPath(), nullptr);
+  POSENC_RETURN_IF_ERROR(files_.Link(path, link->path()));
+  return link;
+}
+
+std::string Staging::NewPath() const {
+  return absl::StrCat(directory_, "/", KernelPrefix(), RandomName());
 }
 
 void Staging::ClearDebris() const {

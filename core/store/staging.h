@@ -45,10 +45,15 @@ class Staging {
   absl::StatusOr<std::unique_ptr<StagedFile>> NewFile(
       const std::string& content) const;
 
+  // A second name for the file at `path`. It has no handle.
+  absl::StatusOr<std::unique_ptr<StagedFile>> NewLink(
+      const std::string& path) const;
+
   // Removes, as far as it can, the files whose writers have died.
   void ClearDebris() const;
 
  private:
+  std::string NewPath() const;
   bool IsDebris(const std::string& name) const;
 
   std::string directory_;

@@ -144,7 +144,7 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
                            "; name the version to delete, from 1 on");
   }
   POSENC_RETURN_IF_ERROR(CheckFormat());
-  const auto old = OpenFile(name, version);
+  auto old = OpenFile(name, version);
   if (absl::IsNotFound(old.status())) return Open(name, version).status();
   if (!old.ok() && !absl::IsDataLoss(old.status())) return old.status();
 
@@ -155,12 +155,35 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
         .request_id = old.ok() ? (*old)->manifest().request_id : ""};
     POSENC_ASSIGN_OR_RETURN(const std::string content, tombstone.LayOut());
     POSENC_RETURN_IF_ERROR(PrepareToWrite());
-    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> file,
-                            staging_.NewFile(content));
-    POSENC_RETURN_IF_ERROR(
-        files_.Rename(file->path(), VersionPath(name, version)));
+    const std::string path = VersionPath(name, version);
+    absl::Status replaced = Replace(path, content);
+    if (absl::IsResourceExhausted(replaced)) {
+      old = nullptr;  // An open file keeps its space.
+      replaced = ReplaceOnFullDisk(path, content);
+    }
+    POSENC_RETURN_IF_ERROR(replaced);
   }
   return files_.SyncDirectory(TablePath(name));
+}
+
+absl::Status Store::Replace(const std::string& path,
+                            const std::string& content) {
+  POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> file,
+                          staging_.NewFile(content));
+  return files_.Rename(file->path(), path);
+}
+
+// A hard link needs no free block or inode. So a link to the format file takes
+// the version's place first, which frees the space for a real tombstone.
+absl::Status Store::ReplaceOnFullDisk(const std::string& path,
+                                      const std::string& tombstone) {
+  POSENC_ASSIGN_OR_RETURN(
+      const std::unique_ptr<StagedFile> link,
+      staging_.NewLink(absl::StrCat(directory_, kFormatFile)));
+  POSENC_RETURN_IF_ERROR(files_.Rename(link->path(), path));
+  // The disk stays full while a call reads the version. The link then stays.
+  const absl::Status replaced = Replace(path, tombstone);
+  return absl::IsResourceExhausted(replaced) ? absl::OkStatus() : replaced;
 }
 
 absl::Status Store::CheckFormat() const { return IsMarked().status(); }
@@ -222,7 +245,7 @@ absl::Status Store::PrepareToWrite() {
   staging_.ClearDebris();
   if (!is_marked) {
     POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> mark,
-                            staging_.NewFile(absl::StrCat(kStoreFormat, "\n")));
+                            staging_.NewFile(FormatFileText()));
     const absl::Status linked =
         files_.Link(mark->path(), absl::StrCat(directory_, kFormatFile));
     POSENC_RETURN_IF_ERROR(absl::IsAlreadyExists(linked) ? CheckFormat()

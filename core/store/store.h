@@ -54,6 +54,11 @@ class Store {
   absl::Status Claim(const StagedFile& file, const std::string& name,
                      int64_t number);
 
+  // Puts a new file at `path`, in one step.
+  absl::Status Replace(const std::string& path, const std::string& content);
+  absl::Status ReplaceOnFullDisk(const std::string& path,
+                                 const std::string& tombstone);
+
   // Makes the names that lead to a table's versions durable.
   absl::Status SyncTable(const std::string& name);
 

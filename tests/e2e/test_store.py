@@ -266,3 +266,37 @@ def test_two_servers_publishing_at_once_lose_no_version(
     for i, label in enumerate(labels):
         rows = result("store", "export", label, "--server", addresses[1 - i % 2])
         assert_same(rows, counting(64, 1024) + i)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]
+    if subprocess.run(mount, capture_output=True).returncode != 0:
+        pytest.skip("NOT CHECKED: deleting on a full disk needs the right to mount")
+    yield disk
+    subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.parametrize("is_being_read", [False, True])
+def test_a_full_store_can_delete(posenc, small_disk, is_being_read):
+    store = ["--store", small_disk]
+    create = ["store", "create", "--name", "t", "--length", 512, "--dim", 128, *store]
+    posenc(*create)
+    posenc(*create)
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(2**21))
+    assert "full" in posenc.fails(*create)
+
+    file = small_disk / "tables" / "t" / "2.safetensors"
+    with file.open("rb") as reader:
+        if not is_being_read:
+            reader.close()
+        posenc("store", "delete", "t@2", *store)
+    # Every release reads a tombstone that has a header.
+    assert (b"posenc.format" in file.read_bytes()) != is_being_read
+    assert "deleted" in posenc.fails("store", "show", "t@2", *store)
+    assert "t@1" in posenc("store", "show", "t", *store)
+    posenc("store", "create", "--name", "t", "--length", 2, "--dim", 128, *store)
+    assert "t@3" in posenc("store", "show", "t", *store)
