@@ -4,9 +4,12 @@
     torchrun --nproc-per-node 2 client/examples/torchrun/train.py
 
 The task is to reverse a string, which no model can do without positions. The server
-is needed only while the model is built, and at the end. For GPUs, use the "nccl"
-backend, and move the model and its input to the rank's device.
+is needed only while the model is built, and at the end. With --cuda, each rank uses
+a GPU of its own.
 """
+
+import argparse
+import os
 
 import posenc.torch
 import torch
@@ -35,14 +38,14 @@ class Reverser(nn.Module):
         return logits
 
 
-def train() -> None:
+def train(device: torch.device) -> None:
     torch.manual_seed(dist.get_rank())
-    model = Reverser()
+    model = Reverser().to(device)
     replicated = nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
 
     for _ in range(STEPS):
-        tokens = torch.randint(SYMBOLS, (32, LENGTH))
+        tokens = torch.randint(SYMBOLS, (32, LENGTH), device=device)
         logits = replicated(tokens)
         loss = nn.functional.cross_entropy(logits.transpose(1, 2), tokens.flip(1))
         optimizer.zero_grad()
@@ -56,8 +59,16 @@ def train() -> None:
 
 
 def main() -> None:
-    dist.init_process_group("gloo")
-    train()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--cuda", action="store_true", help="train on GPUs, with NCCL")
+    device = torch.device("cpu")
+    if parser.parse_args().cuda:
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        # Before LearnedEncoding is built: NCCL sends its version through the current
+        # device, which would otherwise be GPU 0 on every rank.
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    train(device)
     # Only now: PyTorch 2.10 can hang if a DistributedDataParallel outlives gloo.
     dist.destroy_process_group()
 
