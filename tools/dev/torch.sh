@@ -8,6 +8,17 @@ dev_torch_test() {
   PYTHONPATH=$PWD/client/python/src "$PEERS/python" -B -m pytest -q "$FROZEN_TESTS/test_torch.py"
 }
 
+dev_torch_releases() {
+  build_programs
+  need_environment torch-oldest tools/environments/torch-oldest.yml
+  need_environment torch-newest tools/environments/torch-newest.yml
+  "$DEV_CACHE/torch-newest/bin/python" -m pip install --quiet --upgrade transformers
+  local bin
+  for bin in "$DEV_CACHE"/torch-{oldest,newest}/bin; do
+    PATH=$bin:$PATH "$bin/python" -m pytest tests/client/torch "$@"
+  done
+}
+
 dev_experiment() {
   build_programs
   use_peers

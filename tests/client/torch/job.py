@@ -10,15 +10,13 @@ import torch
 import torch.distributed as dist
 from posenc.torch import AlibiBias, LearnedEncoding, RotaryEncoding, SinusoidalEncoding
 from torch import nn
+from torch.distributed import _tensor as dtensor  # Its name in every release.
+from torch.distributed import fsdp
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import (
-    FullyShardedDataParallel,
-    MixedPrecision,
-    MixedPrecisionPolicy,
-    fully_shard,
-)
+from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecision
 
 DIM, MAX_LENGTH, RATE = 48, 1024, 0.5
+HAS_FULLY_SHARD = hasattr(fsdp, "fully_shard")  # From PyTorch 2.6.
 
 
 def batch(step, rank):
@@ -78,7 +76,7 @@ def work():
         seen["error"] = str(error)
     with torch.device("meta"):
         sharded, mixed = Model(), Model()
-    flattened = Model()
+    flattened, split = Model(), LearnedEncoding("t")
     if rank == 1:
         wait_for("overtaken")
     model = Model(Overtaken() if rank == 0 else None)
@@ -102,11 +100,17 @@ def work():
     seen["bfloat16 tables"] = model.tables()
 
     mesh = init_device_mesh("cpu", (2,))
-    fully_shard(sharded, mesh=mesh).to_empty(device="cpu")
-    train(sharded, range(3))
-    policy = MixedPrecisionPolicy(param_dtype=torch.bfloat16)
-    fully_shard(mixed, mesh=mesh, mp_policy=policy).to_empty(device="cpu")
-    seen["mixed loss"] = mixed(batch(1, 1)).detach()
+    if HAS_FULLY_SHARD:
+        fsdp.fully_shard(sharded, mesh=mesh).to_empty(device="cpu")
+        train(sharded, range(3))
+        policy = fsdp.MixedPrecisionPolicy(param_dtype=torch.bfloat16)
+        fsdp.fully_shard(mixed, mesh=mesh, mp_policy=policy).to_empty(device="cpu")
+        seen["mixed loss"] = mixed(batch(1, 1)).detach()
+    zeros = torch.zeros(MAX_LENGTH, DIM)
+    split.weight = nn.Parameter(
+        dtensor.distribute_tensor(zeros, mesh, [dtensor.Shard(0)])
+    )
+    split.reset_parameters()
     cpu = torch.device("cpu")
     wrapper = FullyShardedDataParallel(
         flattened,
@@ -119,7 +123,9 @@ def work():
 
     wait_for("restarted")
     seen["published"] = model.learned.publish().version
-    sharded.learned.publish("sharded")
+    split.publish("split")
+    if HAS_FULLY_SHARD:
+        sharded.learned.publish("sharded")
     try:
         flattened.learned.publish("flattened")
     except posenc.FailedPreconditionError as error:

@@ -106,17 +106,22 @@ def test_a_job_trains_through_an_outage_and_then_publishes(server, client):
         torch.testing.assert_close(seen["ddp"], trained)
         assert not torch.equal(seen["bfloat16"], seen["ddp"].bfloat16())
         assert_same_bits(stored("t", torch.bfloat16), seen["bfloat16"])
-        x = job.batch(1, 1).bfloat16()
-        assert seen["mixed loss"] == loss_by_hand(x, start.bfloat16(), *narrow)
-    torch.testing.assert_close(stored("sharded"), trained)
+        if job.HAS_FULLY_SHARD:
+            x = job.batch(1, 1).bfloat16()
+            assert seen["mixed loss"] == loss_by_hand(x, start.bfloat16(), *narrow)
+            torch.testing.assert_close(stored("sharded"), trained)
+    assert_same_bits(stored("split"), start)
     torch.testing.assert_close(stored("flattened"), trained)
     assert [(v.name, v.version) for v in client.store.list()] == [
         ("flattened", 1),
-        ("sharded", 1),
+        *[("sharded", 1)] * job.HAS_FULLY_SHARD,
+        ("split", 1),
         ("t", 1),
         ("t", 2),
         ("t", 3),
     ]
+    if not job.HAS_FULLY_SHARD:
+        pytest.skip(f"PyTorch {torch.__version__} has no fully_shard; the rest passed")
 
 
 def test_the_example_learns_and_publishes(client):

@@ -11,100 +11,17 @@ import transformers
 from posenc.torch import swap_encoding
 from programs import ROOT
 from tensors import assert_same_bits, table
+from tiny_models import (
+    GPT,
+    MODELS,
+    RELEASE,
+    SEQ2SEQ,
+    TOKENS,
+    assert_same_output,
+    make,
+    run,
+)
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
-
-transformers.logging.set_verbosity(transformers.logging.CRITICAL)
-
-TOKENS = {"vocab_size": 50, "pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
-DECODER = {
-    **TOKENS,
-    "hidden_size": 32,
-    "intermediate_size": 16,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "num_key_value_heads": 2,
-    "head_dim": 16,
-    "max_position_embeddings": 64,
-    "initializer_range": 0.3,
-}
-SEQ2SEQ = {
-    **TOKENS,
-    "d_model": 32,
-    "max_position_embeddings": 64,
-    "decoder_start_token_id": 0,
-    **{
-        f"{stack}_{key}": value
-        for stack in ("encoder", "decoder")
-        for key, value in [("layers", 1), ("attention_heads", 2), ("ffn_dim", 16)]
-    },
-}
-GPT = {**TOKENS, "n_embd": 32, "n_layer": 1, "n_head": 4, "n_positions": 64}
-LONGROPE = {
-    "rope_type": "longrope",
-    "original_max_position_embeddings": 16,
-    "short_factor": [1.5] * 8,
-    "long_factor": [4.0] * 8,
-}
-
-
-def rope(**block):
-    return {**DECODER, "rope_parameters": {"rope_theta": 1000.0, **block}}
-
-
-# By case: the model type and its config.
-MODELS = {
-    "llama": ("llama", DECODER),
-    "yarn": (
-        "llama",
-        rope(rope_type="yarn", factor=4.0, original_max_position_embeddings=16),
-    ),
-    "dynamic": ("llama", rope(rope_type="dynamic", factor=2.0)),
-    "longrope": ("phi3", {**rope(**LONGROPE), "original_max_position_embeddings": 16}),
-    "repeated": ("cohere", DECODER),
-    "float32 waves": ("olmo2", DECODER),
-    "partial": ("gpt_neox", DECODER),
-    "once": ("gpt_oss", {**DECODER, "num_local_experts": 4}),
-    "complex": (
-        "llama4_text",
-        {**DECODER, "num_local_experts": 2, "intermediate_size_mlp": 16},
-    ),
-    "layers": (
-        "gemma3_text",
-        {**DECODER, "layer_types": ["sliding_attention", "full_attention"]},
-    ),
-    "axes": ("qwen2_vl_text", rope(rope_type="default", mrope_section=[2, 3, 3])),
-    "gptj": ("gptj", {**GPT, "rotary_dim": 4}),
-    "codegen": ("codegen", {**GPT, "rotary_dim": 4}),
-    "marian": ("marian", {**SEQ2SEQ, "decoder_vocab_size": 50}),
-    "pegasus": ("pegasus", SEQ2SEQ),
-    "m2m_100": ("m2m_100", SEQ2SEQ),
-    "xglm": ("xglm", {**TOKENS, "d_model": 32, "num_layers": 1, "ffn_dim": 16}),
-    "distilbert": (
-        "distilbert",
-        {**TOKENS, "dim": 24, "n_layers": 1, "sinusoidal_pos_embds": True},
-    ),
-    "bloom": ("bloom", {**TOKENS, "hidden_size": 24, "n_layer": 1, "n_head": 6}),
-    "mpt": ("mpt", {**TOKENS, "d_model": 24, "n_layers": 1, "n_heads": 6}),
-}
-
-
-def make(case, auto=AutoModel, **changes):
-    model_type, settings = MODELS.get(case, (case, {}))
-    settings = copy.deepcopy({**settings, **changes})
-    return auto.from_config(AutoConfig.for_model(model_type, **settings)).eval()
-
-
-def run(model, length=24):
-    tokens = (torch.arange(2 * length).view(2, length) * 7) % 47 + 3
-    mask = torch.ones_like(tokens)
-    tokens[1, :3], mask[1, :3] = 1, 0
-    inputs = {"input_ids": tokens, "attention_mask": mask}
-    if model.config.is_encoder_decoder:
-        inputs["decoder_input_ids"] = tokens[:1].expand(2, -1)
-    if model.config.model_type == "qwen2_vl_text":
-        inputs["position_ids"] = torch.stack([tokens, tokens // 2, tokens % 5])
-    with torch.no_grad():
-        return model(**inputs)[0][mask.bool()]
 
 
 @pytest.mark.parametrize("case", MODELS)
@@ -117,9 +34,7 @@ def test_a_swapped_model_gives_the_same_output_and_loads_strictly(server, case):
     original.load_state_dict(model.state_dict(), strict=True)
     model.load_state_dict(original.state_dict(), strict=True)
     for length in (16, 17):  # On either side of LongRoPE's switch.
-        torch.testing.assert_close(
-            run(model, length), run(original, length), rtol=0, atol=2e-4
-        )
+        assert_same_output(model, original, length)
     assert run(model.bfloat16()).dtype == torch.bfloat16
 
 
@@ -153,19 +68,10 @@ def test_a_swapped_model_generates_saves_and_compiles(server, tmp_path):
     model.save_pretrained(tmp_path / "saved")
     stock = AutoModelForCausalLM.from_pretrained(tmp_path / "saved")
     assert torch.equal(stock.generate(prompt, **settings), expected)
-    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    # On older releases, transformers' own code breaks the graph.
+    whole = torch.__version__ >= "2.6"
+    compiled = torch.compile(model, backend="eager", fullgraph=whole)
     assert_same_bits(compiled(prompt).logits, model(prompt).logits)
-
-
-@pytest.mark.parametrize("case", ["llama", "m2m_100", "bloom"])
-def test_past_max_length_a_swapped_model_raises_or_grows(server, case):
-    model = make(case)
-    grown, expected = copy.deepcopy(model), run(copy.deepcopy(model), 80)
-    swap_encoding(model, 64)
-    with pytest.raises(posenc.OutOfRangeError, match="max_length"):
-        run(model, 80)
-    swap_encoding(grown, 64, grow=True)
-    torch.testing.assert_close(run(grown, 80), expected, rtol=0, atol=2e-4)
 
 
 def test_a_table_in_a_parameter_stays_exact(server, client):
@@ -207,8 +113,8 @@ def test_models_of_speech_and_images_take_their_tables(client):
     mae.vit.embeddings.initialize_weights()
     mae.decoder.initialize_weights(196)
     fsmt = {"langs": ["a", "b"], "src_vocab_size": 50, "tgt_vocab_size": 50}
-    music = AutoConfig.for_model(
-        "musicgen_decoder", **TOKENS, **sides, ffn_dim=16, num_attention_heads=2
+    music = transformers.MusicgenDecoderConfig(
+        **TOKENS, **sides, ffn_dim=16, num_attention_heads=2
     )
     for model, count in [
         (mae, 2),
@@ -247,7 +153,7 @@ def test_a_rotary_model_is_swapped_on_the_meta_device(server):
         model = make("llama")
         swap_encoding(model)
     model.to_empty(device="cpu").load_state_dict(original.state_dict())
-    torch.testing.assert_close(run(model), run(original), rtol=0, atol=2e-4)
+    assert_same_output(model, original)
 
 
 def test_a_stored_table_is_copied_into_a_model_that_learns_its_own(client):
@@ -267,14 +173,14 @@ def test_what_cannot_be_swapped_is_refused(server):
     t5 = make("t5", **TOKENS, d_model=8, d_ff=8, num_layers=1)
     falcon = make("falcon", **TOKENS, hidden_size=71, num_hidden_layers=1, alibi=True)
     with torch.device("meta"):
-        detr = make("detr", backbone_config={"model_type": "resnet"})
+        off = {"use_timm_backbone": False, "use_pretrained_backbone": False}
+        off = {**off, "backbone": None} if RELEASE == 4 else {}
+        detr = make("detr", backbone_config={"model_type": "resnet"}, **off)
     for model, arguments, message in [
         (falcon, {}, "FalconModel has no place"),
         (detr, {}, "DetrModel has no place"),
         (torch.nn.Linear(1, 1), {}, "has no config"),
         (t5, {}, "T5Model has no"),
-        (make("dynamic"), {"max_length": 65}, "another table for each length"),
-        (make("bloom"), {}, "give max_length"),
         (make("marian"), {"compatibility": "exact"}, "is for rotary models"),
         (make("marian"), {"learned": "t"}, "exactly one"),
     ]:
@@ -309,8 +215,15 @@ def rotary_model_types():
 def test_each_rotary_model_agrees_with_our_table(client, model_type):
     """The swap itself makes the comparison."""
     mends = {"glm4_moe": {"head_dim": 128}, "nemotron": {"num_key_value_heads": 8}}
+    if RELEASE == 4:  # Qwen3-VL's default config cannot be built.
+        axes = {"rope_type": "default", "mrope_section": [24, 20, 20]}
+        for name in ("qwen3_vl", "qwen3_vl_moe"):
+            mends[f"{name}_text"] = {"rope_scaling": axes}
+            mends[name] = {"text_config": {"rope_scaling": axes}}
+    if model_type not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"transformers {transformers.__version__} has no {model_type}")
     config = AutoConfig.for_model(model_type, **mends.get(model_type, {}))
     with torch.device("meta"):
         model = AutoModel.from_config(config)
-    [name] = swap_encoding(model, 2048, client=client)
-    assert name.endswith("rotary_emb")
+    names = swap_encoding(model, 2048, client=client)
+    assert names and all("rotary_emb" in name for name in names)

@@ -150,7 +150,8 @@ class AlibiBias(FixedEncoding[Alibi]):
 
     def _by_head(self, distances: Tensor, sizes: Tensor, dtype: torch.dtype) -> Tensor:
         """The bias as [heads, ...]. `sizes` are the checked absolute distances."""
-        bias = self._table_for(sizes.device, dtype).T[:, self.max_length - 1 - sizes]
+        # From the end, which is distance 0 however far another thread has grown it.
+        bias = self._table_for(sizes.device, dtype).T[:, -1 - sizes]
         return bias.masked_fill(distances > 0, -torch.inf) if self.causal else bias
 
     def _positions(self, length: int) -> range:

@@ -59,5 +59,8 @@ def fill(tensor: Tensor, whole: Tensor) -> None:
 
 def _dtensor_module(tensor: Tensor) -> Any:
     # It is slow to import, and without it there are no DTensors.
-    module = sys.modules.get("torch.distributed.tensor")
-    return module if isinstance(tensor, getattr(module, "DTensor", ())) else None
+    for name in ("tensor", "_tensor"):  # It is private before PyTorch 2.5.
+        module = sys.modules.get(f"torch.distributed.{name}")
+        if isinstance(tensor, getattr(module, "DTensor", ())):
+            return module
+    return None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -27,6 +28,10 @@ Files = PathLike | Sequence[PathLike] | None
 
 _Spec = TypeVar("_Spec", bound=Spec)
 
+# _Held only to replace a module's table, never during a call to the server. A lock in
+# the module itself could not be copied or pickled.
+_replacing = threading.Lock()
+
 
 class FixedEncoding(nn.Module, Generic[_Spec]):
     """Holds a table, and gives it on any device and in any dtype without a call.
@@ -34,6 +39,10 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
     The table is no buffer, on purpose. `to` and FSDP's mixed precision would round a
     buffer a second time, `to_empty` would wipe it, and DDP would broadcast it at each
     step, and fail once one rank had grown its own.
+
+    Threads may share a module. Its table is only ever replaced by one that holds at
+    least as much, and before `max_length` rises. So after `_reach`, the table has the
+    rows, but it may be longer than `max_length` says.
 
     Attributes:
         spec: The encoding.
@@ -71,7 +80,7 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
         self._device = _real(torch.empty(0, device=device).device)
         self._dtype = dtype or torch.get_default_dtype()
         if files is None:
-            self._fetch(self.max_length, self._dtype == torch.float64)
+            self._held = self._fetch(self.max_length, self._dtype == torch.float64)
         else:
             rows = self._positions(self.max_length)
             self._held = _Held(files.read(rows, self._start_of(files)))
@@ -109,14 +118,17 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
 
     def _reach(self, end: int) -> None:
         """Makes sure of the rows before `end`."""
-        if end <= self.max_length:
-            return
+        if end > self.max_length:
+            self._grow(end)
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _grow(self, end: int) -> None:
         if not self.grow:
             raise OutOfRangeError(
                 f"the input needs a length of {end}, but max_length is "
                 f"{self.max_length}; raise max_length, or pass grow=True"
             )
-        self._grow(end)
+        self._extend(end)
 
     def _reach_all(self, positions: Tensor) -> Tensor:
         """Makes sure of these rows, and returns the indices to read them with."""
@@ -138,36 +150,49 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
             index = self._reach_all(positions).to(x.device)
         return self._table_for(x.device, x.dtype)[index]
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def _grow(self, end: int) -> None:
-        self._fetch(max(end, 2 * self.max_length), self._has_float64())
+    def _extend(self, end: int, float64: bool = False) -> None:
+        """Fetches a table with the rows before `end`, and all that this one has."""
+        while True:
+            with _replacing:
+                held, length = self._held, self.max_length
+            had_float64 = torch.float64 in held.table.whole
+            if end <= length and (had_float64 or not float64):
+                return
+            if end > length:
+                length = max(end, 2 * length)
+            fetched = self._fetch(length, float64 or had_float64)
+            with _replacing:
+                if self._held.table is held.table:  # Or another thread came first.
+                    self._held = fetched
+                    self.max_length = length
 
-    def _has_float64(self) -> bool:
-        return torch.float64 in self._held.table.whole
-
-    def _fetch(self, length: int, float64: bool) -> None:
+    def _fetch(self, length: int, float64: bool) -> "_Held":
         dtypes = self._DTYPES | {torch.float64} if float64 else self._DTYPES
         rows = self._positions(length)
-        self._held = _Held(fetch_table(self._client, self.spec, rows, dtypes))
-        self.max_length = length
+        return _Held(fetch_table(self._client, self.spec, rows, dtypes))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         """Is behind `to`, `cuda`, `half`, `to_empty` and the like."""
         probe = fn(torch.empty(0, device=self._device, dtype=self._dtype))
         device = _real(probe.device)
         dtype = probe.dtype if probe.dtype in FLOATS else self._dtype
-        if dtype == torch.float64 and not (self._from_files or self._has_float64()):
-            self._fetch(self.max_length, float64=True)
+        if dtype == torch.float64 and not self._from_files:
+            self._extend(self.max_length, float64=True)
         self._held.table.require(self._table_dtype(dtype))
         if (device, dtype) != (self._device, self._dtype):
             self._device, self._dtype = device, dtype
-            self._held = _Held(self._held.table)  # Frees the old device's memory.
+            with _replacing:
+                self._held = _Held(self._held.table)  # Frees the old device's memory.
         return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
 
 
 def _real(device: torch.device) -> torch.device:
     """The table of a module on the meta device is real, and waits on the CPU."""
     return torch.device("cpu") if device.type == "meta" else device
+
+
+class _Copies:
+    """Has an attribute for each device and dtype."""
 
 
 class _Held:
@@ -179,26 +204,33 @@ class _Held:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self._copies = copies = _Copies()
+
+        # No method, since older releases of PyTorch would call that without `self`.
+        def make(device: torch.device, dtype: torch.dtype) -> str:
+            name = re.sub(r"\W", "_", f"{dtype}_{device}")
+            if not hasattr(copies, name):
+                if not table.has(dtype):
+                    return ""
+                rows = table.on(device, dtype)
+                if not is_real(rows):
+                    return ""
+                setattr(copies, name, rows)
+            return name
+
+        self._make = torch.compiler.assume_constant_result(make)  # type: ignore[no-untyped-call]
 
     def get(self, device: torch.device, dtype: torch.dtype) -> Tensor:
-        name = self._make(device, dtype)
-        rows: Tensor = getattr(self, name) if name else self.table.on(device, dtype)
-        return rows
-
-    @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-    def _make(self, device: torch.device, dtype: torch.dtype) -> str:
-        name = re.sub(r"\W", "_", f"{dtype}_{device}")
-        if not hasattr(self, name):
-            if not self.table.has(dtype):
-                return ""
-            rows = self.table.on(device, dtype)
-            if not is_real(rows):
-                return ""
-            setattr(self, name, rows)
-        return name
+        if name := self._make(device, dtype):
+            rows: Tensor = getattr(self._copies, name)
+            return rows
+        return self.table.on(device, dtype)
 
     def __getstate__(self) -> dict[str, Table]:
         return {"table": self.table}
+
+    def __setstate__(self, state: dict[str, Table]) -> None:
+        _Held.__init__(self, state["table"])
 
 
 def open_files(file: Files) -> TableFiles | None:

@@ -19,22 +19,7 @@ from posenc.torch._fixed import (
 )
 
 
-class RotaryTable(FixedEncoding[Rotary]):
-    """Looks up cosines and sines."""
-
-    def _waves(self, x: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """Each is [..., pairs], for positions [...], or [..., axes] if it has axes."""
-        if self.spec.axes is None:
-            rows = self._rows(x, 0, positions, 0)
-            return rows[..., 0, :], rows[..., 1, :]
-        positions = self._reach_all(positions).to(x.device)
-        table = self._table_for(x.device, x.dtype)
-        pairs = torch.arange(table.shape[-1], device=x.device)
-        by_pair = positions[..., _pair_axes(self.spec.axes, table.shape[-1])]
-        return table[:, 0][by_pair, pairs], table[:, 1][by_pair, pairs]
-
-
-def _pair_axes(axes: RotaryAxes, pairs: int) -> list[int]:
+def pair_axes(axes: RotaryAxes, pairs: int) -> list[int]:
     """The coordinate that each pair reads, as `AxisSplit` defines it."""
     if axes.split != "interleaved":
         return [axis for axis, count in enumerate(axes.pairs) for _ in range(count)]
@@ -42,7 +27,7 @@ def _pair_axes(axes: RotaryAxes, pairs: int) -> list[int]:
     return [i % n if i < n * axes.pairs[i % n] else 0 for i in range(pairs)]
 
 
-class RotaryEncoding(RotaryTable):
+class RotaryEncoding(FixedEncoding[Rotary]):
     """Rotates queries or keys: `q, k = rotary(q), rotary(k)`.
 
     The table and the arithmetic stay in float32 for 16-bit input, and the result is
@@ -127,6 +112,17 @@ class RotaryEncoding(RotaryTable):
                 f"{len(axes.pairs)} coordinates for each token"
             )
         return self._rotate(x, _tokens.align(cos, x, axis), _tokens.align(sin, x, axis))
+
+    def _waves(self, x: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Each is [..., pairs], for positions [...], or [..., axes] if it has axes."""
+        if self.spec.axes is None:
+            rows = self._rows(x, 0, positions, 0)
+            return rows[..., 0, :], rows[..., 1, :]
+        positions = self._reach_all(positions).to(x.device)
+        table = self._table_for(x.device, x.dtype)
+        pairs = torch.arange(table.shape[-1], device=x.device)
+        by_pair = positions[..., pair_axes(self.spec.axes, table.shape[-1])]
+        return table[:, 0][by_pair, pairs], table[:, 1][by_pair, pairs]
 
     def _rotate(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         pairs = cos.shape[-1]

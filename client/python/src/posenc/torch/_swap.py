@@ -28,19 +28,23 @@ def swap_encoding(
     learned: str | Learned | None = None,
     compatibility: Literal["exact", "transformers_float32"] | None = None,
     grow: bool = False,
+    force: bool = False,
     client: Client | None = None,
 ) -> list[str]:
     """Makes a transformers model use posenc's table for its own config.
 
     The keys of its `state_dict` stay as they are. Each table is first compared with
-    the model's own, and if one differs by more than rounding, nothing is changed.
+    what the model computes now, and if one differs by more than rounding, nothing is
+    changed. The model takes the same positions as before: negative, real or far.
 
     Args:
-        max_length: How many positions to hold. By default the config's.
+        max_length: How many rows to hold. By default the config's length, up to 16
+            MiB. Other positions are computed in float64, and rounded once.
         learned: For a model that learns its table: the stored one to copy in.
         compatibility: For rotary: "transformers_float32" keeps the roundings that the
             model was trained with, and makes them the same on every machine.
-        grow: Past `max_length`, fetch more rows in `forward` instead of raising.
+        grow: Past `max_length`, fetch more rows in `forward` instead of computing them.
+        force: Use the config's table even if the model's own differs from it.
         client: By default `posenc.Client()`.
 
     Returns:
@@ -61,7 +65,7 @@ def swap_encoding(
         )
     changes: dict[str, Change] = {}
     with connected(client) as service:
-        request = Request(service, client, max_length, compatibility, grow)
+        request = Request(service, client, max_length, compatibility, grow, force)
         for prefix, module, config in _walk(model, "", None):
             for kind in (_swap_rotary, _swap_tensors, _swap_alibi):
                 for name, change in kind.plan(module, config, request):

@@ -11,15 +11,17 @@ from posenc._errors import FailedPreconditionError
 from posenc._specs import Rotary, Sinusoidal, Spec
 from posenc.torch import _distributed
 from posenc.torch._fixed import FixedEncoding
-from posenc.torch._swap_request import Change, Request, differs
+from posenc.torch._swap_request import Change, Request, differs, rounding_error
 
 # By the name of a module's class: the path from it to its table.
 _TABLES = {
     "CodeGenAttention": "embed_positions",
+    "CodeGenRotaryEmbedding": "embed_positions",
     "FSMTDecoder": "embed_positions.weight",
     "FSMTEncoder": "embed_positions.weight",
     "GPTJAttention": "embed_positions",
     "GPTJFlashAttention2": "embed_positions",
+    "GPTJRotaryEmbedding": "embed_positions",
     "M2M100Decoder": "embed_positions.weights",
     "M2M100Encoder": "embed_positions.weights",
     "MarianDecoder": "embed_positions.weight",
@@ -34,9 +36,6 @@ _TABLES = {
     "WhisperEncoder": "embed_positions.weight",
     "XGLMModel": "embed_positions.weights",
 }
-# A checkpoint's table may have been rounded to bfloat16 after drifting in float32.
-_TOLERANCE = 0.01
-_COMPARED_ROWS = 2048
 
 
 def plan(
@@ -50,20 +49,27 @@ def plan(
         return
     parent, _, name = path.rpartition(".")
     owner = module.get_submodule(parent)
-    tensor = getattr(owner, name)
+    tensor = getattr(owner, name, None)
+    if tensor is None:  # GPT-J's and CodeGen's place depends on the release.
+        return
     if tensor.is_meta:
         raise FailedPreconditionError(
             f"{kind}'s {path} is on the meta device; load the model first"
         )
     spec = request.resolve(config, "decoder" if kind == "ViTMAEDecoder" else None)
-    length = tensor.shape[-2]
+    length, extends = tensor.shape[-2], hasattr(owner, "get_embedding")
     if isinstance(spec, Sinusoidal):
         # The model adds its offset to the index. It extends its table 2 rows early.
-        if hasattr(owner, "get_embedding") and request.max_length is not None:
+        if extends and request.max_length is not None:
             length = max(length, request.max_length + int(spec.position_offset) + 2)
         spec = dataclasses.replace(spec, position_offset=0)
-    keeper = request.build(ExactTable, spec, length)
-    if not keeper.is_close_to(tensor):
+    keeper = ExactTable(spec, length, grow=extends, client=request.client, device="cpu")
+    if not keeper.fits(tensor):
+        raise FailedPreconditionError(
+            f"{kind}'s {path} has the shape {list(tensor.shape)}, which does not fit "
+            f"{spec!r}; make the config say what the model does"
+        )
+    if not (request.force or keeper.is_close_to(tensor)):
         raise differs(f"{kind}'s {path}", spec)
     yield path, lambda: keeper.attach(owner, name)
 
@@ -83,12 +89,15 @@ class ExactTable(FixedEncoding[Spec]):
         self._reach(num_embeddings)
         return self._first_rows(num_embeddings, self._tensor.dtype)
 
+    def fits(self, tensor: Tensor) -> bool:
+        return tensor.shape[-1] == self._first_rows(1, torch.float32).shape[-1]
+
     def is_close_to(self, tensor: Tensor) -> bool:
-        theirs = _distributed.gather(tensor.detach()).flatten(0, -2)[:_COMPARED_ROWS]
+        theirs = _distributed.gather(tensor.detach()).flatten(0, -2).cpu().float()
         ours = self._first_rows(len(theirs), torch.float32)
-        return theirs.shape == ours.shape and torch.allclose(
-            theirs.to("cpu", torch.float32), ours, rtol=0, atol=_TOLERANCE
-        )
+        # Angles in float32 drift in proportion to the position.
+        drift = 1e-5 + 1e-6 * torch.arange(len(theirs), device="cpu")[:, None]
+        return bool(((theirs - ours).abs() <= drift + rounding_error(theirs)).all())
 
     @property
     def _tensor(self) -> Tensor:
@@ -129,4 +138,7 @@ class ExactTable(FixedEncoding[Spec]):
             self._restore()
         else:
             key = prefix.removesuffix("posenc_table.") + self._place[1]
-            errors.append(str(differs(f"the checkpoint's {key}", self.spec)))
+            errors.append(
+                f"the checkpoint's {key} differs by more than rounding from "
+                f"{self.spec!r}; load it into a model that is not swapped"
+            )

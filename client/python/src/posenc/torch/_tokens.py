@@ -22,7 +22,7 @@ def check_length(name: str, value: object) -> int:
 
 def check_int(name: str, value: object, mend: str = "use an int") -> int:
     """Also passes the symbols that a graph with dynamic shapes is traced with."""
-    if isinstance(value, int | torch.SymInt):
+    if isinstance(value, (int, torch.SymInt)):  # Dynamo before 2.9 cannot trace `|`.
         return cast(int, value)
     if isinstance(value, np.integer):
         return int(value)  # Arithmetic on a narrow one would wrap round.
@@ -111,7 +111,7 @@ def end_of(positions: Tensor) -> int:
     """The largest position + 1. Reading it waits for the positions' device."""
     if positions.numel() == 0 or positions.is_meta:
         return 0
-    low, high = torch.stack(positions.aminmax()).tolist()
+    low, high = torch.stack([positions.min(), positions.max()]).tolist()
     if low < 0:
         raise OutOfRangeError(f"positions has {low}; they count from 0")
     return int(high) + 1
@@ -129,12 +129,14 @@ def checked_in_graph(positions: Tensor, max_length: int) -> Tensor:
 
 def align(rows: Tensor, x: Tensor, axis: int) -> Tensor:
     """Views a row for each of the checked positions so that it broadcasts to `x`."""
-    shape = [1] * (x.ndim - 1) + [rows.shape[-1]]
+    # Older releases of Dynamo cannot assign to a list at a symbolic index.
+    leading = range(x.ndim - 1)
     if rows.ndim == 2:
-        shape[axis] = rows.shape[0]
+        shape = [rows.shape[0] if i == axis else 1 for i in leading]
     else:
-        shape[0], shape[max(axis, 1)] = rows.shape[:2]
-    return rows.reshape(shape)
+        inner = [rows.shape[1] if i == max(axis, 1) else 1 for i in leading]
+        shape = [rows.shape[0], *inner[1:]]
+    return rows.reshape([*shape, rows.shape[-1]])
 
 
 def combine(x: Tensor, rows: Tensor, mode: Mode, scale: float) -> Tensor:
