@@ -9,7 +9,7 @@ cmake_dependent_option(POSENC_BUILD_TESTS "Build the tests and benchmarks"
                        ${PROJECT_IS_TOP_LEVEL} POSENC_BUILD_PROGRAMS OFF)
 option(POSENC_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(POSENC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
-option(POSENC_UNITY_BUILD "Compile each folder as one unit: quicker from scratch" OFF)
+option(POSENC_UNITY_BUILD "Compile each folder as one unit: quicker from scratch" ON)
 set(POSENC_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -22,16 +22,10 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(core)
+add_subdirectory(client)
 if(POSENC_BUILD_PROGRAMS)
-  add_subdirectory(core)
-  add_subdirectory(wire)
   add_subdirectory(server)
-  add_subdirectory(client)
-else()
-  add_subdirectory(core/base)
-  add_subdirectory(core/tensor)
-  add_subdirectory(wire)
-  add_subdirectory(client/cpp)
 endif()
 
 # The client and all that it links of ours. A user may put them in a shared library.

@@ -18,9 +18,10 @@ endif()
 # Headers keep their paths, so that `#include "client/cpp/client.h"` works whether
 # posenc is installed or a subdirectory.
 set(header_dir "${CMAKE_INSTALL_INCLUDEDIR}/posenc")
-foreach(folder IN ITEMS client/cpp core/base core/tensor wire)
-  install(DIRECTORY "${folder}/" DESTINATION "${header_dir}/${folder}"
-          COMPONENT client FILES_MATCHING PATTERN "*.h")
+foreach(folder IN ITEMS client/cpp core/base core/tensor proto/wire)
+  string(REGEX REPLACE "^proto/" "" installed ${folder})
+  install(DIRECTORY "${folder}/" DESTINATION "${header_dir}/${installed}"
+          COMPONENT client FILES_MATCHING PATTERN "*.h" PATTERN flags EXCLUDE)
 endforeach()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/generated/" DESTINATION "${header_dir}"
         COMPONENT client FILES_MATCHING PATTERN "*.h")

@@ -6,17 +6,35 @@ if(POSENC_SANITIZE)
   add_link_options(-fsanitize=${POSENC_SANITIZE})
 endif()
 
-# Most of a build goes into reading the headers of gRPC and Protocol Buffers.
-function(posenc_build_as_one_unit target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  get_target_property(sources ${target} SOURCES)
+# Adds the .cc files that SOURCES names: files, or folders with everything below them
+# except the EXCLUDE folders.
+#
+# Most of a build goes into reading the headers of gRPC and Protocol Buffers, so each
+# folder is compiled as one unit.
+function(posenc_add_sources target sources excluded)
   foreach(source IN LISTS sources)
-    # A Highway kernel includes itself once for each target, so it stands alone.
-    file(STRINGS "${source}" includes_itself REGEX HWY_TARGET_INCLUDE)
-    if(includes_itself)
-      set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    file(REAL_PATH "${source}" files)
+    if(IS_DIRECTORY "${files}")
+      file(GLOB_RECURSE files CONFIGURE_DEPENDS "${files}/*.cc")
     endif()
+    foreach(file IN LISTS files)
+      cmake_path(GET file PARENT_PATH folder)
+      file(REAL_PATH . here)
+      file(RELATIVE_PATH folder "${here}" "${folder}")
+      if(folder IN_LIST excluded)
+        continue()
+      endif()
+      target_sources(${target} PRIVATE "${file}")
+      # A Highway kernel includes itself once for each instruction set.
+      file(STRINGS "${file}" includes_itself REGEX HWY_TARGET_INCLUDE)
+      if(NOT includes_itself)
+        string(MAKE_C_IDENTIFIER "in_${folder}" group)
+        set_source_files_properties("${file}" PROPERTIES UNITY_GROUP ${group})
+      endif()
+    endforeach()
   endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${POSENC_UNITY_BUILD}
+                                             UNITY_BUILD_MODE GROUP)
 endfunction()
 
 function(posenc_set_flags target)
@@ -28,25 +46,25 @@ function(posenc_set_flags target)
   endif()
   target_include_directories(${target} PUBLIC
                              "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
-  if(POSENC_UNITY_BUILD)
-    posenc_build_as_one_unit(${target})
-  endif()
 endfunction()
 
-# posenc_library(NAME SOURCES ... PUBLIC ... PRIVATE ...) declares posenc::NAME.
+# posenc_library(NAME SOURCES ... EXCLUDE ... PUBLIC ... PRIVATE ...) declares
+# posenc::NAME.
 function(posenc_library name)
-  cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
-  add_library(posenc_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(arg "" "" "SOURCES;EXCLUDE;PUBLIC;PRIVATE" ${ARGN})
+  add_library(posenc_${name} STATIC)
   add_library(posenc::${name} ALIAS posenc_${name})
+  posenc_add_sources(posenc_${name} "${arg_SOURCES}" "${arg_EXCLUDE}")
   posenc_set_flags(posenc_${name})
   target_compile_features(posenc_${name} PUBLIC cxx_std_20)
   target_link_libraries(posenc_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# posenc_program(NAME SOURCES ... LINK ...) declares bin/NAME.
+# posenc_program(NAME SOURCES ... EXCLUDE ... LINK ...) declares bin/NAME.
 function(posenc_program name)
-  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
-  add_executable(${name} ${arg_SOURCES})
+  cmake_parse_arguments(arg "" "" "SOURCES;EXCLUDE;LINK" ${ARGN})
+  add_executable(${name})
+  posenc_add_sources(${name} "${arg_SOURCES}" "${arg_EXCLUDE}")
   posenc_set_flags(${name})
   target_link_libraries(${name} PRIVATE ${arg_LINK})
 endfunction()

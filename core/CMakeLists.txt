@@ -1,23 +1,61 @@
-# One library per folder. Each may use only those above it.
-add_subdirectory(base)
-add_subdirectory(json)
-add_subdirectory(models)
-add_subdirectory(tensor)
-add_subdirectory(digest)
-add_subdirectory(flags)
-add_subdirectory(io)
-add_subdirectory(formats)
-add_subdirectory(checkpoint)
-add_subdirectory(resample)
-add_subdirectory(store)
-add_subdirectory(simd)
-add_subdirectory(exact)
-add_subdirectory(waves)
-add_subdirectory(spec)
-add_subdirectory(encodings)
-add_subdirectory(cache)
-add_subdirectory(apply)
-add_subdirectory(position_ids)
-add_subdirectory(diagnose)
-add_subdirectory(plot)
-add_subdirectory(jobs)
+# One library for each part, from the lowest up. cmake/CheckIncludes.cmake fails the
+# build if a part includes a header of a higher one.
+
+posenc_library(base
+  SOURCES base EXCLUDE base/flags
+  PUBLIC absl::span absl::status absl::statusor absl::str_format absl::strings)
+target_compile_definitions(posenc_base PRIVATE "POSENC_VERSION=\"${PROJECT_VERSION}\"")
+
+posenc_library(tensor
+  SOURCES tensor
+  PUBLIC posenc::base posenc::messages
+  PRIVATE PkgConfig::xxhash)
+if(POSENC_HAVE_XXH3_DISPATCH)
+  target_compile_definitions(posenc_tensor PRIVATE POSENC_HAVE_XXH3_DISPATCH)
+endif()
+
+# The client library needs nothing more of core.
+if(NOT POSENC_BUILD_PROGRAMS)
+  return()
+endif()
+
+posenc_library(flags
+  SOURCES base/flags
+  PUBLIC posenc::base absl::time
+  PRIVATE CLI11::CLI11)
+
+posenc_library(formats
+  SOURCES formats
+  PUBLIC posenc::tensor nlohmann_json::nlohmann_json
+  PRIVATE absl::flat_hash_set OpenSSL::Crypto PkgConfig::zip)
+
+posenc_library(numerics
+  SOURCES numerics
+  PUBLIC posenc::tensor absl::function_ref absl::inlined_vector PkgConfig::hwy
+         PkgConfig::mpfr)
+
+posenc_library(store
+  SOURCES store
+  PUBLIC posenc::formats posenc::numerics absl::time
+  PRIVATE absl::random_random)
+
+posenc_library(encodings
+  SOURCES encodings
+  PUBLIC posenc::store Threads::Threads
+  PRIVATE absl::flat_hash_map)
+
+posenc_library(models
+  SOURCES models
+  PUBLIC posenc::encodings)
+
+posenc_library(inspect
+  SOURCES inspect
+  PUBLIC posenc::encodings
+  PRIVATE PkgConfig::png)
+# Smoothing and similarities are plain loops, which GCC leaves scalar at -O2.
+target_compile_options(posenc_inspect PRIVATE -ftree-vectorize)
+
+posenc_library(engine
+  SOURCES engine
+  PUBLIC posenc::encodings
+  PRIVATE posenc::inspect posenc::models)

@@ -33,3 +33,13 @@ target_link_libraries(posenc_messages PUBLIC protobuf::libprotobuf)
 generate_library(stubs "${services}" grpc.pb "--grpc_out=${generated}"
                  "--plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
 target_link_libraries(posenc_stubs PUBLIC posenc::messages gRPC::grpc++)
+# They only start calls, and optimising them takes longer than compiling them.
+target_compile_options(posenc_stubs PRIVATE -O0)
+set_target_properties(posenc_stubs PROPERTIES UNITY_BUILD ${POSENC_UNITY_BUILD})
+
+# Its header is included as "wire/byte_buffers.h", here and where it is installed.
+posenc_library(wire
+  SOURCES wire
+  PUBLIC posenc::tensor gRPC::grpc++)
+target_include_directories(posenc_wire PUBLIC
+                           "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")

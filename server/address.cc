@@ -14,7 +14,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/io/file.h"
+#include "core/formats/io/file.h"
 
 namespace posenc {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/version.h"
-#include "core/simd/dispatch.h"
+#include "core/numerics/simd/dispatch.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/text_serializer.h"
 

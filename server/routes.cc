@@ -2,14 +2,14 @@
 
 #include <utility>
 
-#include "core/jobs/describe.h"
-#include "core/jobs/diagnose_job.h"
-#include "core/jobs/embed_job.h"
-#include "core/jobs/encode_job.h"
-#include "core/jobs/plot_job.h"
-#include "core/jobs/position_ids_job.h"
-#include "core/jobs/store_jobs.h"
-#include "core/jobs/table_job.h"
+#include "core/engine/calls/describe.h"
+#include "core/engine/calls/diagnose.h"
+#include "core/engine/calls/embed.h"
+#include "core/engine/calls/encode.h"
+#include "core/engine/calls/plot.h"
+#include "core/engine/calls/build_positions.h"
+#include "core/engine/calls/store.h"
+#include "core/engine/calls/get_table.h"
 #include "core/models/resolve.h"
 
 namespace posenc {

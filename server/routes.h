@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/cache/table_cache.h"
-#include "core/jobs/job.h"
+#include "core/encodings/cache/table_cache.h"
+#include "core/engine/job.h"
 #include "core/store/store.h"
 #include "server/security/access.h"
 

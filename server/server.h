@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "core/cache/table_cache.h"
+#include "core/encodings/cache/table_cache.h"
 #include "core/store/store.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/server.h"

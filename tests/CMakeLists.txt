@@ -1,62 +1,66 @@
 include(GoogleTest)
 
-# posenc_test(NAME SOURCES ... LINK ...) declares the tests of one folder. They
-# compile as one unit, because most of the time goes into GoogleTest's headers.
-function(posenc_test name)
-  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
-  posenc_program(${name} SOURCES ${arg_SOURCES}
+# posenc_test(FOLDER [EXCLUDE ...] LINK ...) declares the tests in and below a folder.
+# The program is tests/bin/NAME_test, after the folder's last name.
+function(posenc_test folder)
+  cmake_parse_arguments(arg "" "" "EXCLUDE;LINK" ${ARGN})
+  cmake_path(GET folder FILENAME name)
+  posenc_program(${name}_test SOURCES ${folder} EXCLUDE ${arg_EXCLUDE}
                  LINK ${arg_LINK} posenc::test_support GTest::gmock_main)
-  target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES
-    UNITY_BUILD ON
-    UNITY_BUILD_BATCH_SIZE 0
-    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  target_compile_options(${name}_test PRIVATE -O0)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                        DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 
+set(program_dir "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+
 add_subdirectory(support)
-add_subdirectory(core/base)
-add_subdirectory(core/json)
-add_subdirectory(core/models)
-add_subdirectory(core/tensor)
-add_subdirectory(core/io)
-add_subdirectory(core/formats)
-add_subdirectory(core/resample)
-add_subdirectory(embed)
-add_subdirectory(exactness)
-add_subdirectory(core/spec)
-add_subdirectory(core/encodings)
-add_subdirectory(core/cache)
-add_subdirectory(core/apply)
-add_subdirectory(core/position_ids)
-add_subdirectory(core/store)
-add_subdirectory(server)
-add_subdirectory(server/limits)
-add_subdirectory(load)
-add_subdirectory(client/cpp)
-add_subdirectory(fuzz)
+
+posenc_test(core/base LINK posenc::base)
+posenc_test(core/tensor LINK posenc::tensor)
+posenc_test(core/formats LINK posenc::formats)
+posenc_test(core/numerics LINK posenc::numerics posenc::reference)
+posenc_test(core/store LINK posenc::store)
+posenc_test(core/encodings LINK posenc::comparison rapidcheck)
+posenc_test(core/models LINK posenc::models)
+posenc_test(server EXCLUDE server/limits LINK posenc::test_server)
+posenc_test(server/limits LINK posenc::limits)
+posenc_test(client LINK posenc::test_server)
+
+# The programs of the slow checks.
+posenc_program(posenc-sweep SOURCES exactness LINK posenc::comparison posenc::flags)
+posenc_program(posenc-crowd SOURCES load LINK posenc::client posenc::flags)
 add_subdirectory(bench)
-add_subdirectory(e2e)
-add_subdirectory(client/python) # After e2e, which finds POSENC_PYTHON.
+add_subdirectory(fuzz)
 
-# The frozen programs of compat/. Its README explains the variables. CMake's own make
-# the C++ project use this build's compiler, libraries and sanitizer.
-set(frozen "${CMAKE_CURRENT_SOURCE_DIR}/compat/44b9850")
-string(REPLACE ";" ":" prefixes "${CMAKE_PREFIX_PATH}")
-set(environment
-    "POSENC_BIN_DIR=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
-    "POSENC_BUILD_DIR=${PROJECT_BINARY_DIR}"
-    "PYTHONPATH=${PROJECT_SOURCE_DIR}/client/python/src"
-    "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
-    "CMAKE_PREFIX_PATH=${prefixes}"
-    "CXX=${CMAKE_CXX_COMPILER}"
-    "CXXFLAGS=${CMAKE_CXX_FLAGS} -DNDEBUG $<$<BOOL:${POSENC_SANITIZE}>:-fsanitize=${POSENC_SANITIZE}>")
-foreach(name IN ITEMS test_cli test_cli_store test_cpp test_grpc test_python test_server)
-  add_test(NAME compat.${name} COMMAND "${POSENC_PYTHON}" -B -m pytest -q "${frozen}/${name}.py")
-  set_tests_properties(compat.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
-endforeach()
+set(POSENC_PYTHON "" CACHE FILEPATH "A Python that has NumPy and pytest")
+if(NOT POSENC_PYTHON)
+  function(has_test_modules result python)
+    execute_process(COMMAND "${python}" -c "import numpy, pytest"
+                    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(failed)
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+  unset(POSENC_PYTHON CACHE)
+  find_program(POSENC_PYTHON python3 VALIDATOR has_test_modules)
+endif()
+if(NOT POSENC_PYTHON)
+  message(WARNING "No python3 has NumPy and pytest, so the end-to-end tests will fail")
+endif()
 
-# This target is never built. It gives clang-tidy a command for the file.
-add_library(compat_lint OBJECT EXCLUDE_FROM_ALL "${frozen}/cpp/main.cc")
-target_link_libraries(compat_lint PRIVATE posenc::client)
+# posenc_pytest(FOLDER) declares one test for each file, which runs the real programs.
+function(posenc_pytest folder)
+  cmake_path(GET folder FILENAME group)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/test_*.py)
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    add_test(NAME ${group}.${name} COMMAND "${POSENC_PYTHON}" -B -m pytest -q "${file}")
+    set_tests_properties(${group}.${name} PROPERTIES ENVIRONMENT
+      "POSENC_BIN_DIR=${program_dir};PROTOC=$<TARGET_FILE:protobuf::protoc>")
+  endforeach()
+endfunction()
+
+posenc_pytest(e2e)
+posenc_pytest(client/python)

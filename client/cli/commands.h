@@ -3,7 +3,7 @@
 #ifndef POSENC_CLIENT_CLI_COMMANDS_H_
 #define POSENC_CLIENT_CLI_COMMANDS_H_
 
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 
 namespace posenc::cli {
 

@@ -9,7 +9,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/store_flags.h"
 #include "core/base/text.h"
-#include "core/checkpoint/import.h"
+#include "core/models/checkpoint/import.h"
 
 namespace posenc::cli {
 namespace {

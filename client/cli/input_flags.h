@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "core/formats/tensor_file.h"
 
 namespace posenc::cli {

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cpp/client.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 
 namespace posenc::cli {
 

@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/cli/input_flags.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "core/tensor/stream.h"
 #include "google/protobuf/repeated_field.h"
 #include "posenc/v1/positions.pb.h"

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "client/cli/preview.h"
 #include "client/cli/progress.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "core/formats/tensor_file.h"
 #include "posenc/v1/encoding_service.pb.h"
 

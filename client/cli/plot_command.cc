@@ -19,7 +19,7 @@
 #include "client/cpp/inspect_client.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/jobs/plot_header.h"
+#include "core/engine/calls/plot_header.h"
 
 namespace posenc::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/tensor/tensor_info.h"
-#include "core/waves/waves.h"
+#include "core/numerics/waves/waves.h"
 
 namespace posenc::cli {
 

@@ -10,7 +10,7 @@
 #include "client/cli/learned_flags.h"
 #include "client/cli/lists.h"
 #include "client/cpp/client.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "core/tensor/token_layout.h"
 
 namespace posenc::cli {

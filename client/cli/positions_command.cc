@@ -17,7 +17,7 @@
 #include "client/cli/output.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/io/atomic_file.h"
+#include "core/formats/io/atomic_file.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/tensor_info.h"
 

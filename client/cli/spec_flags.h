@@ -11,7 +11,7 @@
 #include "client/cli/learned_flags.h"
 #include "client/cli/lists.h"
 #include "client/cpp/client.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 
 namespace posenc::cli {
 

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cpp/store_client.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 
 namespace posenc::cli {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "core/io/atomic_file.h"
+#include "core/formats/io/atomic_file.h"
 
 namespace posenc::cli {
 

@@ -7,8 +7,8 @@
 #include "core/base/text.h"
 #include "core/encodings/alibi_kernel.h"
 #include "core/encodings/field_checks.h"
-#include "core/exact/rounding.h"
-#include "core/simd/dispatch.h"
+#include "core/numerics/exact/rounding.h"
+#include "core/numerics/simd/dispatch.h"
 #include "core/tensor/dtype.h"
 
 namespace posenc {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/exact/rounding.h"
-#include "core/simd/targets.h"
+#include "core/numerics/exact/rounding.h"
+#include "core/numerics/simd/targets.h"
 #include "core/tensor/dtype.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,8 +12,8 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
-#include "core/simd/formats-inl.h"
-#include "core/simd/split-inl.h"
+#include "core/numerics/simd/formats-inl.h"
+#include "core/numerics/simd/split-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace posenc::HWY_NAMESPACE {

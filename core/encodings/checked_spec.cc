@@ -9,8 +9,8 @@
 #include "core/encodings/rotary.h"
 #include "core/encodings/sinusoidal.h"
 #include "core/encodings/t5_buckets.h"
-#include "core/spec/defaults.h"
-#include "core/spec/fingerprint.h"
+#include "core/encodings/spec/defaults.h"
+#include "core/encodings/spec/fingerprint.h"
 #include "core/store/store.h"
 #include "core/tensor/dtype.h"
 

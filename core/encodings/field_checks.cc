@@ -5,7 +5,7 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/waves/waves.h"
+#include "core/numerics/waves/waves.h"
 
 namespace posenc {
 

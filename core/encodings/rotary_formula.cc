@@ -1,6 +1,6 @@
 #include "core/encodings/rotary_formula.h"
 
-#include "core/waves/waves.h"
+#include "core/numerics/waves/waves.h"
 
 namespace posenc {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "core/exact/real.h"
+#include "core/numerics/exact/real.h"
 #include "posenc/v1/spec.pb.h"
 
 namespace posenc {

@@ -6,7 +6,7 @@
 
 #include "core/base/status.h"
 #include "core/encodings/field_checks.h"
-#include "core/exact/real.h"
+#include "core/numerics/exact/real.h"
 #include "core/tensor/dtype.h"
 
 namespace posenc {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/exact/rounding.h"
+#include "core/numerics/exact/rounding.h"
 #include "core/tensor/dtype.h"
 
 namespace posenc {

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "core/base/status.h"
 #include "core/encodings/encoding.h"
-#include "core/waves/wave_plan.h"
+#include "core/numerics/waves/wave_plan.h"
 
 namespace posenc {
 

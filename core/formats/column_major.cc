@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/base/status.h"
-#include "core/io/file.h"
+#include "core/formats/io/file.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 

@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/csv_lines.h"
+#include "core/formats/csv/lines.h"
 #include "core/formats/npy.h"
 
 namespace posenc {

@@ -12,7 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/base/limits.h"
-#include "core/io/file.h"
+#include "core/formats/io/file.h"
 
 namespace posenc {
 

@@ -15,7 +15,7 @@
 #include "core/base/text.h"
 #include "core/formats/listing.h"
 #include "core/formats/npy.h"
-#include "core/io/file_error.h"
+#include "core/formats/io/file_error.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "core/io/file.h"
+#include "core/formats/io/file.h"
 #include "core/tensor/stream.h"
 
 namespace posenc {

@@ -4,7 +4,7 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/csv_reader.h"
+#include "core/formats/csv/reader.h"
 #include "core/formats/npy.h"
 #include "core/formats/npz.h"
 #include "core/formats/raw.h"

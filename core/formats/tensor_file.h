@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/formats/csv.h"
+#include "core/formats/csv/writer.h"
 #include "core/formats/file_format.h"
 #include "core/formats/input_tensor.h"
-#include "core/io/atomic_file.h"
+#include "core/formats/io/atomic_file.h"
 #include "core/tensor/stream.h"
 
 namespace posenc {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
-#include "core/json/parse.h"
+#include "core/formats/json/parse.h"
 
 namespace posenc::models {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/json/parse.h"
+#include "core/formats/json/parse.h"
 #include "core/models/families.h"
 
 namespace posenc {

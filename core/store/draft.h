@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/digest/sha256.h"
+#include "core/formats/sha256.h"
 #include "core/store/manifest.h"
 #include "core/store/staging.h"
 #include "core/store/stored_version.h"

@@ -12,8 +12,8 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/io/file.h"
-#include "core/io/file_error.h"
+#include "core/formats/io/file.h"
+#include "core/formats/io/file_error.h"
 
 namespace posenc {
 namespace {

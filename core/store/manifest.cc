@@ -11,7 +11,7 @@
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/digest/sha256.h"
+#include "core/formats/sha256.h"
 #include "core/formats/safetensors_header.h"
 #include "core/formats/stored_tensor.h"
 #include "core/store/rules.h"

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/resample/resample.h"
+#include "core/numerics/resample/resample.h"
 #include "core/store/manifest.h"
 #include "posenc/v1/store_service.pb.h"
 

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
-#include "core/io/file.h"
+#include "core/formats/io/file.h"
 
 namespace posenc {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "core/base/limits.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "server/log.h"
 
 namespace posenc {

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "server/log.h"
 #include "server/server.h"
 

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "core/base/text.h"
-#include "core/io/file.h"
-#include "core/jobs/table_job.h"
-#include "core/json/from_json.h"
-#include "core/json/parse.h"
+#include "core/formats/io/file.h"
+#include "core/engine/calls/get_table.h"
+#include "core/formats/json/from_json.h"
+#include "core/formats/json/parse.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {

@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/cache/table_cache.h"
+#include "core/encodings/cache/table_cache.h"
 
 namespace posenc {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/base/status.h"
-#include "core/digest/sha256.h"
+#include "core/formats/sha256.h"
 #include "openssl/crypto.h"
 
 namespace posenc {

@@ -2,8 +2,8 @@
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
-#include "core/io/file.h"
-#include "core/json/json_text.h"
+#include "core/formats/io/file.h"
+#include "core/formats/json/json_text.h"
 
 namespace posenc {
 

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "core/apply/apply.h"
+#include "core/numerics/apply/apply.h"
 #include "core/base/status.h"
 #include "core/encodings/checked_spec.h"
-#include "core/simd/dispatch.h"
+#include "core/numerics/simd/dispatch.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/dtype.h"
 #include "tests/bench/timer.h"

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/cache/table_cache.h"
+#include "core/encodings/cache/table_cache.h"
 #include "core/store/store.h"
 
 namespace posenc::fuzz {

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/encodings/checked_spec.h"
-#include "core/spec/known_fields.h"
+#include "core/encodings/spec/known_fields.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 #include "tests/fuzz/messages.h"

@@ -18,7 +18,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "client/cpp/client.h"
-#include "core/flags/command.h"
+#include "core/base/flags/command.h"
 #include "core/tensor/chunk.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"

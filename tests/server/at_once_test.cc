@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/jobs/table_job.h"
+#include "core/engine/calls/get_table.h"
 #include "tests/support/matchers.h"
 
 namespace posenc {

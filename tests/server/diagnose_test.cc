@@ -1,6 +1,6 @@
 // The rules of a Diagnose stream. tests/e2e checks what it finds.
 
-#include "core/jobs/diagnose_job.h"
+#include "core/engine/calls/diagnose.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "posenc/v1/inspect_service.grpc.pb.h"
 #include "tests/support/test_server.h"

@@ -14,4 +14,4 @@ posenc_library(reference
 
 posenc_library(comparison
   SOURCES comparison.cc
-  PUBLIC posenc::encodings posenc::reference posenc::simd)
+  PUBLIC posenc::encodings posenc::reference)

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/base/status.h"
-#include "core/simd/dispatch.h"
+#include "core/numerics/simd/dispatch.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 #include "tests/support/reference.h"

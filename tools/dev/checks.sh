@@ -77,8 +77,8 @@ dev_sanitize() {
     ctest --preset "$PRESET" --parallel "$(nproc)" "$@"
   else
     # TSan cannot see into a prebuilt gRPC, so it runs on what does without.
-    build cache_test limits_test
-    "$BUILD_DIR/tests/bin/cache_test" "$@"
+    build encodings_test limits_test
+    "$BUILD_DIR/tests/bin/encodings_test" --gtest_filter='*Cache*:BlockMemory*:TableTest.*' "$@"
     "$BUILD_DIR/tests/bin/limits_test" "$@"
   fi
 }

@@ -4,7 +4,7 @@
 # Runs one target on its corpus, which grows from run to run, and prints a line.
 fuzz_target() {
   local seconds=$1 target=$2 status=0
-  local program=$BUILD_DIR/bin/posenc-fuzz work=$BUILD_DIR/fuzz/$target
+  local program=$BUILD_DIR/tests/bin/posenc-fuzz work=$BUILD_DIR/fuzz/$target
   "$program" --target="$target" --prepare="$work" || return
   local corpora=("$work/corpus") TIMEFORMAT='%0R %0U %0S'
   if [[ -d tests/fuzz/findings/$target ]]; then corpora+=("tests/fuzz/findings/$target"); fi
@@ -39,7 +39,7 @@ dev_fuzz() {
   PRESET=fuzz BUILD_DIR=build-fuzz
   build posenc-fuzz
 
-  mapfile -t known < <("$BUILD_DIR/bin/posenc-fuzz" --list)
+  mapfile -t known < <("$BUILD_DIR/tests/bin/posenc-fuzz" --list)
   (($#)) || set -- "${known[@]}"
   for target in "$@"; do
     [[ " ${known[*]} " == *" $target "* ]] ||

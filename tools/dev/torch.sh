@@ -24,13 +24,13 @@ dev_experiment() {
   use_peers
   # It starts a server of its own, whatever POSENC_SERVER says.
   POSENC_SERVER='' PATH=$POSENC_BIN_DIR:$PATH PYTHONPATH=client/python/src \
-    "$PEERS/python" experiments/run.py "$@"
+    "$PEERS/python" tools/experiment/run.py "$@"
 }
 
 # Holds the code that imports PyTorch to PyTorch's own annotations.
 check_torch_types() {
   use_peers
-  sources 'client/python/src/posenc/torch/*.py' 'client/examples/torchrun/*.py' 'experiments/*.py' |
+  sources 'client/python/src/posenc/torch/*.py' 'client/examples/torchrun/*.py' 'tools/experiment/*.py' |
     MYPYPATH=client/python/src xargs "$LINTERS/mypy" --no-error-summary \
       --python-executable "$PEERS/python" --follow-imports silent --cache-dir .mypy_cache/torch
 }

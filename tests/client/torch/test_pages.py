@@ -26,7 +26,7 @@ def test_the_examples_of_the_pytorch_page_run(server, cli):
 @pytest.fixture
 def experiment(monkeypatch, capsys):
     """Runs the experiment with these flags, and returns what it prints."""
-    monkeypatch.syspath_prepend(ROOT / "experiments")
+    monkeypatch.syspath_prepend(ROOT / "tools/experiment")
     import run
 
     def call(*flags):
@@ -38,7 +38,7 @@ def experiment(monkeypatch, capsys):
 
 
 def test_the_choosing_page_has_the_recorded_results(experiment):
-    tables = experiment("--results", ROOT / "experiments/results.json").split("\n\n")
+    tables = experiment("--results", ROOT / "tools/experiment/results.json").split("\n\n")
     assert len(tables) == 3
     for table in tables:
         assert table in (ROOT / "docs/choosing.md").read_text("utf-8")

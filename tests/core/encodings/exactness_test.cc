@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "absl/strings/str_format.h"
-#include "core/exact/rounding.h"
-#include "core/simd/dispatch.h"
+#include "core/numerics/exact/rounding.h"
+#include "core/numerics/simd/dispatch.h"
 #include "tests/support/comparison.h"
 #include "tests/support/matchers.h"
 #include "tests/support/reference.h"

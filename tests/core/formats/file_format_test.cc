@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "tests/core/formats/file_bytes.h"
-#include "tests/core/io/pipe.h"
+#include "tests/core/formats/io/pipe.h"
 
 namespace posenc {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/base/status.h"
-#include "core/io/file_error.h"
+#include "core/formats/io/file_error.h"
 #include "core/store/file_system.h"
 #include "gtest/gtest.h"
 

@@ -1,4 +1,0 @@
-posenc_library(apply
-  SOURCES apply.cc
-  PUBLIC posenc::tensor
-  PRIVATE posenc::simd)

@@ -1,4 +1,0 @@
-posenc_library(digest
-  SOURCES sha256.cc
-  PUBLIC posenc::tensor
-  PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,85 @@
+// The few shapes of SVG that figures are made of. Lengths are in pixels, and y
+// runs down.
+
+#ifndef POSENC_CORE_INSPECT_PLOT_SVG_H_
+#define POSENC_CORE_INSPECT_PLOT_SVG_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace posenc::plot {
+
+inline constexpr absl::string_view kInk = "#222222";
+inline constexpr absl::string_view kSoftInk = "#555555";
+inline constexpr absl::string_view kFaintInk = "#bbbbbb";
+
+struct Point {
+  double x = 0;
+  double y = 0;
+};
+
+struct Box {
+  double right() const { return x + width; }
+  double bottom() const { return y + height; }
+
+  double x = 0;
+  double y = 0;
+  double width = 0;
+  double height = 0;
+};
+
+enum class Anchor { kStart, kMiddle, kEnd };
+
+struct TextStyle {
+  absl::string_view role;  // The element's class.
+  Anchor anchor = Anchor::kStart;
+  double size = 12;
+  absl::string_view color = kInk;
+  bool bold = false;
+  bool upward = false;
+};
+
+// The viewer chooses the font, so this is an estimate for a wide one.
+double TextWidth(absl::string_view text, const TextStyle& style = {});
+
+// Breaks `text` into lines that fit `width`, between words where it can.
+std::vector<std::string> WrapText(absl::string_view text, double width,
+                                  const TextStyle& style);
+
+// Collects elements. Any bytes may be given as text: they stay text. There are
+// no ids and no style sheet, so figures that share a page cannot clash.
+class Svg {
+ public:
+  // `at` is on the text's middle line.
+  void Text(Point at, absl::string_view text, const TextStyle& style);
+  void Line(Point from, Point to, absl::string_view color);
+  void Rect(const Box& box, absl::string_view stroke,
+            absl::string_view fill = "none");
+  void Dot(Point at, absl::string_view color);
+
+  // A circle that shows on any colour.
+  void Ring(Point at);
+
+  void Curve(absl::string_view role, absl::Span<const Point> points,
+             absl::string_view color);
+  void Area(absl::string_view role, absl::Span<const Point> points,
+            absl::string_view color);
+  void Image(absl::string_view role, const Box& box, absl::string_view png);
+
+  // Adds all of `other`, moved by `offset`.
+  void Place(const Svg& other, Point offset);
+
+  // The document, on white, so that it reads the same on a dark page.
+  std::string Document(double width, double height,
+                       absl::string_view title) const;
+
+ private:
+  std::string elements_;
+};
+
+}  // namespace posenc::plot
+
+#endif  // POSENC_CORE_INSPECT_PLOT_SVG_H_

@@ -1,0 +1,50 @@
+// The SIMD kernels that combine embeddings with a table. EncodeMode, in the
+// schema, defines each rounding. A NaN stays a NaN, of any sign and payload.
+
+#ifndef POSENC_CORE_NUMERICS_APPLY_APPLY_H_
+#define POSENC_CORE_NUMERICS_APPLY_APPLY_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "posenc/v1/tensor.pb.h"
+
+namespace posenc {
+
+// Consecutive rows of embeddings, each with the table's row for its position.
+struct RowsToEncode {
+  v1::Dtype dtype;
+  int64_t width;
+  double scale;
+  const std::byte* embeddings;
+  absl::Span<const std::byte* const> table_rows;
+};
+
+// Which channels of a head turn, and how.
+struct Rotation {
+  int64_t start = 0;
+  int64_t pairs = 0;
+  bool interleaved = false;
+  bool inverse = false;
+};
+
+// In each, `out` takes the rows one after another, and overlaps no input.
+
+// The table has the embeddings' dtype and width.
+void AddRows(const RowsToEncode& rows, std::byte* out);
+
+// The table has the embeddings' dtype, and `table_width`.
+void ConcatRows(const RowsToEncode& rows, int64_t table_width, std::byte* out);
+
+// The table is rotary, in RotationDtype(rows.dtype).
+void RotateRows(const RowsToEncode& rows, const Rotation& rotation,
+                std::byte* out);
+
+inline v1::Dtype RotationDtype(v1::Dtype embeddings) {
+  return embeddings == v1::DTYPE_FLOAT64 ? embeddings : v1::DTYPE_FLOAT32;
+}
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_NUMERICS_APPLY_APPLY_H_

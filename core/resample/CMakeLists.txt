@@ -1,3 +1,0 @@
-posenc_library(resample
-  SOURCES resample.cc taps.cc
-  PUBLIC posenc::tensor)

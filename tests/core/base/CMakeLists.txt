@@ -1,1 +1,0 @@
-posenc_test(base_test SOURCES text_test.cc LINK posenc::base)

@@ -1,3 +1,0 @@
-posenc_library(wire
-  SOURCES byte_buffers.cc
-  PUBLIC posenc::tensor gRPC::grpc++)
