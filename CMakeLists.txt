@@ -26,12 +26,13 @@ add_subdirectory(core)
 add_subdirectory(client)
 if(POSENC_BUILD_PROGRAMS)
   add_subdirectory(server)
+  add_custom_target(posenc_include_order
+    COMMAND "${CMAKE_COMMAND}" -D "ROOT=${PROJECT_SOURCE_DIR}"
+            -P "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake"
+    COMMENT "Checking the order of includes")
+  add_dependencies(posenc posenc_include_order)
+  add_dependencies(posenc-server posenc_include_order)
 endif()
-
-# The client and all that it links of ours. A user may put them in a shared library.
-set(client_libraries posenc_base posenc_client posenc_messages posenc_stubs posenc_tensor
-                     posenc_wire)
-set_target_properties(${client_libraries} PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 if(POSENC_BUILD_TESTS)
   enable_testing()

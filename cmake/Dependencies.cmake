@@ -24,14 +24,9 @@ if(NOT POSENC_BUILD_PROGRAMS)
   return()
 endif()
 
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto SSL)
+include(cmake/EngineDependencies.cmake)
 find_package(spdlog CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
-pkg_check_modules(png REQUIRED IMPORTED_TARGET libpng)
-pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
-pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
 # Its CMake package would also want the libraries of parts that we do not use.
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 

@@ -26,16 +26,23 @@ endforeach()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/generated/" DESTINATION "${header_dir}"
         COMPONENT client FILES_MATCHING PATTERN "*.h")
 
-foreach(library IN LISTS client_libraries)
-  string(REPLACE posenc_ "" name ${library})
-  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
-endforeach()
-install(TARGETS ${client_libraries} EXPORT posencTargets COMPONENT client
-        INCLUDES DESTINATION "${header_dir}")
-
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/posenc")
-install(EXPORT posencTargets NAMESPACE posenc:: DESTINATION "${package_dir}"
-        COMPONENT client)
+function(install_libraries export)
+  foreach(name IN LISTS ARGN)
+    set_target_properties(posenc_${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS posenc_${name} EXPORT ${export} COMPONENT client
+            INCLUDES DESTINATION "${header_dir}")
+  endforeach()
+  install(EXPORT ${export} NAMESPACE posenc:: DESTINATION "${package_dir}" COMPONENT client)
+endfunction()
+
+install_libraries(posencTargets base client messages stubs tensor wire)
+if(POSENC_BUILD_PROGRAMS)
+  install_libraries(posencEngineTargets
+                    encodings engine formats in_process inspect models numerics store)
+  install(FILES cmake/EngineDependencies.cmake DESTINATION "${package_dir}" COMPONENT client)
+endif()
+
 # A program written against a release works with every later one.
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/posencConfigVersion.cmake"
                                  COMPATIBILITY AnyNewerVersion)

@@ -6,6 +6,10 @@ if(POSENC_SANITIZE)
   add_link_options(-fsanitize=${POSENC_SANITIZE})
 endif()
 
+# A user may put our libraries in a shared one.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
+
 # Adds the .cc files that SOURCES names: files, or folders with everything below them
 # except the EXCLUDE folders.
 #
@@ -13,15 +17,14 @@ endif()
 # folder is compiled as one unit.
 function(posenc_add_sources target sources excluded)
   foreach(source IN LISTS sources)
-    file(REAL_PATH "${source}" files)
-    if(IS_DIRECTORY "${files}")
-      file(GLOB_RECURSE files CONFIGURE_DEPENDS "${files}/*.cc")
+    set(files "${source}")
+    if(IS_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
+      file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
+           "${source}/*.cc")
     endif()
     foreach(file IN LISTS files)
       cmake_path(GET file PARENT_PATH folder)
-      file(REAL_PATH . here)
-      file(RELATIVE_PATH folder "${here}" "${folder}")
-      if(folder IN_LIST excluded)
+      if(folder AND folder IN_LIST excluded)
         continue()
       endif()
       target_sources(${target} PRIVATE "${file}")

@@ -1,4 +1,5 @@
-# What find_package(posenc) reads. It defines posenc::client.
+# What find_package(posenc) reads. It defines posenc::client, and with
+# COMPONENTS in_process also posenc::in_process.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -21,3 +22,13 @@ if(NOT xxhash_FOUND)
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/posencTargets.cmake")
+
+if("in_process" IN_LIST posenc_FIND_COMPONENTS)
+  if(NOT EXISTS "${CMAKE_CURRENT_LIST_DIR}/posencEngineTargets.cmake")
+    set(posenc_FOUND FALSE)
+    set(posenc_NOT_FOUND_MESSAGE "in_process needs a posenc built with POSENC_BUILD_PROGRAMS")
+    return()
+  endif()
+  include("${CMAKE_CURRENT_LIST_DIR}/EngineDependencies.cmake")
+  include("${CMAKE_CURRENT_LIST_DIR}/posencEngineTargets.cmake")
+endif()

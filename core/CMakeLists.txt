@@ -22,7 +22,10 @@ endif()
 posenc_library(flags
   SOURCES base/flags
   PUBLIC posenc::base absl::time
-  PRIVATE CLI11::CLI11)
+  PRIVATE CLI11::CLI11 ${CMAKE_DL_LIBS})
+if(POSENC_SANITIZE)
+  target_compile_definitions(posenc_flags PRIVATE POSENC_HAS_SANITIZER)
+endif()
 
 posenc_library(formats
   SOURCES formats

@@ -6,13 +6,10 @@ posenc_library(limits
 posenc_library(server
   SOURCES . EXCLUDE limits program
   PUBLIC posenc::engine posenc::limits absl::time gRPC::grpc++ PkgConfig::prometheus
-  PRIVATE posenc::wire absl::cleanup absl::random_random gRPC::grpc
+  PRIVATE posenc::stubs posenc::wire absl::cleanup absl::random_random gRPC::grpc
           gRPC::grpc++_reflection OpenSSL::SSL spdlog::spdlog
           $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
           $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
-# Reflection needs this schema, which declares no message for our code to use.
-target_link_options(posenc_server INTERFACE
-  "LINKER:--undefined=descriptor_table_posenc_2fv1_2finspect_5fservice_2eproto")
 
 posenc_program(posenc-server
   SOURCES program

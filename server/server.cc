@@ -15,9 +15,11 @@
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
+#include "posenc/v1/encoding_service.grpc.pb.h"
+#include "posenc/v1/inspect_service.grpc.pb.h"
+#include "posenc/v1/store_service.grpc.pb.h"
 #include "server/address.h"
 #include "server/grpc_versions.h"
-#include "server/job_service.h"
 #include "server/log.h"
 
 namespace posenc {
@@ -65,6 +67,18 @@ void LimitConnections(const ServerOptions& options,
   set(GRPC_ARG_MAX_CONNECTION_AGE_MS, options.max_connection_age);
 }
 
+// Reflection does not list what a generic service answers. So the generated
+// services are registered too, but for a host that no call names.
+void ListForReflection(std::vector<std::unique_ptr<grpc::Service>>& services,
+                       grpc::ServerBuilder& builder) {
+  services.push_back(std::make_unique<v1::EncodingService::Service>());
+  services.push_back(std::make_unique<v1::StoreService::Service>());
+  services.push_back(std::make_unique<v1::InspectService::Service>());
+  for (const std::unique_ptr<grpc::Service>& service : services) {
+    builder.RegisterService("reflection.invalid", service.get());
+  }
+}
+
 void LogReload(const std::string& what, const absl::Status& status) {
   if (status.ok()) return Log(LogLevel::kInfo, "reloaded " + what);
   Log(LogLevel::kError,
@@ -78,9 +92,9 @@ Server::Server(const ServerOptions& options, const Budget& budget,
                std::unique_ptr<Secrets> secrets)
     : budget_(budget),
       secrets_(std::move(secrets)),
-      store_(options.store_directory),
-      cache_(budget.cache_bytes, &store_),
-      switchboard_(budget, options.timeouts, secrets_->access(), metrics_),
+      engine_({budget.cache_bytes, options.store_directory}),
+      dispatcher_(engine_, budget, options.timeouts, secrets_->access(),
+                  metrics_),
       reloader_(std::chrono::seconds(1),
                 [this] { secrets_->Reload(LogReload); }) {}
 
@@ -92,19 +106,16 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
 
-  std::optional<ListenAddress> address;
-  if (!options.listen.empty()) {
-    POSENC_ASSIGN_OR_RETURN(address, ListenAddress::Parse(options.listen));
-    POSENC_RETURN_IF_ERROR(address->CheckIsFree());
-  }
+  POSENC_ASSIGN_OR_RETURN(const ListenAddress address,
+                          ListenAddress::Parse(options.listen));
+  POSENC_RETURN_IF_ERROR(address.CheckIsFree());
   POSENC_ASSIGN_OR_RETURN(
       const Budget budget,
       Budget::Divide({options.memory_bytes, options.cache_bytes,
                       options.threads, options.max_streams},
                      Resources::Detect()));
-  POSENC_ASSIGN_OR_RETURN(
-      std::unique_ptr<Secrets> secrets,
-      Secrets::Load(options.security, !address || address->IsLocal()));
+  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<Secrets> secrets,
+                          Secrets::Load(options.security, address.IsLocal()));
   std::unique_ptr<Server> server(
       new Server(options, budget, std::move(secrets)));
 
@@ -112,21 +123,14 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
   LimitTransport(budget, builder);
   LimitConnections(options, builder);
   int port = 0;
-  if (address.has_value()) {
-    Certificates* const certificates = server->secrets_->certificates();
-    builder.AddListeningPort(address->text,
-                             certificates != nullptr
-                                 ? NewTlsCredentials(*certificates)
-                                 : grpc::InsecureServerCredentials(),
-                             &port);
-  }
-  const std::vector<ServiceRoutes> services =
-      AllRoutes(server->cache_, server->store_);
-  for (const ServiceRoutes& service : services) {
-    server->services_.push_back(std::make_unique<JobService>(
-        service, server->switchboard_, server->metrics_));
-    builder.RegisterService(server->services_.back().get());
-  }
+  Certificates* const certificates = server->secrets_->certificates();
+  builder.AddListeningPort(address.text,
+                           certificates != nullptr
+                               ? NewTlsCredentials(*certificates)
+                               : grpc::InsecureServerCredentials(),
+                           &port);
+  builder.RegisterCallbackGenericService(&server->dispatcher_);
+  ListForReflection(server->listed_services_, builder);
 
   server->grpc_server_ = builder.BuildAndStart();
   if (server->grpc_server_ == nullptr) {
@@ -134,11 +138,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
         absl::StrCat("cannot listen on ", Quote(options.listen),
                      "; choose a free port on an address of this machine"));
   }
-  for (const ServiceRoutes& service : services) {
+  for (const Method& method : Engine::Methods()) {
     server->grpc_server_->GetHealthCheckService()->SetServingStatus(
-        service.service, true);
+        absl::StrCat(method.service()), true);
   }
-  if (address.has_value()) server->address_ = address->WithPort(port);
+  server->address_ = address.WithPort(port);
   return server;
 }
 
@@ -169,25 +173,21 @@ void Server::Shutdown(absl::Duration grace) {
 }
 
 bool Server::HasCalls() const {
-  return switchboard_.streams().calls + switchboard_.small_calls().calls > 0;
+  return dispatcher_.streams().calls + dispatcher_.small_calls().calls > 0;
 }
 
 std::string Server::RenderMetrics() const {
-  const v1::CacheInfo cache = cache_.Info();
-  const Admission::Load streams = switchboard_.streams();
+  const v1::CacheInfo cache = engine_.Info().cache();
+  const Admission::Load streams = dispatcher_.streams();
   return metrics_.Render(
       {.cache_hits = cache.block_hits(),
        .cache_misses = cache.blocks_built(),
        .cache_bytes = cache.resident_bytes(),
        .cache_limit_bytes = cache.capacity_bytes(),
        .open_streams = streams.calls,
-       .queued_calls = streams.waiting + switchboard_.small_calls().waiting,
+       .queued_calls = streams.waiting + dispatcher_.small_calls().waiting,
        .stream_bytes = streams.bytes,
        .stream_limit_bytes = budget_.streams.bytes});
-}
-
-std::shared_ptr<grpc::Channel> Server::InProcessChannel() {
-  return grpc_server_->InProcessChannel({});
 }
 
 }  // namespace posenc

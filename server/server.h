@@ -9,24 +9,19 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "core/encodings/cache/table_cache.h"
-#include "core/store/store.h"
-#include "grpcpp/channel.h"
+#include "core/engine/engine.h"
 #include "grpcpp/server.h"
+#include "server/call_dispatcher.h"
 #include "server/limits/budget.h"
 #include "server/limits/ticker.h"
 #include "server/security/secrets.h"
-#include "server/switchboard.h"
 
 namespace posenc {
 
-class JobService;
-
 // docs/operations.md explains each. Only the store changes a result.
 struct ServerOptions {
-  // "HOST:PORT" or "unix:PATH". Port 0 takes a free one. If it is empty, the
-  // server is reachable only through InProcessChannel().
-  std::string listen;
+  // "HOST:PORT" or "unix:PATH". Port 0 takes a free one.
+  std::string listen = "127.0.0.1:0";
 
   // As in BudgetChoices.
   std::optional<int64_t> memory_bytes;
@@ -72,9 +67,7 @@ class Server {
   const std::string& address() const { return address_; }
 
   const Budget& budget() const { return budget_; }
-  TableCache& cache() { return cache_; }
-
-  std::shared_ptr<grpc::Channel> InProcessChannel();
+  Engine& engine() { return engine_; }
 
  private:
   Server(const ServerOptions& options, const Budget& budget,
@@ -85,11 +78,10 @@ class Server {
   // Each member is used by those after it.
   const Budget budget_;
   const std::unique_ptr<Secrets> secrets_;
-  Store store_;
-  TableCache cache_;
+  Engine engine_;
   Metrics metrics_;
-  Switchboard switchboard_;
-  std::vector<std::unique_ptr<JobService>> services_;
+  CallDispatcher dispatcher_;
+  std::vector<std::unique_ptr<grpc::Service>> listed_services_;
   std::unique_ptr<grpc::Server> grpc_server_;
   std::string address_;
   Ticker reloader_;

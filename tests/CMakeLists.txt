@@ -24,9 +24,10 @@ posenc_test(core/numerics LINK posenc::numerics posenc::reference)
 posenc_test(core/store LINK posenc::store)
 posenc_test(core/encodings LINK posenc::comparison rapidcheck)
 posenc_test(core/models LINK posenc::models)
+posenc_test(core/engine LINK posenc::engine)
 posenc_test(server EXCLUDE server/limits LINK posenc::test_server)
 posenc_test(server/limits LINK posenc::limits)
-posenc_test(client LINK posenc::test_server)
+posenc_test(client LINK posenc::in_process posenc::test_server)
 
 # The programs of the slow checks.
 posenc_program(posenc-sweep SOURCES exactness LINK posenc::comparison posenc::flags)
@@ -64,3 +65,24 @@ endfunction()
 
 posenc_pytest(e2e)
 posenc_pytest(client/python)
+
+# The frozen programs of compat/. Its README explains the variables. CMake's own make
+# the C++ project use this build's compiler, libraries and sanitizer.
+set(frozen "${CMAKE_CURRENT_SOURCE_DIR}/compat/44b9850")
+string(REPLACE ";" ":" prefixes "${CMAKE_PREFIX_PATH}")
+set(environment
+    "POSENC_BIN_DIR=${program_dir}"
+    "POSENC_BUILD_DIR=${PROJECT_BINARY_DIR}"
+    "PYTHONPATH=${PROJECT_SOURCE_DIR}/client/python/src"
+    "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+    "CMAKE_PREFIX_PATH=${prefixes}"
+    "CXX=${CMAKE_CXX_COMPILER}"
+    "CXXFLAGS=${CMAKE_CXX_FLAGS} -DNDEBUG $<$<BOOL:${POSENC_SANITIZE}>:-fsanitize=${POSENC_SANITIZE}>")
+foreach(name IN ITEMS test_cli test_cli_store test_cpp test_grpc test_python test_server)
+  add_test(NAME compat.${name} COMMAND "${POSENC_PYTHON}" -B -m pytest -q "${frozen}/${name}.py")
+  set_tests_properties(compat.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endforeach()
+
+# This target is never built. It gives clang-tidy a command for the file.
+add_library(compat_lint OBJECT EXCLUDE_FROM_ALL "${frozen}/cpp/main.cc")
+target_link_libraries(compat_lint PRIVATE posenc::client)

@@ -1,11 +1,9 @@
-// The one file of the CLI that knows the server.
-
 #include "client/cli/connection.h"
 
 #include <cstdlib>
 
+#include "client/cpp/in_process/in_process.h"
 #include "core/base/path.h"
-#include "server/server.h"
 
 namespace posenc::cli {
 
@@ -56,19 +54,8 @@ absl::StatusOr<Client> Connection::Open() {
   if (!store_.has_value()) {
     POSENC_RETURN_IF_ERROR(CheckVariableIsNotUrl("XDG_DATA_HOME"));
   }
-  // Its one caller needs no protecting from itself, and may be piped to a
-  // pager.
-  POSENC_ASSIGN_OR_RETURN(
-      const std::shared_ptr<Server> server,
-      Server::Start(
-          {.memory_bytes = 64 * kGiB,
-           .cache_bytes = 64 * kMiB,
-           .threads = 1,
-           .store_directory = store_.value_or(DefaultStoreDirectory()),
-           .timeouts = {.stall = absl::InfiniteDuration()}}));
-  options_.token = "";
-  own_server_ = server;
-  return Client(server->InProcessChannel(), "this process", options_);
+  return InProcessClient(
+      {.store_directory = store_, .timeout = options_.timeout});
 }
 
 }  // namespace posenc::cli

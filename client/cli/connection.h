@@ -1,7 +1,6 @@
 #ifndef POSENC_CLIENT_CLI_CONNECTION_H_
 #define POSENC_CLIENT_CLI_CONNECTION_H_
 
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -11,13 +10,12 @@
 
 namespace posenc::cli {
 
-// The flags that say which server a command uses. With none it is the
-// same service inside this process, so results and errors are the same.
+// The flags that say which server a command uses. With none, the command runs
+// the engine itself, with the same results and errors.
 class Connection {
  public:
   void AddFlags(Command& command);
 
-  // The client works as long as this object lives.
   absl::StatusOr<Client> Open();
 
  private:
@@ -25,7 +23,6 @@ class Connection {
   std::optional<std::string> store_;
   ClientOptions options_;
   bool uses_tls_ = false;
-  std::shared_ptr<void> own_server_;
 };
 
 }  // namespace posenc::cli

@@ -5,8 +5,8 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/tensor/tensor_info.h"
 #include "core/numerics/waves/waves.h"
+#include "core/tensor/tensor_info.h"
 
 namespace posenc::cli {
 

@@ -7,10 +7,10 @@
 #include "absl/strings/match.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/models/checkpoint/hub_cache.h"
 #include "core/formats/io/file.h"
 #include "core/formats/json/from_json.h"
 #include "core/formats/json/parse.h"
+#include "core/models/checkpoint/hub_cache.h"
 
 namespace posenc::cli {
 namespace {

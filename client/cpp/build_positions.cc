@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "client/cpp/client.h"
-#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -33,25 +32,27 @@ absl::StatusOr<v1::PositionIdsHeader> Client::BuildPositions(
   *opening.mutable_header() = std::move(header);
   std::optional<v1::PositionIdsHeader> result;
 
-  const auto attempt = [&](grpc::ClientContext& context) {
-    const auto stream = client_internal::StartExchange(
-        endpoint_, "/posenc.v1.EncodingService/BuildPositions", context);
-    const auto send = [&]() -> absl::Status {
-      bool open = stream->Write(ToByteBuffer(MessageFrame(opening)));
+  const client_internal::Call call = {
+      "/posenc.v1.EncodingService/BuildPositions",
+      client_internal::Call::Kind::kExchange,
+      client_internal::DeadlineOf(endpoint_)};
+  const auto attempt = [&] {
+    const auto send = [&](client_internal::Write write) -> absl::Status {
+      bool open = write(MessageFrame(opening));
       v1::BuildPositionsRequest request;
       for (int64_t row = 0; open && row < elements; row += chunk_rows) {
         POSENC_RETURN_IF_ERROR(client_internal::ReadChunk(
             *mask, element_bytes, row, std::min(chunk_rows, elements - row),
             *request.mutable_chunk()));
-        open = stream->Write(ToByteBuffer(MessageFrame(request)));
+        open = write(MessageFrame(request));
       }
       return absl::OkStatus();
     };
-    return client_internal::Exchange<v1::BuildPositionsResponse>(
-        context, *stream, send, receiver, /*first_row=*/0, result);
+    return receiver.Run<v1::BuildPositionsResponse>(endpoint_, call, send,
+                                                    /*first_row=*/0, result);
   };
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
+  POSENC_RETURN_IF_ERROR(
+      client_internal::WithRetries(endpoint_, call.deadline, attempt));
   return *result;
 }
 

@@ -1,18 +1,12 @@
 #include "client/cpp/channel.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <fstream>
-#include <functional>
 #include <optional>
-#include <utility>
 
-#include "absl/base/thread_annotations.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
 #include "client/cpp/proxy.h"
 #include "core/base/limits.h"
 #include "core/base/path.h"
@@ -82,69 +76,10 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
 // chunks into new pages. This block is never touched, and costs nothing.
 void LetHeapKeepFreedChunks() { const Buffer block(16 * kChunkBytes); }
 
-// While no server can be reached: how long to wait for the channel that is in
-// use, and then for a new one.
-constexpr absl::Duration kReconnectTime = absl::Milliseconds(250);
-constexpr absl::Duration kNewChannelTime = absl::Seconds(1);
-
-// The first channel to an address, and the one that is in use. Thread-safe.
-class Channels {
- public:
-  explicit Channels(std::function<std::shared_ptr<grpc::Channel>()> make)
-      : make_(std::move(make)), first_(make_()), current_(first_) {}
-
-  grpc::Channel* first() const { return first_.get(); }
-
-  std::shared_ptr<grpc::Channel> current() {
-    const absl::MutexLock lock(&mutex_);
-    return current_;
-  }
-
-  // Tries a new channel, at most once a second, and keeps it if it connects.
-  // Calls on the old one carry on.
-  bool Replace(absl::Time stop) {
-    const absl::Time now = absl::Now();
-    {
-      const absl::MutexLock lock(&mutex_);
-      if (now >= stop || now < next_try_) return false;
-      next_try_ = now + kNewChannelTime;
-    }
-    std::shared_ptr<grpc::Channel> channel = make_();
-    if (!channel->WaitForConnected(
-            absl::ToChronoTime(std::min(stop, now + kNewChannelTime)))) {
-      return false;
-    }
-    const absl::MutexLock lock(&mutex_);
-    current_.swap(channel);
-    return true;
-  }
-
- private:
-  const std::function<std::shared_ptr<grpc::Channel>()> make_;
-  const std::shared_ptr<grpc::Channel> first_;
-  absl::Mutex mutex_;
-  std::shared_ptr<grpc::Channel> current_ ABSL_GUARDED_BY(mutex_);
-  absl::Time next_try_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
-};
-
-// The deleter of the pointer that OpenChannel() returns. Through it, every copy
-// of that pointer finds the same Channels.
-struct ChannelsOwner {
-  void operator()(grpc::Channel* /*first*/) { channels.reset(); }
-
-  std::shared_ptr<Channels> channels;
-};
-
-// Null if the channel is the caller's own.
-Channels* ChannelsOf(const Endpoint& endpoint) {
-  const auto* owner = std::get_deleter<ChannelsOwner>(endpoint.channel);
-  return owner == nullptr ? nullptr : owner->channels.get();
-}
-
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(
-    const std::string& address, const TlsOptions& tls) {
+absl::StatusOr<ChannelFactory> ChannelsTo(const std::string& address,
+                                          const TlsOptions& tls) {
   if (address.empty()) {
     return InvalidArgument(
         "the address is empty; give one like localhost:50051");
@@ -168,31 +103,9 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(
       const std::shared_ptr<grpc::ChannelCredentials> credentials,
       CredentialsFor(tls, arguments));
   LetHeapKeepFreedChunks();
-  const auto channels = std::make_shared<Channels>([=] {
+  return [=] {
     return grpc::CreateCustomChannel(address, credentials, arguments);
-  });
-  return std::shared_ptr<grpc::Channel>(channels->first(),
-                                        ChannelsOwner{channels});
-}
-
-std::shared_ptr<grpc::Channel> ChannelOf(const Endpoint& endpoint) {
-  Channels* const channels = ChannelsOf(endpoint);
-  return channels == nullptr ? endpoint.channel : channels->current();
-}
-
-bool WaitUntilConnected(const Endpoint& endpoint, absl::Time stop) {
-  Channels* const channels = ChannelsOf(endpoint);
-  const absl::Duration turn =
-      std::min(kReconnectTime, (stop - absl::Now()) / 2);
-  while (absl::Now() < stop) {
-    // Waiting here also drives the channel's own attempts to reconnect.
-    if (ChannelOf(endpoint)->WaitForConnected(
-            absl::ToChronoTime(std::min(stop, absl::Now() + turn))) ||
-        (channels != nullptr && channels->Replace(stop))) {
-      return true;
-    }
-  }
-  return false;
+  };
 }
 
 std::string TokenOf(const ClientOptions& options) {

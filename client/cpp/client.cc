@@ -5,39 +5,40 @@
 #include <utility>
 
 #include "client/cpp/channel.h"
+#include "client/cpp/raw_streams.h"
 #include "client/cpp/retry.h"
 #include "core/tensor/chunk.h"
-#include "posenc/v1/encoding_service.grpc.pb.h"
 
 namespace posenc {
 namespace {
 
+using client_internal::Attempt;
 using client_internal::CallUnary;
-using Stub = v1::EncodingService::Stub;
+
+Endpoint GrpcEndpoint(std::shared_ptr<grpc::Channel> channel, std::string name,
+                      ClientOptions options,
+                      client_internal::ChannelFactory new_channel) {
+  options.token = client_internal::TokenOf(options);
+  auto transport = client_internal::NewGrpcTransport(channel, *options.token,
+                                                     std::move(new_channel));
+  return {std::move(channel), std::move(name), std::move(options),
+          std::move(transport)};
+}
 
 }  // namespace
 
-// Keeps the generated service out of client.h.
-struct Client::UnaryCalls {
-  explicit UnaryCalls(const std::shared_ptr<grpc::Channel>& channel)
-      : stub(channel) {}
-
-  Stub stub;
-};
-
 absl::StatusOr<Client> Client::Connect(const std::string& address,
                                        ClientOptions options) {
-  POSENC_ASSIGN_OR_RETURN(std::shared_ptr<grpc::Channel> channel,
-                          client_internal::OpenChannel(address, options.tls));
-  return Client(std::move(channel), address, std::move(options));
+  POSENC_ASSIGN_OR_RETURN(const client_internal::ChannelFactory new_channel,
+                          client_internal::ChannelsTo(address, options.tls));
+  return Client(
+      GrpcEndpoint(new_channel(), address, std::move(options), new_channel));
 }
 
 Client::Client(std::shared_ptr<grpc::Channel> channel, std::string name,
                ClientOptions options)
-    : endpoint_{std::move(channel), std::move(name), std::move(options)},
-      unary_(std::make_shared<UnaryCalls>(endpoint_.channel)) {
-  endpoint_.options.token = client_internal::TokenOf(endpoint_.options);
-}
+    : endpoint_(GrpcEndpoint(std::move(channel), std::move(name),
+                             std::move(options), nullptr)) {}
 
 absl::StatusOr<Tensor> Client::GetRows(const v1::EncodingSpec& spec,
                                        const v1::Positions& positions,
@@ -48,16 +49,16 @@ absl::StatusOr<Tensor> Client::GetRows(const v1::EncodingSpec& spec,
   request.set_dtype(dtype);
   v1::GetRowsResponse response;
   ByteSpan data;
-  const auto attempt = [&](grpc::ClientContext& context) {
-    const client_internal::Attempt result = client_internal::AttemptUnary(
-        endpoint_, unary_->stub, &Stub::GetRows, context, request, response);
+  const absl::Time deadline = client_internal::DeadlineOf(endpoint_);
+  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(endpoint_, deadline, [&] {
+    Attempt attempt = client_internal::RunUnaryOnce(
+        endpoint_, "/posenc.v1.EncodingService/GetRows", deadline, request,
+        response);
     data = AsBytes(response.chunk().data());
-    return result.status.ok() && Checksum(data) != response.chunk().checksum()
-               ? client_internal::Attempt::Damaged("the answer")
-               : result;
-  };
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
+    return attempt.status.ok() && Checksum(data) != response.chunk().checksum()
+               ? Attempt::Damaged("the answer")
+               : attempt;
+  }));
   POSENC_ASSIGN_OR_RETURN(
       BufferSource rows,
       BufferSource::Create(response.header().tensor(), data));
@@ -69,7 +70,8 @@ absl::StatusOr<v1::DescribeResponse> Client::Describe(
   v1::DescribeRequest request;
   if (spec.has_value()) *request.mutable_spec() = *spec;
   request.set_dtype(dtype);
-  return CallUnary(endpoint_, unary_->stub, &Stub::Describe, request);
+  return CallUnary<v1::DescribeResponse>(
+      endpoint_, "/posenc.v1.EncodingService/Describe", request);
 }
 
 absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModel(
@@ -77,7 +79,8 @@ absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModel(
   v1::ResolveModelRequest request;
   request.set_config_json(std::move(config_json));
   request.set_layer_type(std::move(layer_type));
-  return CallUnary(endpoint_, unary_->stub, &Stub::ResolveModel, request);
+  return CallUnary<v1::ResolveModelResponse>(
+      endpoint_, "/posenc.v1.EncodingService/ResolveModel", request);
 }
 
 }  // namespace posenc

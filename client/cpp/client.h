@@ -17,6 +17,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 
 #include "absl/status/statusor.h"
@@ -71,6 +72,9 @@ class Client {
   Client(std::shared_ptr<grpc::Channel> channel, std::string name,
          ClientOptions options = {});
 
+  // For InProcessClient(), or to copy another client's endpoint().
+  explicit Client(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
   // Streams a table into `sink`. A list of positions may be of any length.
   absl::StatusOr<v1::ResultHeader> GetTable(const v1::EncodingSpec& spec,
                                             const v1::Positions& positions,
@@ -118,10 +122,7 @@ class Client {
   const Endpoint& endpoint() const { return endpoint_; }
 
  private:
-  struct UnaryCalls;
-
   Endpoint endpoint_;
-  std::shared_ptr<UnaryCalls> unary_;
 };
 
 }  // namespace posenc

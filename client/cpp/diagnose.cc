@@ -7,7 +7,6 @@
 #include "client/cpp/inspect_client.h"
 #include "client/cpp/retry.h"
 #include "client/cpp/send_whole.h"
-#include "posenc/v1/inspect_service.grpc.pb.h"
 
 namespace posenc {
 namespace {
@@ -35,18 +34,6 @@ void DeclareDumps(absl::Span<const TensorToDiagnose> tensors,
   }
 }
 
-absl::Status SendDumps(absl::Span<const TensorToDiagnose> tensors,
-                       grpc::ClientWriter<v1::DiagnoseRequest>& stream,
-                       bool& made_progress) {
-  for (const TensorToDiagnose& tensor : tensors) {
-    v1::DiagnoseRequest request;
-    request.set_role(tensor.role);
-    POSENC_RETURN_IF_ERROR(client_internal::SendWhole(
-        *tensor.source, std::move(request), stream, made_progress));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<v1::Diagnosis> InspectClient::Diagnose(
@@ -66,27 +53,21 @@ absl::StatusOr<v1::Diagnosis> InspectClient::Diagnose(
   v1::DiagnoseRequest opening;
   *opening.mutable_header() = std::move(header);
 
-  // Each attempt starts from the first row, so only a few count as progress.
-  int renewals_left = 3;
-  v1::DiagnoseResponse response;
-  const auto attempt = [&](grpc::ClientContext& context) {
-    v1::InspectService::Stub stub(client_internal::ChannelOf(endpoint_));
-    const auto stream = stub.Diagnose(&context, &response);
-    bool made_progress = false;
-    const absl::Status sent = stream->Write(opening)
-                                  ? SendDumps(dumps, *stream, made_progress)
-                                  : absl::OkStatus();
-    if (sent.ok()) {
-      stream->WritesDone();
-    } else {
-      context.TryCancel();
+  const auto send = [&](client_internal::Write write) {
+    for (const TensorToDiagnose& dump : dumps) {
+      v1::DiagnoseRequest request;
+      request.set_role(dump.role);
+      POSENC_RETURN_IF_ERROR(
+          client_internal::SendWhole(*dump.source, std::move(request), write));
     }
-    auto result = client_internal::Attempt::From(stream->Finish());
-    result.made_progress = made_progress && renewals_left-- > 0;
-    return sent.ok() ? result : client_internal::Attempt{.status = sent};
+    return absl::OkStatus();
   };
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
+  v1::DiagnoseResponse response;
+  POSENC_RETURN_IF_ERROR(client_internal::Upload(
+      endpoint_, "/posenc.v1.InspectService/Diagnose", opening, send,
+      [&](const ScatteredBytes& bytes) {
+        return client_internal::ParseResponse(bytes, response);
+      }));
   return std::move(*response.mutable_diagnosis());
 }
 

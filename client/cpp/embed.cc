@@ -5,7 +5,6 @@
 
 #include "absl/algorithm/container.h"
 #include "client/cpp/client.h"
-#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -68,28 +67,29 @@ absl::StatusOr<v1::EmbeddingsHeader> Client::Embed(v1::EmbedHeader header,
   client_internal::Receiver receiver(/*row_axes=*/1, sink);
   std::optional<v1::EmbeddingsHeader> result;
 
-  const auto attempt = [&](grpc::ClientContext& context) {
+  const client_internal::Call call = {"/posenc.v1.EncodingService/Embed",
+                                      client_internal::Call::Kind::kExchange,
+                                      client_internal::DeadlineOf(endpoint_)};
+  const auto attempt = [&] {
     const int64_t first_token =
         result ? ResumeSequence(receiver.next_row(), *result, header) : 0;
-    const auto stream = client_internal::StartExchange(
-        endpoint_, "/posenc.v1.EncodingService/Embed", context);
-    const auto send = [&]() -> absl::Status {
+    const auto send = [&](client_internal::Write write) -> absl::Status {
       v1::EmbedRequest request;
       *request.mutable_header() = header;
-      bool open = stream->Write(ToByteBuffer(MessageFrame(request)));
+      bool open = write(MessageFrame(request));
       request.clear_header();
       for (int64_t at = first_token; open && at < count; at += chunk_rows) {
         POSENC_RETURN_IF_ERROR(
             ReadTokens(input, at, std::min(chunk_rows, count - at), request));
-        open = stream->Write(ToByteBuffer(MessageFrame(request)));
+        open = write(MessageFrame(request));
       }
       return absl::OkStatus();
     };
-    return client_internal::Exchange<v1::EmbedResponse>(
-        context, *stream, send, receiver, header.resume().first_row(), result);
+    return receiver.Run<v1::EmbedResponse>(endpoint_, call, send,
+                                           header.resume().first_row(), result);
   };
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
+  POSENC_RETURN_IF_ERROR(
+      client_internal::WithRetries(endpoint_, call.deadline, attempt));
   return *result;
 }
 

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "client/cpp/client.h"
-#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/base/limits.h"
 #include "core/tensor/dtype.h"
@@ -156,7 +155,10 @@ absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
   client_internal::Receiver receiver(/*row_axes=*/1, sink);
   std::optional<v1::ResultHeader> result;
 
-  const auto attempt = [&](grpc::ClientContext& context) {
+  const client_internal::Call call = {"/posenc.v1.EncodingService/Encode",
+                                      client_internal::Call::Kind::kExchange,
+                                      client_internal::DeadlineOf(endpoint_)};
+  const auto attempt = [&] {
     const int64_t first_row = receiver.next_row();
     int64_t first_input_row = 0;
     if (result.has_value()) {
@@ -166,26 +168,23 @@ absl::StatusOr<v1::ResultHeader> Client::Encode(TensorSource& embeddings,
                                : 0;
       first_input_row = Truncation(layout, kept).InputRowOf(first_row);
     }
-    const auto stream = client_internal::StartExchange(
-        endpoint_, "/posenc.v1.EncodingService/Encode", context);
-    const auto send = [&]() -> absl::Status {
-      // A failed write means that the call is over, and its status says why.
-      bool open = stream->Write(ToByteBuffer(MessageFrame(opening)));
+    const auto send = [&](client_internal::Write write) -> absl::Status {
+      bool open = write(MessageFrame(opening));
       for (int64_t row = first_input_row; open && row < layout.rows();
            row += chunk_rows) {
         POSENC_ASSIGN_OR_RETURN(
             Frame request,
             ReadRequest(embeddings, row_bytes, positions, row,
                         std::min(chunk_rows, layout.rows() - row)));
-        open = stream->Write(ToByteBuffer(std::move(request)));
+        open = write(std::move(request));
       }
       return absl::OkStatus();
     };
-    return client_internal::Exchange<v1::EncodeResponse>(
-        context, *stream, send, receiver, first_row, result);
+    return receiver.Run<v1::EncodeResponse>(endpoint_, call, send, first_row,
+                                            result);
   };
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
+  POSENC_RETURN_IF_ERROR(
+      client_internal::WithRetries(endpoint_, call.deadline, attempt));
   return *result;
 }
 

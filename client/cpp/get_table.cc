@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "client/cpp/client.h"
-#include "client/cpp/raw_streams.h"
 #include "client/cpp/receiver.h"
 #include "core/base/limits.h"
 
 namespace posenc {
 namespace {
 
+using client_internal::Call;
 using client_internal::Receiver;
 
 // Joins the tables of a list that was split over several calls.
@@ -54,19 +54,20 @@ absl::Status Fetch(const Endpoint& endpoint, absl::Time deadline,
                    v1::GetTableRequest request, TensorSink& sink,
                    std::optional<v1::ResultHeader>& header) {
   Receiver receiver(Receiver::kAllButFirstAxis, sink);
-  return client_internal::WithRetries(
-      endpoint, deadline, [&](grpc::ClientContext& context) {
-        const int64_t first_row = receiver.next_row();
-        if (header.has_value()) {
-          client_internal::ResumeAt(first_row, *header, request);
-        }
-        const auto stream = client_internal::StartDownload(
-            endpoint, "/posenc.v1.EncodingService/GetTable", context, request);
-        const client_internal::Attempt received =
-            receiver.Receive<v1::GetTableResponse>(context, *stream, first_row,
-                                                   header);
-        return receiver.Conclude(received, stream->Finish());
-      });
+  const Call call = {"/posenc.v1.EncodingService/GetTable", Call::Kind::kInTurn,
+                     deadline};
+  return client_internal::WithRetries(endpoint, deadline, [&] {
+    const int64_t first_row = receiver.next_row();
+    if (header.has_value()) {
+      client_internal::ResumeAt(first_row, *header, request);
+    }
+    const auto send = [&](client_internal::Write write) {
+      write(MessageFrame(request));
+      return absl::OkStatus();
+    };
+    return receiver.Run<v1::GetTableResponse>(endpoint, call, send, first_row,
+                                              header);
+  });
 }
 
 }  // namespace

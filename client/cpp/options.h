@@ -9,6 +9,9 @@
 #include "grpcpp/channel.h"
 
 namespace posenc {
+namespace client_internal {
+class Transport;
+}  // namespace client_internal
 
 // What is unset comes from the environment variable beside it. A file or a name
 // turns TLS on, unless `enabled` is false.
@@ -52,9 +55,10 @@ struct ClientOptions {
 
 // Where a client's calls go.
 struct Endpoint {
-  std::shared_ptr<grpc::Channel> channel;
-  std::string name;  // For errors.
+  std::shared_ptr<grpc::Channel> channel;  // Null for an in-process client.
+  std::string name;                        // For errors.
   ClientOptions options;
+  std::shared_ptr<client_internal::Transport> transport;
 };
 
 }  // namespace posenc

@@ -7,7 +7,6 @@
 #include "client/cpp/send_whole.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "posenc/v1/inspect_service.grpc.pb.h"
 
 namespace posenc {
 
@@ -28,31 +27,20 @@ absl::StatusOr<std::string> InspectClient::Plot(v1::PlotHeader header,
   v1::PlotRequest opening;
   *opening.mutable_header() = std::move(header);
 
-  // Each attempt starts from the first row, so only a few count as progress.
-  int renewals_left = 3;
   std::string svg;
-  const auto attempt = [&](grpc::ClientContext& context) {
-    v1::InspectService::Stub stub(client_internal::ChannelOf(endpoint_));
-    const auto stream = stub.Plot(&context);
-    bool made_progress = false;
-    const absl::Status sent =
-        stream->Write(opening) && tensor != nullptr
-            ? client_internal::SendWhole(*tensor, v1::PlotRequest(), *stream,
-                                         made_progress)
-            : absl::OkStatus();
-    if (sent.ok()) {
-      stream->WritesDone();
-    } else {
-      context.TryCancel();
-    }
+  const auto send = [&](client_internal::Write write) {
     svg.clear();
-    for (v1::PlotResponse piece; stream->Read(&piece);) svg += piece.svg();
-    auto result = client_internal::Attempt::From(stream->Finish());
-    result.made_progress = made_progress && renewals_left-- > 0;
-    return sent.ok() ? result : client_internal::Attempt{.status = sent};
+    if (tensor == nullptr) return absl::OkStatus();
+    return client_internal::SendWhole(*tensor, v1::PlotRequest(), write);
   };
-  POSENC_RETURN_IF_ERROR(client_internal::WithRetries(
-      endpoint_, client_internal::DeadlineOf(endpoint_), attempt));
+  const auto receive = [&](const ScatteredBytes& bytes) {
+    v1::PlotResponse piece;
+    POSENC_RETURN_IF_ERROR(client_internal::ParseResponse(bytes, piece));
+    svg += piece.svg();
+    return absl::OkStatus();
+  };
+  POSENC_RETURN_IF_ERROR(client_internal::Upload(
+      endpoint_, "/posenc.v1.InspectService/Plot", opening, send, receive));
   return svg;
 }
 

@@ -5,16 +5,9 @@
 #include "core/tensor/tensor_info.h"
 
 namespace posenc::client_internal {
-namespace {
 
-absl::Status Malformed(absl::string_view problem) {
-  return absl::InternalError(
-      absl::StrCat("the server's answer is malformed: ", problem));
-}
-
-}  // namespace
-
-void Receiver::OnHeader(const v1::TensorInfo& tensor, int64_t first_row) {
+absl::Status Receiver::OnHeader(const v1::TensorInfo& tensor,
+                                int64_t first_row) {
   const absl::Span<const int64_t> shape = tensor.shape();
   const int outer_axes =
       row_axes_ == kAllButFirstAxis ? 1 : tensor.shape_size() - row_axes_;
@@ -23,55 +16,44 @@ void Receiver::OnHeader(const v1::TensorInfo& tensor, int64_t first_row) {
       ElementCount(shape.subspan(outer_axes)) == 0 ||
       (tensor_ && (tensor_->dtype() != tensor.dtype() ||
                    absl::MakeConstSpan(tensor_->shape()) != shape))) {
-    attempt_.status =
-        Malformed("an unexpected header of " + FormatTensorInfo(tensor));
-    return;
+    return MalformedResponse("an unexpected header of " +
+                             FormatTensorInfo(tensor));
   }
   row_bytes_ =
       ElementCount(shape.subspan(outer_axes)) * DtypeSize(tensor.dtype());
   checker_.emplace("chunk", row_bytes_, first_row,
                    ElementCount(shape.first(outer_axes)));
-  if (tensor_.has_value()) return;
+  if (tensor_.has_value()) return absl::OkStatus();
   tensor_ = tensor;
-  attempt_.made_progress = true;
-  attempt_.status = sink_.Begin(tensor);
+  made_progress_ = true;
+  return sink_.Begin(tensor);
 }
 
-void Receiver::OnChunk(const v1::Chunk& chunk, const ScatteredBytes& data) {
+absl::Status Receiver::OnChunk(const v1::Chunk& chunk,
+                               const ScatteredBytes& data) {
   if (!checker_.has_value() || !chunk.has_checksum()) {
-    attempt_.status = Malformed("a chunk with no header or no checksum");
-    return;
+    return MalformedResponse("a chunk with no header or no checksum");
   }
-  if (const absl::Status status = checker_->Accept(chunk, data).status();
-      !status.ok()) {
-    attempt_.retryable = absl::IsDataLoss(status);
-    attempt_.status =
-        attempt_.retryable
-            ? Attempt::Damaged(absl::StrCat("row ", checker_->next_row()))
-                  .status
-            : Malformed(status.message());
-    return;
+  const absl::Status status = checker_->Accept(chunk, data).status();
+  if (absl::IsDataLoss(status)) {
+    arrived_damaged_ = true;
+    return Attempt::Damaged(absl::StrCat("row ", checker_->next_row())).status;
   }
+  if (!status.ok()) return MalformedResponse(status.message());
   // A call that is repeated, and not resumed, brings some rows again.
-  if (checker_->next_row() <= next_row_) return;
-  attempt_.made_progress = true;
+  if (checker_->next_row() <= next_row_) return absl::OkStatus();
+  made_progress_ = true;
   const int64_t repeated = (next_row_ - chunk.first_row()) * row_bytes_;
-  attempt_.status =
-      sink_.AppendScattered(data.Slice(repeated, data.size() - repeated));
   next_row_ = checker_->next_row();
+  return sink_.AppendScattered(data.Slice(repeated, data.size() - repeated));
 }
 
-void Receiver::OnGarbage() {
-  attempt_.status = Malformed("a message that cannot be parsed");
-}
-
-Attempt Receiver::Conclude(const Attempt& received,
-                           const grpc::Status& status) const {
-  if (!received.status.ok()) return received;
-  Attempt attempt = Attempt::From(status);
-  attempt.made_progress = received.made_progress;
-  if (status.ok() && !(checker_ && checker_->CheckComplete().ok())) {
-    attempt.status = Malformed(absl::StrCat("it ended at row ", next_row_));
+Attempt Receiver::Conclude(Attempt attempt) const {
+  attempt.made_progress = made_progress_;
+  attempt.retryable |= arrived_damaged_ && absl::IsDataLoss(attempt.status);
+  if (attempt.status.ok() && !(checker_ && checker_->CheckComplete().ok())) {
+    attempt.status =
+        MalformedResponse(absl::StrCat("it ended at row ", next_row_));
   }
   return attempt;
 }

@@ -5,17 +5,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <thread>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "client/cpp/retry.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/frame.h"
 #include "core/tensor/stream.h"
-#include "grpcpp/client_context.h"
 #include "posenc/v1/encoding_service.pb.h"
-#include "wire/byte_buffers.h"
 
 namespace posenc::client_internal {
 
@@ -31,38 +27,32 @@ class Receiver {
   // The first row that the sink has not had.
   int64_t next_row() const { return next_row_; }
 
-  // Reads one attempt's responses, which begin at `first_row`, and keeps its
-  // header. Cancels the call if they go wrong.
-  template <typename Response, typename Stream, typename Header>
-  Attempt Receive(grpc::ClientContext& context, Stream& stream,
-                  int64_t first_row, std::optional<Header>& header) {
-    attempt_ = {};
+  // Makes one attempt at a call whose rows begin at `first_row`, and keeps the
+  // header of its result.
+  template <typename Response, typename Header>
+  Attempt Run(const Endpoint& endpoint, const Call& call, Send send,
+              int64_t first_row, std::optional<Header>& header) {
     checker_.reset();
+    made_progress_ = arrived_damaged_ = false;
     Response response;
-    for (grpc::ByteBuffer message;
-         attempt_.status.ok() && stream.Read(&message);) {
+    const auto receive = [&](const ScatteredBytes& bytes) {
       const std::optional<ScatteredBytes> data =
-          ParseAroundData(TakeBytes(message), response);
-      if (!data.has_value()) {
-        OnGarbage();
-      } else if (response.has_header()) {
-        OnHeader(response.header().tensor(), first_row);
-        if (attempt_.status.ok()) header = response.header();
-      } else if (response.has_chunk()) {
-        OnChunk(response.chunk(), *data);
+          ParseAroundData(bytes, response);
+      if (!data) return MalformedResponse("a message cannot be parsed");
+      if (response.has_chunk()) return OnChunk(response.chunk(), *data);
+      if (response.has_header()) {
+        POSENC_RETURN_IF_ERROR(OnHeader(response.header().tensor(), first_row));
+        header = response.header();
       }
-    }
-    if (!attempt_.status.ok()) context.TryCancel();
-    return attempt_;
+      return absl::OkStatus();
+    };
+    return Conclude(RunOnce(endpoint, call, send, receive));
   }
 
-  // How the attempt ended, given the result of Receive() and the call's status.
-  Attempt Conclude(const Attempt& received, const grpc::Status& status) const;
-
  private:
-  void OnHeader(const v1::TensorInfo& tensor, int64_t first_row);
-  void OnChunk(const v1::Chunk& chunk, const ScatteredBytes& data);
-  void OnGarbage();
+  absl::Status OnHeader(const v1::TensorInfo& tensor, int64_t first_row);
+  absl::Status OnChunk(const v1::Chunk& chunk, const ScatteredBytes& data);
+  Attempt Conclude(Attempt attempt) const;
 
   const int row_axes_;
   TensorSink& sink_;
@@ -72,30 +62,9 @@ class Receiver {
 
   // Of the current attempt.
   std::optional<ChunkChecker> checker_;
-  Attempt attempt_;
+  bool made_progress_ = false;
+  bool arrived_damaged_ = false;
 };
-
-// One attempt at a call that streams both ways. `send` runs on a thread of its
-// own, since a server whose answers are not read stops reading.
-template <typename Response, typename Stream, typename Header>
-Attempt Exchange(grpc::ClientContext& context, Stream& stream,
-                 absl::FunctionRef<absl::Status()> send, Receiver& receiver,
-                 int64_t first_row, std::optional<Header>& header) {
-  absl::Status sent;
-  std::thread sender([&] {
-    sent = send();
-    if (sent.ok()) {
-      stream.WritesDone();
-    } else {
-      context.TryCancel();
-    }
-  });
-  const Attempt received =
-      receiver.Receive<Response>(context, stream, first_row, header);
-  sender.join();
-  const Attempt attempt = receiver.Conclude(received, stream.Finish());
-  return sent.ok() ? attempt : Attempt{.status = sent};
-}
 
 // Makes `chunk` hold `count` rows of `source`, from `first_row` on.
 absl::Status ReadChunk(TensorSource& source, int64_t row_bytes,

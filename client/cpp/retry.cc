@@ -3,57 +3,24 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/random/random.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/cpp/proxy.h"
-#include "core/base/metadata.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
 
 namespace posenc::client_internal {
 namespace {
-
-absl::Status Prepare(const Endpoint& endpoint, absl::Time deadline,
-                     grpc::ClientContext& context) {
-  if (deadline != absl::InfiniteFuture()) {
-    context.set_deadline(absl::ToChronoTime(deadline));
-  }
-  const std::string token = endpoint.options.token.value_or("");
-  if (token.empty()) return absl::OkStatus();
-  // gRPC would abort.
-  if (!absl::c_all_of(token, absl::ascii_isgraph)) {
-    return InvalidArgument(
-        "the token has a space or a character that is not ASCII; set "
-        "POSENC_TOKEN to the token alone");
-  }
-  context.AddMetadata(kAuthorizationKey, "Bearer " + token);
-  return absl::OkStatus();
-}
-
-// How long an overloaded server asked us to stay away.
-std::optional<absl::Duration> RetryDelayOf(const grpc::ClientContext& context) {
-  const auto& trailer = context.GetServerTrailingMetadata();
-  const auto found = trailer.find(kRetryDelayKey);
-  uint32_t milliseconds = 0;
-  if (found == trailer.end() ||
-      !absl::SimpleAtoi({found->second.data(), found->second.size()},
-                        &milliseconds)) {
-    return std::nullopt;
-  }
-  return absl::Milliseconds(milliseconds);
-}
 
 absl::Status TimedOut(const Endpoint& endpoint, absl::string_view why) {
   return absl::DeadlineExceededError(absl::StrCat(
       "the call to ", Quote(endpoint.name), " did not finish in ",
       absl::FormatDuration(endpoint.options.timeout), "; raise the timeout",
       why.empty() ? "" : absl::StrCat(" (", why, ")"),
-      ProxyAdvice(endpoint.name)));
+      endpoint.channel != nullptr ? ProxyAdvice(endpoint.name) : ""));
 }
 
 // The waits between the attempts of one call.
@@ -63,8 +30,8 @@ class Retrier {
       : endpoint_(endpoint), deadline_(deadline) {}
 
   // Returns when it is time for the next attempt, or fails if there is none.
-  absl::Status WaitAfter(const Attempt& last,
-                         std::optional<absl::Duration> retry_delay) {
+  absl::Status WaitAfter(const Attempt& last) {
+    const std::optional<absl::Duration>& retry_delay = last.retry_delay;
     if (last.made_progress) overloaded_until_ = absl::InfiniteFuture();
     if (last.made_progress || retry_delay.has_value()) {
       reached_ = true;
@@ -104,7 +71,7 @@ class Retrier {
     absl::SleepFor(std::min(pause_ * absl::Uniform(random_, 0.5, 1.0),
                             stop - absl::Now()));
     pause_ = std::min(2 * pause_, kLongestPause);
-    if (WaitUntilConnected(endpoint_, stop)) return absl::OkStatus();
+    if (endpoint_.transport->WaitUntilConnected(stop)) return absl::OkStatus();
     if (deadline_ < give_up_) return TimedOut(endpoint_, failure.message());
     if (absl::IsDataLoss(failure)) return failure;
     return absl::UnavailableError(absl::StrCat(
@@ -134,42 +101,62 @@ Attempt Attempt::Damaged(absl::string_view what) {
           .retryable = true};
 }
 
-Attempt Attempt::From(const grpc::Status& status) {
-  // A damaged store has the same code, but another attempt would not help
-  // there.
-  if (status.error_code() == grpc::DATA_LOSS &&
-      absl::StrContains(status.error_message(), ".checksum at row ")) {
-    return Damaged("the upload");
-  }
-  // A server's gRPC that runs out of buffers resets any stream, guilty or not.
-  const bool was_shed =
-      status.error_code() == grpc::RESOURCE_EXHAUSTED &&
-      (absl::StrContains(status.error_message(), "RST_STREAM") ||
-       absl::StrContains(status.error_message(), "Buffers full"));
-  // We report our own cancellations otherwise, so this one is a server's.
-  return {
-      .status = absl::Status(static_cast<absl::StatusCode>(status.error_code()),
-                             status.error_message()),
-      .retryable = status.error_code() == grpc::UNAVAILABLE ||
-                   status.error_code() == grpc::CANCELLED || was_shed};
-}
-
-absl::Status WithRetries(
-    const Endpoint& endpoint, absl::Time deadline,
-    absl::FunctionRef<Attempt(grpc::ClientContext&)> attempt) {
+absl::Status WithRetries(const Endpoint& endpoint, absl::Time deadline,
+                         absl::FunctionRef<Attempt()> attempt) {
   std::optional<Retrier> retrier;  // Seeding its jitter takes time.
   while (true) {
-    grpc::ClientContext context;
-    POSENC_RETURN_IF_ERROR(Prepare(endpoint, deadline, context));
-    const Attempt result = attempt(context);
+    const Attempt result = attempt();
     if (absl::IsDeadlineExceeded(result.status) &&
         deadline != absl::InfiniteFuture()) {
       return TimedOut(endpoint, "");
     }
     if (!result.retryable) return result.status;
     if (!retrier.has_value()) retrier.emplace(endpoint, deadline);
-    POSENC_RETURN_IF_ERROR(retrier->WaitAfter(result, RetryDelayOf(context)));
+    POSENC_RETURN_IF_ERROR(retrier->WaitAfter(result));
   }
+}
+
+Attempt RunOnce(const Endpoint& endpoint, const Call& call, Send send,
+                Receive receive) {
+  const auto send_within_limit = [&](Write write) {
+    int64_t largest = 0;
+    POSENC_RETURN_IF_ERROR(send([&](Frame request) {
+      largest = std::max<int64_t>(
+          largest,
+          request.head.size() + request.payload.size() + request.tail.size());
+      return largest <= kMaxMessageBytes && write(std::move(request));
+    }));
+    if (largest <= kMaxMessageBytes) return absl::OkStatus();
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the request takes ", FormatBytes(largest), ", and the limit is ",
+        FormatBytes(kMaxMessageBytes), "; shorten the longest list in it"));
+  };
+  return endpoint.transport->Run(call, send_within_limit, receive);
+}
+
+Attempt RunUnaryOnce(const Endpoint& endpoint, const char* path,
+                     absl::Time deadline,
+                     const google::protobuf::Message& request,
+                     google::protobuf::Message& response) {
+  const auto send = [&](Write write) {
+    write(MessageFrame(request));
+    return absl::OkStatus();
+  };
+  return RunOnce(endpoint, {path, Call::Kind::kUnary, deadline}, send,
+                 [&](const ScatteredBytes& bytes) {
+                   return ParseResponse(bytes, response);
+                 });
+}
+
+absl::Status ParseResponse(const ScatteredBytes& bytes,
+                           google::protobuf::Message& response) {
+  if (ParseMessage(bytes, response)) return absl::OkStatus();
+  return MalformedResponse("a message cannot be parsed");
+}
+
+absl::Status MalformedResponse(absl::string_view problem) {
+  return absl::InternalError(
+      absl::StrCat("the server's answer is malformed: ", problem));
 }
 
 absl::Time DeadlineOf(const Endpoint& endpoint) {

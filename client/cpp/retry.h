@@ -5,78 +5,49 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "client/cpp/channel.h"
 #include "client/cpp/options.h"
+#include "client/cpp/transport.h"
 #include "core/base/status.h"
-#include "grpcpp/client_context.h"
-#include "grpcpp/support/status.h"
 
 namespace posenc::client_internal {
-
-// How one attempt at a call ended.
-struct Attempt {
-  // Only a broken connection, a refusal or an upload that arrived damaged is
-  // worth another attempt.
-  static Attempt From(const grpc::Status& status);
-
-  // `what`, such as "row 5", arrived with a wrong checksum.
-  static Attempt Damaged(absl::string_view what);
-
-  absl::Status status;
-  bool retryable = false;
-  bool made_progress = false;
-};
-
-// Makes attempts until one succeeds or is not retryable, or time runs out.
-// Waits between them, for at least as long as the server asks and with jitter,
-// so that a thousand ranks do not return at once.
-absl::Status WithRetries(
-    const Endpoint& endpoint, absl::Time deadline,
-    absl::FunctionRef<Attempt(grpc::ClientContext&)> attempt);
 
 // When a call that starts now must end.
 absl::Time DeadlineOf(const Endpoint& endpoint);
 
-// One attempt at a call with one request and one response. `stub` is on the
-// endpoint's own channel.
-template <typename Stub, typename Request, typename Response>
-Attempt AttemptUnary(const Endpoint& endpoint, Stub& stub,
-                     grpc::Status (Stub::*method)(grpc::ClientContext*,
-                                                  const Request&, Response*),
-                     grpc::ClientContext& context, const Request& request,
-                     Response& response) {
-  const std::shared_ptr<grpc::Channel> channel = ChannelOf(endpoint);
-  return Attempt::From(
-      channel == endpoint.channel
-          ? (stub.*method)(&context, request, &response)
-          : (Stub(channel).*method)(&context, request, &response));
-}
+// Makes attempts until one succeeds or is not retryable, or time runs out.
+// Waits between them, for at least as long as the server asks and with jitter,
+// so that a thousand ranks do not return at once.
+absl::Status WithRetries(const Endpoint& endpoint, absl::Time deadline,
+                         absl::FunctionRef<Attempt()> attempt);
 
-// A call with one request and one response, tried again as above.
-template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> CallUnary(
-    const Endpoint& endpoint, Stub& stub,
-    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                 Response*),
-    const Request& request) {
+// One attempt. A request that is too large for a message fails the call
+// unsent, because it could make a server reset other callers' streams.
+Attempt RunOnce(const Endpoint& endpoint, const Call& call, Send send,
+                Receive receive);
+
+// One attempt at a call with one request and one response.
+Attempt RunUnaryOnce(const Endpoint& endpoint, const char* path,
+                     absl::Time deadline,
+                     const google::protobuf::Message& request,
+                     google::protobuf::Message& response);
+
+// The same, tried again as above.
+template <typename Response>
+absl::StatusOr<Response> CallUnary(const Endpoint& endpoint, const char* path,
+                                   const google::protobuf::Message& request) {
+  const absl::Time deadline = DeadlineOf(endpoint);
   Response response;
-  POSENC_RETURN_IF_ERROR(WithRetries(
-      endpoint, DeadlineOf(endpoint), [&](grpc::ClientContext& context) {
-        return AttemptUnary(endpoint, stub, method, context, request, response);
-      }));
+  POSENC_RETURN_IF_ERROR(WithRetries(endpoint, deadline, [&] {
+    return RunUnaryOnce(endpoint, path, deadline, request, response);
+  }));
   return response;
 }
 
-// The same with a new stub, which takes microseconds to make.
-template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> CallUnary(
-    const Endpoint& endpoint,
-    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                 Response*),
-    const Request& request) {
-  Stub stub(endpoint.channel);
-  return CallUnary(endpoint, stub, method, request);
-}
+absl::Status ParseResponse(const ScatteredBytes& bytes,
+                           google::protobuf::Message& response);
+
+// The error for a response that no posenc server would send.
+absl::Status MalformedResponse(absl::string_view problem);
 
 }  // namespace posenc::client_internal
 

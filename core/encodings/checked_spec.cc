@@ -8,9 +8,9 @@
 #include "core/encodings/learned.h"
 #include "core/encodings/rotary.h"
 #include "core/encodings/sinusoidal.h"
-#include "core/encodings/t5_buckets.h"
 #include "core/encodings/spec/defaults.h"
 #include "core/encodings/spec/fingerprint.h"
+#include "core/encodings/t5_buckets.h"
 #include "core/store/store.h"
 #include "core/tensor/dtype.h"
 

@@ -4,7 +4,7 @@
 #define POSENC_CORE_ENGINE_JOB_H_
 
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -80,18 +80,16 @@ class TypedJob : public Job {
 };
 
 // A job with one request and one response.
-template <typename Request, typename Response>
+template <typename Request, typename Function>
 class UnaryJob : public TypedJob<Request> {
  public:
-  using Function = std::function<absl::StatusOr<Response>(const Request&)>;
-
   explicit UnaryJob(Function function) : function_(std::move(function)) {}
 
   Job::State state() const override { return state_; }
 
   absl::StatusOr<Frame> NextResponse() override {
     state_ = Job::State::kDone;
-    POSENC_ASSIGN_OR_RETURN(const Response response, function_(request_));
+    POSENC_ASSIGN_OR_RETURN(const auto response, function_(request_));
     return MessageFrame(response);
   }
 
@@ -106,6 +104,12 @@ class UnaryJob : public TypedJob<Request> {
   Request request_;
   Job::State state_ = Job::State::kWantsRequest;
 };
+
+// `function` takes a Request, and returns an absl::StatusOr of the response.
+template <typename Request, typename Function>
+std::unique_ptr<Job> NewUnaryJob(Function function) {
+  return std::make_unique<UnaryJob<Request, Function>>(std::move(function));
+}
 
 }  // namespace posenc
 

@@ -13,9 +13,9 @@
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/io/file_error.h"
 #include "core/formats/listing.h"
 #include "core/formats/npy.h"
-#include "core/formats/io/file_error.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -331,15 +330,6 @@ std::string Store::TablePath(const std::string& name) const {
 
 std::string Store::VersionPath(const std::string& name, int64_t number) const {
   return absl::StrCat(TablePath(name), "/", number, kExtension);
-}
-
-std::string DefaultStoreDirectory() {
-  // The XDG specification says to ignore a path that is not absolute.
-  const char* const data = std::getenv("XDG_DATA_HOME");
-  if (data != nullptr && *data == '/') return absl::StrCat(data, "/posenc");
-  const char* const home = std::getenv("HOME");
-  if (home == nullptr || *home == '\0') return "";
-  return absl::StrCat(home, "/.local/share/posenc");
 }
 
 }  // namespace posenc

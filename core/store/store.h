@@ -86,9 +86,6 @@ class Store {
   Staging staging_;
 };
 
-// $XDG_DATA_HOME/posenc, or else ~/.local/share/posenc. Empty with no home.
-std::string DefaultStoreDirectory();
-
 }  // namespace posenc
 
 #endif  // POSENC_CORE_STORE_STORE_H_

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "core/base/flags/command.h"
 #include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/base/flags/command.h"
 #include "core/numerics/simd/dispatch.h"
 #include "grpc/grpc.h"
 #include "server/address.h"
@@ -42,7 +42,7 @@ class Program {
     POSENC_RETURN_IF_ERROR(StartAdmin());
     if (!settings_.warm_file.empty()) {
       const absl::StatusOr<int> tables =
-          WarmTables(settings_.warm_file, server_->cache(), IsStopPending);
+          WarmTables(settings_.warm_file, server_->engine(), IsStopPending);
       POSENC_RETURN_IF_ERROR(WithPrefix("--warm: ", tables.status()));
       notes_.push_back(absl::StrCat("warmed ", *tables, " tables"));
     }
@@ -70,7 +70,8 @@ class Program {
       POSENC_RETURN_IF_ERROR(CheckVariableIsNotUrl("XDG_DATA_HOME"));
       directory = DefaultStoreDirectory();
     }
-    const absl::StatusOr<bool> is_writable = Store(directory).Probe();
+    const absl::StatusOr<bool> is_writable =
+        Engine({.store_directory = directory}).ProbeStore();
     if (is_writable.ok()) {
       notes_.push_back(
           absl::StrCat("learned tables are in ", Quote(directory),

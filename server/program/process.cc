@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
-#include "core/base/limits.h"
 #include "core/base/flags/command.h"
+#include "core/base/limits.h"
 #include "server/log.h"
 
 namespace posenc {

@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/encodings/cache/table_cache.h"
+#include "core/engine/engine.h"
 
 namespace posenc {
 
@@ -13,7 +13,7 @@ namespace posenc {
 // GetTableRequest, or just one. Returns how many. Before it builds any, it
 // fails if one is wrong or they would not all fit. It leaves off once
 // `is_stopping`.
-absl::StatusOr<int> WarmTables(const std::string& path, TableCache& cache,
+absl::StatusOr<int> WarmTables(const std::string& path, Engine& engine,
                                absl::FunctionRef<bool()> is_stopping);
 
 }  // namespace posenc

@@ -28,9 +28,10 @@ std::vector<absl::string_view> WordsOf(absl::string_view line) {
   return words;
 }
 
-Right RightNamed(absl::string_view name) {
-  if (absl::EqualsIgnoreCase(name, "read")) return Right::kRead;
-  return absl::EqualsIgnoreCase(name, "write") ? Right::kWrite : Right::kNone;
+Permission PermissionNamed(absl::string_view name) {
+  if (absl::EqualsIgnoreCase(name, "read")) return Permission::kRead;
+  return absl::EqualsIgnoreCase(name, "write") ? Permission::kWrite
+                                               : Permission::kNone;
 }
 
 }  // namespace
@@ -44,7 +45,7 @@ absl::Status AccessPolicy::SetTokens(absl::string_view text) {
     ++number;
     const std::vector<absl::string_view> words = WordsOf(line);
     if (words.empty()) continue;
-    if (words.size() != 2 || RightNamed(words[0]) == Right::kNone ||
+    if (words.size() != 2 || PermissionNamed(words[0]) == Permission::kNone ||
         !absl::c_all_of(words[1], absl::ascii_isgraph)) {
       return InvalidArgument(
           "line ", number,
@@ -57,7 +58,7 @@ absl::Status AccessPolicy::SetTokens(absl::string_view text) {
           "the token on line ", number, " has under ", kShortestToken,
           " characters; make one with `openssl rand -hex 24`");
     }
-    tokens->push_back({Sha256::Of(words[1]), RightNamed(words[0])});
+    tokens->push_back({Sha256::Of(words[1]), PermissionNamed(words[0])});
   }
   if (tokens->empty()) {
     return InvalidArgument(
@@ -69,7 +70,7 @@ absl::Status AccessPolicy::SetTokens(absl::string_view text) {
 }
 
 absl::Status AccessPolicy::Check(std::optional<absl::string_view> authorization,
-                                 Right needed) const {
+                                 Permission needed) const {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const std::vector<Token>> tokens = tokens_;
   lock.unlock();
@@ -89,17 +90,18 @@ absl::Status AccessPolicy::Check(std::optional<absl::string_view> authorization,
   }
   const std::string digest = Sha256::Of(
       absl::StripAsciiWhitespace(authorization->substr(kScheme.size())));
-  Right right = Right::kNone;
+  Permission permission = Permission::kNone;
   for (const Token& token : *tokens) {
     const bool matches =
         CRYPTO_memcmp(digest.data(), token.digest.data(), digest.size()) == 0;
-    right = std::max(right, matches ? token.right : Right::kNone);
+    permission =
+        std::max(permission, matches ? token.permission : Permission::kNone);
   }
-  if (right == Right::kNone) {
+  if (permission == Permission::kNone) {
     return absl::UnauthenticatedError(
         "the token is not one of this server's; check POSENC_TOKEN");
   }
-  if (right >= needed) return absl::OkStatus();
+  if (permission >= needed) return absl::OkStatus();
   return absl::PermissionDeniedError(
       "the token may only read, and this call changes the store; use a write "
       "token");

@@ -15,13 +15,13 @@
 namespace posenc {
 
 // Each includes those before it.
-enum class Right { kNone, kRead, kWrite };
+enum class Permission { kNone, kRead, kWrite };
 
 // Thread-safe. No error holds any part of a token.
 class AccessPolicy {
  public:
   // Until there are tokens, everybody has `anonymous`.
-  explicit AccessPolicy(Right anonymous) : anonymous_(anonymous) {}
+  explicit AccessPolicy(Permission anonymous) : anonymous_(anonymous) {}
 
   // From now on every call needs one of the tokens in `text`, whose lines are
   // "read TOKEN" or "write TOKEN". If it fails, nothing changes.
@@ -30,15 +30,15 @@ class AccessPolicy {
   // `authorization` is the call's metadata of that name. The time taken does
   // not depend on how nearly it matches.
   absl::Status Check(std::optional<absl::string_view> authorization,
-                     Right needed) const;
+                     Permission needed) const;
 
  private:
   struct Token {
     std::string digest;  // Of one length, whatever the token's.
-    Right right;
+    Permission permission;
   };
 
-  const Right anonymous_;
+  const Permission anonymous_;
   mutable std::mutex mutex_;
   std::shared_ptr<const std::vector<Token>> tokens_;  // Guarded by mutex_.
 };

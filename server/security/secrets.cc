@@ -32,9 +32,9 @@ absl::Status CheckCombination(const SecurityOptions& options) {
 absl::StatusOr<std::unique_ptr<Secrets>> Secrets::Load(
     const SecurityOptions& options, bool is_local) {
   POSENC_RETURN_IF_ERROR(CheckCombination(options));
-  std::unique_ptr<Secrets> secrets(
-      new Secrets(is_local || options.allow_anonymous_writes ? Right::kWrite
-                                                             : Right::kRead));
+  std::unique_ptr<Secrets> secrets(new Secrets(
+      is_local || options.allow_anonymous_writes ? Permission::kWrite
+                                                 : Permission::kRead));
   if (!options.token_file.empty()) secrets->WatchTokens(options.token_file);
   if (!options.tls.key.empty()) secrets->WatchCertificates(options.tls);
 

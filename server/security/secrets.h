@@ -42,7 +42,7 @@ class Secrets {
   Certificates* certificates() { return certificates_.get(); }
 
  private:
-  explicit Secrets(Right anonymous) : access_(anonymous) {}
+  explicit Secrets(Permission anonymous) : access_(anonymous) {}
 
   struct Source {
     std::string what;

@@ -5,19 +5,14 @@
 
 #include <algorithm>
 #include <iostream>
-#include <thread>
 #include <utility>
 
 #include "client/cpp/client.h"
-#include "client/cpp/raw_streams.h"
 #include "client/cpp/retry.h"
 #include "core/base/limits.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/grpcpp.h"
-#include "grpcpp/impl/client_unary_call.h"
-#include "grpcpp/impl/codegen/proto_utils.h"
 #include "tests/bench/timer.h"
-#include "wire/byte_buffers.h"
 
 namespace posenc {
 namespace {
@@ -77,25 +72,21 @@ absl::Status Encode(const Client& client, const Order& order,
 // Encode's traffic with no checksum and no protobuf, for posenc-bare-server.
 absl::Status Echo(const Client& client, const Order& order,
                   std::ostream* kept) {
-  grpc::ClientContext context;
-  const auto stream =
-      client_internal::StartExchange(client.endpoint(), "/bare/Echo", context);
-  std::thread sender([&] {
+  using client_internal::Call;
+  const auto send = [&](client_internal::Write write) {
     for (int64_t at = 0; at < order.bytes; at += kChunkBytes) {
       const int64_t size = std::min(kChunkBytes, order.bytes - at);
-      stream->Write(ToByteBuffer({.payload = order.input.Slice(at, size)}));
+      write({.payload = order.input.Slice(at, size)});
     }
-    stream->WritesDone();
-  });
+    return absl::OkStatus();
+  };
   CountingSink sink(kept);
-  absl::Status status;
-  for (grpc::ByteBuffer message; stream->Read(&message);) {
-    status.Update(sink.AppendScattered(TakeBytes(message)));
-  }
-  sender.join();
-  status.Update(client_internal::Attempt::From(stream->Finish()).status);
-  status.Update(sink.Expect(order.bytes));
-  return status;
+  const client_internal::Attempt attempt = client_internal::RunOnce(
+      client.endpoint(),
+      {"/bare/Echo", Call::Kind::kExchange, absl::InfiniteFuture()}, send,
+      [&](const ScatteredBytes& bytes) { return sink.AppendScattered(bytes); });
+  POSENC_RETURN_IF_ERROR(attempt.status);
+  return sink.Expect(order.bytes);
 }
 
 absl::Status GetRows(const Client& client, const Order& order,
@@ -107,19 +98,17 @@ absl::Status GetRows(const Client& client, const Order& order,
   return absl::OkStatus();
 }
 
-// As a generated stub would. On the wire, each message is one wrapped value.
+// On the wire, each message is one wrapped value.
 absl::Status CheckHealth(const Client& client, const Order& /*order*/,
                          std::ostream* /*kept*/) {
   constexpr int kServing = 1;
-  const grpc::internal::RpcMethod method("/grpc.health.v1.Health/Check",
-                                         grpc::internal::RpcMethod::NORMAL_RPC);
-  grpc::ClientContext context;
-  google::protobuf::Int32Value health;
-  const grpc::Status status = grpc::internal::BlockingUnaryCall(
-      client.endpoint().channel.get(), method, &context,
-      google::protobuf::StringValue(), &health);
-  if (status.ok() && health.value() == kServing) return absl::OkStatus();
-  return absl::UnavailableError("not serving: " + status.error_message());
+  POSENC_ASSIGN_OR_RETURN(
+      const auto health,
+      client_internal::CallUnary<google::protobuf::Int32Value>(
+          client.endpoint(), "/grpc.health.v1.Health/Check",
+          google::protobuf::StringValue()));
+  if (health.value() == kServing) return absl::OkStatus();
+  return absl::UnavailableError("not serving");
 }
 
 // Flight sends from a NumPy array, which asks for huge pages in the same way.

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/numerics/apply/apply.h"
 #include "core/base/status.h"
 #include "core/encodings/checked_spec.h"
+#include "core/numerics/apply/apply.h"
 #include "core/numerics/simd/dispatch.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/dtype.h"

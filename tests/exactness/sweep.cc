@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "core/base/flags/command.h"
 #include "core/base/status.h"
 #include "core/numerics/exact/rounding.h"
-#include "core/base/flags/command.h"
 #include "core/numerics/simd/dispatch.h"
 #include "core/tensor/chunk.h"
 #include "tests/support/comparison.h"

@@ -176,6 +176,6 @@ const MemoryFileSystem& SeededFiles() {
 SeededStore::SeededStore()
     : files_(std::make_unique<MemoryFileSystem>(SeededFiles())),
       store_(kStoreDirectory, *files_),
-      cache_(4 * kMiB, &store_) {}
+      engine_({4 * kMiB, kStoreDirectory, files_.get()}) {}
 
 }  // namespace posenc::fuzz

@@ -9,11 +9,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "core/engine/engine.h"
 #include "core/formats/header_bytes.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/tensor_info.h"
 #include "posenc/v1/plot.pb.h"
-#include "server/routes.h"
 #include "tests/fuzz/messages.h"
 #include "tests/fuzz/seeded_store.h"
 #include "tests/fuzz/wire_seeds.h"
@@ -49,32 +49,20 @@ struct RawCall {
   std::vector<std::string> requests;
 };
 
-struct Method {
-  Route route;
-  const protobuf::MethodDescriptor* descriptor;
-};
-
-std::vector<Method> AllMethods(SeededStore& seeded) {
-  std::vector<Method> methods;
-  for (ServiceRoutes& service : AllRoutes(seeded.cache(), seeded.store())) {
-    for (Route& route : service.routes) {
-      const auto* const descriptor =
-          protobuf::DescriptorPool::generated_pool()->FindMethodByName(
-              service.service + "." + route.method);
-      Require(descriptor != nullptr, "a route is in the schema", route.method);
-      methods.push_back({std::move(route), descriptor});
-    }
+// Any name leads to some method.
+const Method& MethodNamed(const std::string& name) {
+  for (const Method& method : Engine::Methods()) {
+    if (method.name() == name) return method;
   }
-  return methods;
+  return Engine::Methods()[name.size() % Engine::Methods().size()];
 }
 
-// Any name leads to some method.
-Method FindMethod(SeededStore& seeded, const std::string& name) {
-  std::vector<Method> methods = AllMethods(seeded);
-  for (Method& method : methods) {
-    if (method.route.method == name) return std::move(method);
-  }
-  return std::move(methods[name.size() % methods.size()]);
+const protobuf::MethodDescriptor& SchemaOf(const Method& method) {
+  const auto* const descriptor =
+      protobuf::DescriptorPool::generated_pool()->FindMethodByName(
+          absl::StrCat(method.service(), ".", method.name()));
+  Require(descriptor != nullptr, "a method is in the schema", method.path);
+  return *descriptor;
 }
 
 std::unique_ptr<protobuf::Message> NewMessage(
@@ -141,19 +129,19 @@ class ResponseChecker {
 };
 
 bool IsResumed(const RawCall& call, const Method& method) {
-  const auto first = NewMessage(method.descriptor->input_type());
+  const auto first = NewMessage(SchemaOf(method).input_type());
   return !call.requests.empty() && first->ParseFromString(call.requests[0]) &&
          (Member(first.get(), "resume") != nullptr ||
           Member(Member(first.get(), "header"), "resume") != nullptr);
 }
 
 // Whether the call succeeds. One that would take long is cancelled instead.
-bool Drive(const RawCall& call, const Method& method) {
+bool Drive(Engine& engine, const RawCall& call, const Method& method) {
   constexpr int kMaxSteps = 200;
   constexpr int kSliceBytes = 50;  // gRPC delivers a message in pieces.
   constexpr int64_t kMaxBytes = 256 * kKiB;
-  const std::unique_ptr<Job> job = method.route.new_job();
-  ResponseChecker checker(*method.descriptor);
+  const std::unique_ptr<Job> job = engine.Start(method);
+  ResponseChecker checker(SchemaOf(method));
   size_t next = 0;
   int64_t sent = 0;
   for (int step = 0; job->state() != Job::State::kDone; ++step) {
@@ -188,9 +176,9 @@ bool Drive(const RawCall& call, const Method& method) {
 bool RunWire(const std::string& input) {
   const RawCall call = RawCall::Parse(input);
   SeededStore seeded;
-  const Method method = FindMethod(seeded, call.method);
-  const bool succeeded = Drive(call, method);
-  if (method.descriptor->service()->name() == "StoreService") {
+  const Method& method = MethodNamed(call.method);
+  const bool succeeded = Drive(seeded.engine(), call, method);
+  if (method.service() == "posenc.v1.StoreService") {
     const v1::ListVersionsResponse listing =
         Required(seeded.store().List({}), "the store can still be listed");
     for (const v1::TableVersion& version : listing.versions()) {
@@ -204,23 +192,22 @@ bool RunWire(const std::string& input) {
 }
 
 std::vector<std::string> WireSeeds() {
-  SeededStore seeded;
   std::vector<std::string> seeds;
   std::set<std::string> covered;
   for (const SeedCall& seed : SeedCalls()) {
-    const Method method = FindMethod(seeded, seed.method);
+    const Method& method = MethodNamed(seed.method);
     RawCall call = {seed.method};
     for (const std::string& text : seed.requests) {
-      const auto request = NewMessage(method.descriptor->input_type());
+      const auto request = NewMessage(SchemaOf(method).input_type());
       ParseText(text, *request);
       call.requests.push_back(request->SerializeAsString());
     }
     covered.insert(seed.method);
     seeds.push_back(call.Serialize());
   }
-  for (const Method& method : AllMethods(seeded)) {
-    Require(covered.contains(method.route.method),
-            "every route has a seed in wire_seeds.cc", method.route.method);
+  for (const Method& method : Engine::Methods()) {
+    Require(covered.contains(absl::StrCat(method.name())),
+            "every method has a seed in wire_seeds.cc", method.path);
   }
   return seeds;
 }
@@ -232,9 +219,8 @@ void MutateCall(std::string& input, Mutation& mutation) {
   const auto chosen =
       call.requests.begin() +
       (mutation.OneIn(2) ? 0 : mutation.Below(call.requests.size()));
-  SeededStore seeded;
   const auto request =
-      NewMessage(FindMethod(seeded, call.method).descriptor->input_type());
+      NewMessage(SchemaOf(MethodNamed(call.method)).input_type());
   if (mutation.OneIn(20)) {
     call.requests.erase(chosen);
   } else if (mutation.OneIn(20)) {

@@ -55,14 +55,8 @@ TEST(AccessTest, EveryCallNeedsATokenAndEveryWriteAWriteToken) {
   EXPECT_OK(CallRaw(server, "/grpc.health.v1.Health/Check", ""));
 }
 
-TEST(AccessTest, EveryRouteIsInTheWalkedSchemas) {
-  Store store("");
-  TableCache cache(0);
-  size_t routes = 0;
-  for (const ServiceRoutes& service : AllRoutes(cache, store)) {
-    routes += service.routes.size();
-  }
-  EXPECT_EQ(routes, AllMethods().size());
+TEST(AccessTest, EveryMethodOfTheEngineIsInTheWalkedSchemas) {
+  EXPECT_EQ(Engine::Methods().size(), AllMethods().size());
 }
 
 TEST(AccessTest, BeyondLoopbackWritingNeedsAnOptOut) {
@@ -88,18 +82,18 @@ TEST(AccessTest, OnlyLoopbackAndSocketsCountAsLocal) {
 }
 
 TEST(AccessTest, ATokenFileMayHaveCommentsAndAnyLineEnds) {
-  AccessPolicy policy(Right::kWrite);
+  AccessPolicy policy(Permission::kWrite);
   ASSERT_OK(policy.SetTokens(
       "# The team\r\n\r\n  READ\t0123456789abcdef#1  # the trainers\rwrite "
       "ghijklmnopqrstuv==\r\nread ghijklmnopqrstuv=="));
-  EXPECT_OK(policy.Check("Bearer 0123456789abcdef#1", Right::kRead));
-  EXPECT_OK(policy.Check("Bearer ghijklmnopqrstuv==", Right::kWrite));
-  EXPECT_THAT(policy.Check("Bearer 0123456789abcdef", Right::kRead),
+  EXPECT_OK(policy.Check("Bearer 0123456789abcdef#1", Permission::kRead));
+  EXPECT_OK(policy.Check("Bearer ghijklmnopqrstuv==", Permission::kWrite));
+  EXPECT_THAT(policy.Check("Bearer 0123456789abcdef", Permission::kRead),
               Fails(Code::kUnauthenticated));
 }
 
 TEST(AccessTest, ABadTokenFileNamesItsLineButNoTokenAndChangesNothing) {
-  AccessPolicy policy(Right::kWrite);
+  AccessPolicy policy(Permission::kWrite);
   ASSERT_OK(policy.SetTokens("read the-earlier-token"));
   for (const char* line :
        {"hunter2", "hunter2 read", "read hunter2 more", "admin hunter2",
@@ -110,8 +104,9 @@ TEST(AccessTest, ABadTokenFileNamesItsLineButNoTokenAndChangesNothing) {
     EXPECT_FALSE(absl::StrContains(status.message(), "hunter2"));
   }
   EXPECT_THAT(policy.SetTokens("# nobody\n"), IsInvalid("no token"));
-  EXPECT_OK(policy.Check("Bearer the-earlier-token", Right::kRead));
-  EXPECT_FALSE(policy.Check("Bearer the-following-token", Right::kRead).ok());
+  EXPECT_OK(policy.Check("Bearer the-earlier-token", Permission::kRead));
+  EXPECT_FALSE(
+      policy.Check("Bearer the-following-token", Permission::kRead).ok());
 }
 
 }  // namespace

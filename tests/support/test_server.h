@@ -16,10 +16,8 @@ namespace posenc {
 // A real server on a free loopback port, and two ways to call it.
 class TestServer {
  public:
-  explicit TestServer(ServerOptions options = {}) {
-    if (options.listen.empty()) options.listen = "127.0.0.1:0";
-    server_ = ValueOf(Server::Start(options));
-  }
+  explicit TestServer(const ServerOptions& options = {})
+      : server_(ValueOf(Server::Start(options))) {}
 
   const std::string& address() const { return server_->address(); }
   Server& server() { return *server_; }

@@ -25,14 +25,15 @@ dev_lint() {
     sources '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   fi
   say "clang-tidy"
-  local database=$BUILD_DIR units=("$@")
+  local units=("$@")
   if (($# == 0)); then
-    database=$BUILD_DIR/lint
-    mapfile -t units < <("$PYTHON" tools/lint_units.py "$BUILD_DIR")
+    # Each folder is one unit. Ours are those that are not generated from a schema.
+    mapfile -t units < <(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' \
+      "$BUILD_DIR/compile_commands.json" | grep -v -e /generated/ -e /posenc_stubs)
     ((${#units[@]})) || die "found nothing for clang-tidy to check"
   fi
   printf '%s\0' "${units[@]}" |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$database" --config-file=.clang-tidy \
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$BUILD_DIR" --config-file=.clang-tidy \
       --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-error
   say "the linters found nothing"
 }

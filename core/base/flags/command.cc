@@ -11,11 +11,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "core/base/flags/exhaustion.h"
 #include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/base/flags/exhaustion.h"
 
 namespace posenc {
 namespace {

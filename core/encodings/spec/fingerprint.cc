@@ -7,8 +7,8 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "core/formats/sha256.h"
 #include "core/encodings/spec/defaults.h"
+#include "core/formats/sha256.h"
 
 namespace posenc {
 namespace {

@@ -1,10 +1,12 @@
-#include "core/engine/calls/describe.h"
+// The call Describe.
 
 #include <memory>
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/base/version.h"
+#include "core/engine/calls/calls.h"
+#include "core/engine/engine.h"
 #include "core/numerics/simd/dispatch.h"
 #include "core/tensor/tensor_info.h"
 
@@ -47,8 +49,6 @@ v1::ServerInfo DescribeServer(const TableCache& cache) {
   return server;
 }
 
-}  // namespace
-
 absl::StatusOr<v1::DescribeResponse> Describe(
     TableCache& cache, const v1::DescribeRequest& request) {
   v1::DescribeResponse response;
@@ -59,5 +59,14 @@ absl::StatusOr<v1::DescribeResponse> Describe(
   *response.mutable_server() = DescribeServer(cache);
   return response;
 }
+
+}  // namespace
+
+std::unique_ptr<Job> NewDescribeJob(TableCache& cache, Store& /*store*/) {
+  return NewUnaryJob<v1::DescribeRequest>(
+      [&cache](const auto& request) { return Describe(cache, request); });
+}
+
+v1::ServerInfo Engine::Info() const { return DescribeServer(*cache_); }
 
 }  // namespace posenc

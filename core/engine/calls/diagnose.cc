@@ -1,11 +1,12 @@
-#include "core/engine/calls/diagnose.h"
+// The call Diagnose.
 
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "core/inspect/diagnose/inquiry.h"
+#include "core/engine/calls/calls.h"
 #include "core/engine/calls/received_tensor.h"
+#include "core/inspect/diagnose/inquiry.h"
 
 namespace posenc {
 namespace {
@@ -82,7 +83,7 @@ class DiagnoseJob : public TypedJob<v1::DiagnoseRequest> {
 
 }  // namespace
 
-std::unique_ptr<Job> NewDiagnoseJob(TableCache& cache) {
+std::unique_ptr<Job> NewDiagnoseJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<DiagnoseJob>(cache);
 }
 

@@ -1,4 +1,4 @@
-#include "core/engine/calls/embed.h"
+// The call Embed.
 
 #include <algorithm>
 #include <optional>
@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "core/numerics/apply/apply.h"
 #include "core/encodings/cache/table.h"
-#include "core/formats/sha256.h"
+#include "core/engine/calls/calls.h"
 #include "core/engine/calls/exchange_job.h"
 #include "core/engine/calls/result.h"
 #include "core/engine/calls/token_reader.h"
+#include "core/formats/sha256.h"
+#include "core/numerics/apply/apply.h"
 #include "core/store/stored_version.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -322,7 +323,7 @@ class Embedder {
 
 }  // namespace
 
-std::unique_ptr<Job> NewEmbedJob(TableCache& cache) {
+std::unique_ptr<Job> NewEmbedJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<
       ExchangeJob<v1::EmbedRequest, v1::EmbedResponse, Embedder>>(cache);
 }

@@ -1,14 +1,16 @@
-#include "core/engine/calls/encode.h"
+// The call Encode, and Engine::Apply().
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "core/numerics/apply/apply.h"
 #include "core/encodings/cache/table.h"
+#include "core/engine/calls/calls.h"
 #include "core/engine/calls/exchange_job.h"
 #include "core/engine/calls/placement.h"
 #include "core/engine/calls/result.h"
+#include "core/engine/engine.h"
+#include "core/numerics/apply/apply.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
@@ -55,10 +57,23 @@ class Operation {
           row * result_row_bytes(), table.size() * result_row_bytes());
       embeddings.CopyTo(row * input_row_bytes(),
                         tile.span().first(table.size() * input_row_bytes()));
-      ApplyToRows({dtype_, width_, scale_, tile.data(), table}, out.data());
+      ApplyInto(tile.data(), table, out.data());
       checksum.Add(out);
     }
     return {std::move(result).Share(), checksum.value()};
+  }
+
+  void ApplyInto(const std::byte* embeddings,
+                 absl::Span<const std::byte* const> table_rows,
+                 std::byte* out) const {
+    const RowsToEncode rows = {dtype_, width_, scale_, embeddings, table_rows};
+    if (mode_ == v1::ENCODE_MODE_ROTATE) {
+      RotateRows(rows, rotation_, out);
+    } else if (mode_ == v1::ENCODE_MODE_CONCAT) {
+      ConcatRows(rows, table_width_, out);
+    } else {
+      AddRows(rows, out);
+    }
   }
 
  private:
@@ -76,16 +91,6 @@ class Operation {
     if (mode_ == v1::ENCODE_MODE_UNSPECIFIED) {
       mode_ = spec.pinned().has_rotary() ? v1::ENCODE_MODE_ROTATE
                                          : v1::ENCODE_MODE_ADD;
-    }
-  }
-
-  void ApplyToRows(const RowsToEncode& rows, std::byte* out) const {
-    if (mode_ == v1::ENCODE_MODE_ROTATE) {
-      RotateRows(rows, rotation_, out);
-    } else if (mode_ == v1::ENCODE_MODE_CONCAT) {
-      ConcatRows(rows, table_width_, out);
-    } else {
-      AddRows(rows, out);
     }
   }
 
@@ -202,25 +207,53 @@ class Encoder {
   absl::Status CheckComplete() const { return checker_.CheckComplete(); }
   int64_t memory_bytes() const { return table_.extra_bytes(); }
 
-  // A piece at a time, because concat can make rows far wider.
   absl::StatusOr<Frame> AnswerSome() {
-    const int64_t count = std::min(
-        {checker_.next_row() - next_row_, truncation_.RunFrom(next_row_),
-         RowsPerChunk(operation_.result_row_bytes())});
-    const int64_t first_row =
-        std::exchange(next_row_, truncation_.NextKept(next_row_ + count));
-    POSENC_ASSIGN_OR_RETURN(
-        table_rows_, table_.Gather(placement_.Of(first_row, count), access_));
+    POSENC_ASSIGN_OR_RETURN(const int64_t first_row,
+                            GatherNextPiece(checker_.next_row()));
     const int64_t row_bytes = operation_.input_row_bytes();
     const ScatteredBytes embeddings =
-        data_.Slice((first_row - data_row_) * row_bytes, count * row_bytes);
+        data_.Slice((first_row - data_row_) * row_bytes,
+                    table_rows_.rows.size() * row_bytes);
     if (!has_unanswered_rows()) data_ = {};
     return ChunkFrame(v1::EncodeResponse::kChunkFieldNumber,
                       truncation_.ResultRowOf(first_row),
                       operation_.Apply(embeddings, table_rows_.rows));
   }
 
+  // In place of Accept() and AnswerSome(), for input that is all in memory.
+  absl::Status EncodeAll(ByteSpan embeddings, ByteSpan token_positions,
+                         std::byte* out) {
+    const int64_t rows = embeddings.size() / operation_.input_row_bytes();
+    if (!token_positions.empty()) {
+      v1::EncodeRequest request;
+      request.mutable_positions()->set_data(
+          absl::StrCat(AsText(token_positions)));
+      POSENC_RETURN_IF_ERROR(placement_.Accept(request, rows));
+    }
+    while (next_row_ < rows) {
+      POSENC_ASSIGN_OR_RETURN(const int64_t row, GatherNextPiece(rows));
+      operation_.ApplyInto(
+          &embeddings[row * operation_.input_row_bytes()], table_rows_.rows,
+          out + truncation_.ResultRowOf(row) * operation_.result_row_bytes());
+    }
+    return absl::OkStatus();
+  }
+
  private:
+  // Puts the table's rows for the next input rows, up to `end_row`, into
+  // table_rows_, and returns the first of those input rows. It goes a piece at
+  // a time, because concat can make rows far wider.
+  absl::StatusOr<int64_t> GatherNextPiece(int64_t end_row) {
+    const int64_t count =
+        std::min({end_row - next_row_, truncation_.RunFrom(next_row_),
+                  RowsPerChunk(operation_.result_row_bytes())});
+    const int64_t first_row =
+        std::exchange(next_row_, truncation_.NextKept(next_row_ + count));
+    POSENC_ASSIGN_OR_RETURN(
+        table_rows_, table_.Gather(placement_.Of(first_row, count), access_));
+    return first_row;
+  }
+
   Encoder(const Operation& operation, Placement placement, Table table,
           Access access, const Truncation& truncation, int64_t first_row,
           int64_t rows)
@@ -249,9 +282,31 @@ class Encoder {
 
 }  // namespace
 
-std::unique_ptr<Job> NewEncodeJob(TableCache& cache) {
+std::unique_ptr<Job> NewEncodeJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<
       ExchangeJob<v1::EncodeRequest, v1::EncodeResponse, Encoder>>(cache);
+}
+
+absl::StatusOr<v1::ResultHeader> Engine::Apply(const v1::EncodeHeader& header,
+                                               ByteSpan embeddings,
+                                               ByteSpan token_positions,
+                                               MutableByteSpan out) {
+  if (header.has_resume()) {
+    return InvalidArgument("resume is set, but only a stream can resume");
+  }
+  v1::ResultHeader result;
+  POSENC_ASSIGN_OR_RETURN(Encoder encoder,
+                          Encoder::Create(*cache_, header, result));
+  POSENC_RETURN_IF_ERROR(
+      CheckBufferSize("embeddings", embeddings.size(), header.input()));
+  if (header.has_token_positions()) {
+    POSENC_RETURN_IF_ERROR(CheckBufferSize(
+        "token_positions", token_positions.size(), header.token_positions()));
+  }
+  POSENC_RETURN_IF_ERROR(CheckBufferSize("out", out.size(), result.tensor()));
+  POSENC_RETURN_IF_ERROR(
+      encoder.EncodeAll(embeddings, token_positions, out.data()));
+  return result;
 }
 
 }  // namespace posenc

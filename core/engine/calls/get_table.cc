@@ -1,11 +1,13 @@
-#include "core/engine/calls/get_table.h"
+// The calls GetTable and GetRows, and the engine's other ways to a table.
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "core/encodings/cache/table.h"
+#include "core/engine/calls/calls.h"
 #include "core/engine/calls/result.h"
+#include "core/engine/engine.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
@@ -49,6 +51,13 @@ struct TableQuery {
   RequestedPositions positions;
   v1::TensorInfo result;
 };
+
+PositionList ListOf(const RequestedPositions& positions, int64_t first,
+                    int64_t count) {
+  PositionList list = {.axes = positions.axes()};
+  for (int64_t i = 0; i < count; ++i) positions.AppendTo(list, first + i);
+  return list;
+}
 
 // Reads the rows of a query, a chunk at a time.
 class RowCursor {
@@ -94,9 +103,8 @@ class RowCursor {
         row_(row) {}
 
   absl::StatusOr<CheckedBytes> ComputeListed(int64_t count) const {
-    PositionList list = {.axes = positions_.axes()};
-    for (int64_t i = 0; i < count; ++i) positions_.AppendTo(list, row_ + i);
-    POSENC_ASSIGN_OR_RETURN(SharedBytes rows, table_.Compute(list));
+    POSENC_ASSIGN_OR_RETURN(SharedBytes rows,
+                            table_.Compute(ListOf(positions_, row_, count)));
     return CheckedBytes::Of(std::move(rows));
   }
 
@@ -244,12 +252,59 @@ class GetRowsJob : public TypedJob<v1::GetRowsRequest> {
 
 }  // namespace
 
-std::unique_ptr<Job> NewGetTableJob(TableCache& cache) {
+std::unique_ptr<Job> NewGetTableJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<GetTableJob>(cache);
 }
 
-std::unique_ptr<Job> NewGetRowsJob(TableCache& cache) {
+std::unique_ptr<Job> NewGetRowsJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<GetRowsJob>(cache);
+}
+
+absl::StatusOr<v1::ResultHeader> Engine::FillTable(
+    const v1::EncodingSpec& spec, const v1::Positions& positions,
+    v1::Dtype dtype, MutableByteSpan out) {
+  v1::GetTableRequest request;
+  *request.mutable_spec() = spec;
+  *request.mutable_positions() = positions;
+  request.set_dtype(dtype);
+  POSENC_ASSIGN_OR_RETURN(const TableQuery query,
+                          TableQuery::From(*cache_, request));
+  POSENC_RETURN_IF_ERROR(CheckBufferSize("out", out.size(), query.result));
+  POSENC_ASSIGN_OR_RETURN(const std::shared_ptr<const Encoding> plan,
+                          cache_->GetPlan(*query.spec));
+  dtype = query.result.dtype();
+  const int64_t row_bytes =
+      ElementCount(query.spec->signature().row_shape) * DtypeSize(dtype);
+  const std::optional<int64_t> start = query.positions.range_start();
+  for (int64_t row = 0, count = 0; row < query.positions.size(); row += count) {
+    count = std::min(RowsPerChunk(row_bytes), query.positions.size() - row);
+    std::byte* const rows = out.data() + row * row_bytes;
+    POSENC_RETURN_IF_ERROR(
+        start.has_value()
+            ? plan->FillRange(*start + row, count, dtype, rows)
+            : plan->FillAt(ListOf(query.positions, row, count), dtype, rows));
+  }
+  return query.Header();
+}
+
+absl::StatusOr<int64_t> Engine::CacheBytesFor(
+    const v1::GetTableRequest& request) {
+  POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(*cache_, request));
+  const int64_t bytes = *ByteSize(query.result);
+  POSENC_ASSIGN_OR_RETURN(const RowCursor cursor,
+                          RowCursor::Open(*cache_, std::move(query), 0));
+  return bytes + cursor.memory_bytes();
+}
+
+absl::Status Engine::Warm(const v1::GetTableRequest& request,
+                          absl::FunctionRef<bool()> should_stop) {
+  POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(*cache_, request));
+  POSENC_ASSIGN_OR_RETURN(RowCursor cursor,
+                          RowCursor::Open(*cache_, std::move(query), 0));
+  while (!cursor.done() && !should_stop()) {
+    POSENC_RETURN_IF_ERROR(cursor.Next().status());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace posenc

@@ -1,4 +1,4 @@
-#include "core/engine/calls/plot.h"
+// The call Plot.
 
 #include <algorithm>
 #include <optional>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/limits.h"
+#include "core/engine/calls/calls.h"
 #include "core/engine/calls/plot_plan.h"
 #include "core/tensor/dtype.h"
 
@@ -175,7 +176,7 @@ class PlotJob : public TypedJob<v1::PlotRequest> {
 
 }  // namespace
 
-std::unique_ptr<Job> NewPlotJob(TableCache& cache) {
+std::unique_ptr<Job> NewPlotJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<PlotJob>(cache);
 }
 

@@ -18,6 +18,14 @@ absl::Status CheckResultSize(const v1::TensorInfo& result) {
                          " per response; ask for fewer rows in each call");
 }
 
+absl::Status CheckBufferSize(absl::string_view name, int64_t bytes,
+                             const v1::TensorInfo& tensor) {
+  POSENC_ASSIGN_OR_RETURN(const int64_t needed, ByteSize(tensor));
+  if (bytes == needed) return absl::OkStatus();
+  return InvalidArgument(name, " has ", bytes, " bytes, but ",
+                         FormatTensorInfo(tensor), " takes ", needed);
+}
+
 absl::Status CheckScale(double scale) {
   if (std::abs(scale) <= std::numeric_limits<float>::max()) {
     return absl::OkStatus();

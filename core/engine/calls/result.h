@@ -15,6 +15,10 @@ namespace posenc {
 // Fails if a result of this dtype and shape is past kMaxResponseBytes.
 absl::Status CheckResultSize(const v1::TensorInfo& result);
 
+// Fails unless the buffer called `name` has the size of `tensor`.
+absl::Status CheckBufferSize(absl::string_view name, int64_t bytes,
+                             const v1::TensorInfo& tensor);
+
 // Fails unless embeddings can be multiplied by `scale` in float32.
 absl::Status CheckScale(double scale);
 

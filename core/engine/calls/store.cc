@@ -1,4 +1,4 @@
-#include "core/engine/calls/store.h"
+// The calls of StoreService.
 
 #include <algorithm>
 #include <cstring>
@@ -9,6 +9,7 @@
 
 #include "core/base/text.h"
 #include "core/encodings/field_checks.h"
+#include "core/engine/calls/calls.h"
 #include "core/store/initial_values.h"
 #include "core/store/publication.h"
 #include "core/store/rules.h"
@@ -288,36 +289,41 @@ class ResizeTableJob
 
 }  // namespace
 
-std::unique_ptr<Job> NewCreateTableJob(Store& store, TableCache& cache) {
+std::unique_ptr<Job> NewCreateTableJob(TableCache& cache, Store& store) {
   return std::make_unique<CreateTableJob>(store, cache);
 }
 
-std::unique_ptr<Job> NewPublishTableJob(Store& store) {
+std::unique_ptr<Job> NewPublishTableJob(TableCache& /*cache*/, Store& store) {
   return std::make_unique<PublishTableJob>(store);
 }
 
-std::unique_ptr<Job> NewResizeTableJob(Store& store) {
+std::unique_ptr<Job> NewResizeTableJob(TableCache& /*cache*/, Store& store) {
   return std::make_unique<ResizeTableJob>(store);
 }
 
-absl::StatusOr<v1::GetVersionResponse> GetVersion(
-    const Store& store, const v1::GetVersionRequest& request) {
-  POSENC_ASSIGN_OR_RETURN(const std::shared_ptr<const StoredVersion> version,
-                          store.Open(request.name(), request.version()));
-  v1::GetVersionResponse response;
-  *response.mutable_version() = version->info();
-  return response;
+std::unique_ptr<Job> NewGetVersionJob(TableCache& /*cache*/, Store& store) {
+  return NewUnaryJob<v1::GetVersionRequest>(
+      [&store](const auto& request) -> absl::StatusOr<v1::GetVersionResponse> {
+        POSENC_ASSIGN_OR_RETURN(const auto version,
+                                store.Open(request.name(), request.version()));
+        v1::GetVersionResponse response;
+        *response.mutable_version() = version->info();
+        return response;
+      });
 }
 
-absl::StatusOr<v1::ListVersionsResponse> ListVersions(
-    const Store& store, const v1::ListVersionsRequest& request) {
-  return store.List(request);
+std::unique_ptr<Job> NewListVersionsJob(TableCache& /*cache*/, Store& store) {
+  return NewUnaryJob<v1::ListVersionsRequest>(
+      [&store](const auto& request) { return store.List(request); });
 }
 
-absl::StatusOr<v1::DeleteVersionResponse> DeleteVersion(
-    Store& store, const v1::DeleteVersionRequest& request) {
-  POSENC_RETURN_IF_ERROR(store.Delete(request.name(), request.version()));
-  return v1::DeleteVersionResponse();
+std::unique_ptr<Job> NewDeleteVersionJob(TableCache& /*cache*/, Store& store) {
+  return NewUnaryJob<v1::DeleteVersionRequest>(
+      [&store](
+          const auto& request) -> absl::StatusOr<v1::DeleteVersionResponse> {
+        POSENC_RETURN_IF_ERROR(store.Delete(request.name(), request.version()));
+        return v1::DeleteVersionResponse();
+      });
 }
 
 }  // namespace posenc

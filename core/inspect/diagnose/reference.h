@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "core/encodings/checked_spec.h"
 #include "core/inspect/diagnose/formula.h"
 #include "core/inspect/diagnose/session.h"
-#include "core/encodings/checked_spec.h"
 
 namespace posenc::diagnose {
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "core/numerics/apply/apply.h"
 #include "core/inspect/plot/figure.h"
+#include "core/numerics/apply/apply.h"
 
 namespace posenc::plot {
 

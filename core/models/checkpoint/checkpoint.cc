@@ -11,9 +11,9 @@
 #include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/models/checkpoint/hub_cache.h"
-#include "core/formats/npy.h"
 #include "core/formats/json/parse.h"
+#include "core/formats/npy.h"
+#include "core/models/checkpoint/hub_cache.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 

@@ -7,9 +7,9 @@
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/models/checkpoint/recognize.h"
 #include "core/formats/io/file.h"
 #include "core/formats/json/parse.h"
+#include "core/models/checkpoint/recognize.h"
 #include "core/models/config.h"
 #include "core/tensor/tensor_info.h"
 

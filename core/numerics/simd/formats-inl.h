@@ -3,7 +3,8 @@
 // version they truncate, or saturate where they should overflow.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_SIMD_FORMATS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_SIMD_FORMATS_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_SIMD_FORMATS_INL_H_
 #undef POSENC_CORE_NUMERICS_SIMD_FORMATS_INL_H_
 #else

@@ -3,7 +3,8 @@
 // In the bounds, u = 2^-53. They hold with or without fused multiply-add.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_SIMD_SPLIT_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_SIMD_SPLIT_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_SIMD_SPLIT_INL_H_
 #undef POSENC_CORE_NUMERICS_SIMD_SPLIT_INL_H_
 #else

@@ -1,7 +1,8 @@
 // From a position to the angles of a strip of pairs.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_WAVES_ANGLES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_WAVES_ANGLES_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_WAVES_ANGLES_INL_H_
 #undef POSENC_CORE_NUMERICS_WAVES_ANGLES_INL_H_
 #else

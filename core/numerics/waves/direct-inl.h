@@ -3,7 +3,8 @@
 // In the bounds, u = 2^-53.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_WAVES_DIRECT_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_WAVES_DIRECT_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_WAVES_DIRECT_INL_H_
 #undef POSENC_CORE_NUMERICS_WAVES_DIRECT_INL_H_
 #else
@@ -13,9 +14,9 @@
 #include <array>
 #include <cstdint>
 
-#include "core/tensor/dtype.h"
 #include "core/numerics/waves/angles-inl.h"
 #include "core/numerics/waves/near_tie-inl.h"
+#include "core/tensor/dtype.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -8,7 +8,8 @@
 // angle after whole quarter turns, in radians.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_WAVES_NEAR_TIE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_WAVES_NEAR_TIE_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_WAVES_NEAR_TIE_INL_H_
 #undef POSENC_CORE_NUMERICS_WAVES_NEAR_TIE_INL_H_
 #else

@@ -5,7 +5,8 @@
 // without fused multiply-add.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_WAVES_SINCOS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_WAVES_SINCOS_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_WAVES_SINCOS_INL_H_
 #undef POSENC_CORE_NUMERICS_WAVES_SINCOS_INL_H_
 #else

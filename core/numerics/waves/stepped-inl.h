@@ -9,7 +9,8 @@
 // In the bounds, u = 2^-53 and A is the amplitude.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_WAVES_STEPPED_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_WAVES_STEPPED_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_WAVES_STEPPED_INL_H_
 #undef POSENC_CORE_NUMERICS_WAVES_STEPPED_INL_H_
 #else

@@ -2,7 +2,8 @@
 // It decides once for the strip, so that its loops have no branch.
 
 // Included once for each target, as Highway's per-target headers are.
-#if defined(POSENC_CORE_NUMERICS_WAVES_STRIP_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#if defined(POSENC_CORE_NUMERICS_WAVES_STRIP_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
 #ifdef POSENC_CORE_NUMERICS_WAVES_STRIP_INL_H_
 #undef POSENC_CORE_NUMERICS_WAVES_STRIP_INL_H_
 #else

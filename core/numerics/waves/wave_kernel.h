@@ -11,8 +11,8 @@
 #include "absl/types/span.h"
 #include "core/numerics/exact/rounding.h"
 #include "core/numerics/simd/dispatch.h"
-#include "core/tensor/shared_bytes.h"
 #include "core/numerics/waves/waves.h"
+#include "core/tensor/shared_bytes.h"
 
 namespace posenc {
 

@@ -8,8 +8,8 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/numerics/simd/dispatch.h"
-#include "core/tensor/dtype.h"
 #include "core/numerics/waves/near_tie_plan.h"
+#include "core/tensor/dtype.h"
 
 namespace posenc {
 namespace {

@@ -267,14 +267,14 @@ TEST_F(ClientTest, ListsLongerThanAMessageAreSplit) {
 }
 
 TEST_F(ClientTest, AFirstFailureIsRetriedHoweverLateItComes) {
-  const Endpoint endpoint = {
-      server.NewChannel(), "server", {.connect_timeout = absl::Seconds(1)}};
+  const Client client = server.NewClient({.connect_timeout = absl::Seconds(1)});
   int attempts = 0;
   EXPECT_OK(client_internal::WithRetries(
-      endpoint, absl::InfiniteFuture(), [&](grpc::ClientContext& /*context*/) {
-        if (++attempts > 1) return client_internal::Attempt();
+      client.endpoint(), absl::InfiniteFuture(),
+      [&]() -> client_internal::Attempt {
+        if (++attempts > 1) return {};
         absl::SleepFor(absl::Milliseconds(1100));
-        return client_internal::Attempt::From({grpc::UNAVAILABLE, "gone"});
+        return {.status = absl::UnavailableError("gone"), .retryable = true};
       }));
   EXPECT_EQ(attempts, 2);
 }

@@ -1,0 +1,114 @@
+// Runs posenc's calls. The gRPC server and the in-process client need nothing
+// else of core to do so.
+//
+//   Engine engine({.cache_bytes = kGiB});
+//   std::unique_ptr<Job> job = engine.Start(*Engine::FindMethod(path));
+//
+// The engine starts no thread, opens no socket, installs no signal handler and
+// changes no setting of the process. All work is done on the caller's thread.
+
+#ifndef POSENC_CORE_ENGINE_ENGINE_H_
+#define POSENC_CORE_ENGINE_ENGINE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/base/limits.h"
+#include "core/engine/job.h"
+#include "posenc/v1/encoding_service.pb.h"
+
+namespace posenc {
+
+class FileSystem;
+class Store;
+class TableCache;
+
+// One method of one of the services in proto/posenc/v1.
+struct Method {
+  // A server sets memory aside for a call by its kind.
+  enum class Kind {
+    kSmall,     // One request, one quick step and one response.
+    kDownload,  // One request, and a stream of responses.
+    kUpload,    // A stream of requests, or long work.
+  };
+
+  absl::string_view service() const;  // Such as "posenc.v1.EncodingService".
+  absl::string_view name() const;     // Such as "GetTable".
+
+  absl::string_view path;  // "/SERVICE/NAME", as gRPC has it.
+  Kind kind;
+  std::unique_ptr<Job> (*new_job)(TableCache& cache, Store& store);
+  bool writes = false;  // Whether it changes the store.
+};
+
+// Only the store changes a result.
+struct EngineOptions {
+  // For computed rows, and the plans that they are computed from.
+  int64_t cache_bytes = 64 * kMiB;
+
+  // Where learned tables are kept. The first call that writes makes it. If this
+  // is empty, calls that need a store fail.
+  std::string store_directory;
+
+  // Null means the operating system's. Another must outlive the engine.
+  FileSystem* file_system = nullptr;
+};
+
+// Owns the cache and the store. Thread-safe.
+class Engine {
+ public:
+  explicit Engine(const EngineOptions& options = {});
+  ~Engine();
+
+  static absl::Span<const Method> Methods();
+
+  // Null if no method has this path.
+  static const Method* FindMethod(absl::string_view path);
+
+  // The engine must outlive the job, and the frames that the job returns.
+  std::unique_ptr<Job> Start(const Method& method);
+
+  // GetTable and Encode without messages. They write the result straight into
+  // `out`, which must have exactly its size, and overlap no input. Every buffer
+  // must be aligned for its dtype. Invalid input fails before any write.
+
+  absl::StatusOr<v1::ResultHeader> FillTable(const v1::EncodingSpec& spec,
+                                             const v1::Positions& positions,
+                                             v1::Dtype dtype,
+                                             MutableByteSpan out);
+
+  // `token_positions` is empty unless the header declares them.
+  absl::StatusOr<v1::ResultHeader> Apply(const v1::EncodeHeader& header,
+                                         ByteSpan embeddings,
+                                         ByteSpan token_positions,
+                                         MutableByteSpan out);
+
+  // Checks a request, and returns the bytes of cache that its table takes.
+  absl::StatusOr<int64_t> CacheBytesFor(const v1::GetTableRequest& request);
+
+  // Builds a table into the cache. Asks `should_stop` after each block.
+  absl::Status Warm(const v1::GetTableRequest& request,
+                    absl::FunctionRef<bool()> should_stop);
+
+  // Fails if the store could never be used. Returns whether it can be written
+  // to now, which on a read-only or full volume it cannot.
+  absl::StatusOr<bool> ProbeStore();
+
+  // The version, the instruction set, the limits and the state of the cache.
+  v1::ServerInfo Info() const;
+
+ private:
+  const std::unique_ptr<Store> store_;
+  const std::unique_ptr<TableCache> cache_;
+};
+
+// $XDG_DATA_HOME/posenc, or else ~/.local/share/posenc. Empty with no home.
+std::string DefaultStoreDirectory();
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_ENGINE_ENGINE_H_

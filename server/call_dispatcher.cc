@@ -1,0 +1,81 @@
+#include "server/call_dispatcher.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/base/metadata.h"
+
+namespace posenc {
+namespace {
+
+std::optional<absl::string_view> MetadataOf(
+    const grpc::CallbackServerContext& context, const char* key) {
+  const auto found = context.client_metadata().find(key);
+  if (found == context.client_metadata().end()) return std::nullopt;
+  return absl::string_view(found->second.data(), found->second.size());
+}
+
+int64_t BytesFor(Method::Kind kind) {
+  if (kind == Method::Kind::kSmall) return kSmallCallBytes;
+  return kind == Method::Kind::kDownload ? kDownloadBytes : kUploadBytes;
+}
+
+absl::Duration TimerPause(const Timeouts& timeouts) {
+  return std::clamp(std::min(timeouts.queue, timeouts.stall_in_the_way()) / 4,
+                    absl::Milliseconds(5), absl::Milliseconds(100));
+}
+
+}  // namespace
+
+CallDispatcher::CallDispatcher(Engine& engine, const Budget& budget,
+                               Timeouts timeouts, const AccessPolicy& access,
+                               Metrics& metrics)
+    : engine_(engine),
+      timeouts_(timeouts),
+      access_(access),
+      metrics_(metrics),
+      streams_(budget.streams, budget.threads),
+      small_calls_(budget.small_calls, budget.threads),
+      timer_(absl::ToChronoNanoseconds(TimerPause(timeouts)),
+             [this] { CheckCalls(); }) {
+  for (const Method& method : Engine::Methods()) {
+    method_metrics_.emplace(&method,
+                            metrics.AddMethod(absl::StrCat(method.name())));
+  }
+}
+
+grpc::ServerGenericBidiReactor* CallDispatcher::CreateReactor(
+    grpc::GenericCallbackServerContext* context) {
+  const Method* const method = Engine::FindMethod(context->method());
+  // The base class answers UNIMPLEMENTED.
+  if (method == nullptr) return CallbackGenericService::CreateReactor(context);
+
+  const auto new_job = [&]() -> absl::StatusOr<std::unique_ptr<Job>> {
+    POSENC_RETURN_IF_ERROR(
+        access_.Check(MetadataOf(*context, kAuthorizationKey),
+                      method->writes ? Permission::kWrite : Permission::kRead));
+    return engine_.Start(*method);
+  };
+  Lane& lane = method->kind == Method::Kind::kSmall ? small_calls_ : streams_;
+  const std::shared_ptr<JobReactor> reactor = JobReactor::Start(
+      new_job(), lane, BytesFor(method->kind),
+      CallRecord(metrics_, method_metrics_.at(method), context->peer(),
+                 MetadataOf(*context, kRequestIdKey)),
+      *context);
+  const std::lock_guard lock(mutex_);
+  calls_.push_back(reactor);
+  return reactor.get();
+}
+
+void CallDispatcher::CheckCalls() {
+  std::unique_lock lock(mutex_);
+  std::erase_if(calls_, [](const auto& call) { return call.expired(); });
+  const std::vector<std::weak_ptr<JobReactor>> calls = calls_;
+  lock.unlock();
+  for (const std::weak_ptr<JobReactor>& call : calls) {
+    if (const auto reactor = call.lock()) reactor->CheckTimeouts(timeouts_);
+  }
+}
+
+}  // namespace posenc
