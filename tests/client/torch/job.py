@@ -16,7 +16,8 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecision
 
 DIM, MAX_LENGTH, RATE = 48, 1024, 0.5
-HAS_FULLY_SHARD = hasattr(fsdp, "fully_shard")  # From PyTorch 2.6.
+# On a CPU, fully_shard cannot run in 2.6, and does not average gradients in 2.8.
+HAS_FULLY_SHARD = torch.__version__ >= "2.10"
 
 
 def batch(step, rank):

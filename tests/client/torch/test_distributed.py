@@ -121,7 +121,7 @@ def test_a_job_trains_through_an_outage_and_then_publishes(server, client):
         ("t", 3),
     ]
     if not job.HAS_FULLY_SHARD:
-        pytest.skip(f"PyTorch {torch.__version__} has no fully_shard; the rest passed")
+        pytest.skip("fully_shard is tested from PyTorch 2.10; the rest passed")
 
 
 def test_the_example_learns_and_publishes(client):
