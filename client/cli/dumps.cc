@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
-#include "core/inspect/diagnose/header_checks.h"
+#include "core/inspect/diagnose/read/header_checks.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc::cli {

@@ -3,14 +3,14 @@
 #include <cstdlib>
 
 #include "core/base/status.h"
-#include "core/encodings/alibi.h"
-#include "core/encodings/grid.h"
-#include "core/encodings/learned.h"
-#include "core/encodings/rotary.h"
-#include "core/encodings/sinusoidal.h"
+#include "core/encodings/families/alibi.h"
+#include "core/encodings/families/grid.h"
+#include "core/encodings/families/learned.h"
+#include "core/encodings/families/rotary.h"
+#include "core/encodings/families/sinusoidal.h"
+#include "core/encodings/families/t5_buckets.h"
 #include "core/encodings/spec/defaults.h"
 #include "core/encodings/spec/fingerprint.h"
-#include "core/encodings/t5_buckets.h"
 #include "core/store/store.h"
 #include "core/tensor/dtype.h"
 
@@ -73,7 +73,7 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec,
   }
   FillDefaults(spec);
   absl::StatusOr<Signature> signature =
-      WithFamily(spec, [](auto& family) { return Pin(family); });
+      WithFamily(spec, [](auto& family) { return Normalize(family); });
   if (!signature.ok()) {
     return WithPrefix(FamilyField(spec) + ".", signature.status());
   }
@@ -85,7 +85,8 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Of(
   v1::EncodingSpec whole;
   *whole.mutable_learned() = std::move(spec);
   FillDefaults(whole);
-  absl::StatusOr<Signature> signature = Pin(*whole.mutable_learned(), *version);
+  absl::StatusOr<Signature> signature =
+      Normalize(*whole.mutable_learned(), *version);
   if (!signature.ok()) return NamingField(signature.status());
   return CheckedSpec(std::move(whole), *std::move(signature),
                      std::move(version));
@@ -98,12 +99,12 @@ absl::StatusOr<CheckedSpec> CheckedSpec::OfTensor(
   return Of(std::move(version), std::move(spec));
 }
 
-CheckedSpec::CheckedSpec(v1::EncodingSpec pinned, Signature signature,
+CheckedSpec::CheckedSpec(v1::EncodingSpec normalized, Signature signature,
                          std::shared_ptr<const StoredVersion> stored)
-    : pinned_(std::move(pinned)),
+    : normalized_(std::move(normalized)),
       signature_(std::move(signature)),
       stored_(std::move(stored)),
-      fingerprint_(Fingerprint(Canonical(pinned_), signature_.revision)) {}
+      fingerprint_(Fingerprint(Canonical(normalized_), signature_.revision)) {}
 
 absl::StatusOr<v1::Dtype> CheckedSpec::ChooseDtype(v1::Dtype requested) const {
   const bool integers = signature_.integer_valued;
@@ -112,14 +113,14 @@ absl::StatusOr<v1::Dtype> CheckedSpec::ChooseDtype(v1::Dtype requested) const {
   }
   if (IsFloat(requested) != integers) return requested;
   return InvalidArgument(
-      "dtype is ", DtypeName(requested), "; for ", FamilyField(pinned_),
+      "dtype is ", DtypeName(requested), "; for ", FamilyField(normalized_),
       " use ",
       integers ? "int32 or int64" : "float32, float16, bfloat16 or float64");
 }
 
 absl::StatusOr<std::unique_ptr<Encoding>> CheckedSpec::Plan() const {
-  if (stored_ != nullptr) return posenc::Plan(pinned_.learned(), stored_);
-  v1::EncodingSpec spec = pinned_;
+  if (stored_ != nullptr) return posenc::Plan(normalized_.learned(), stored_);
+  v1::EncodingSpec spec = normalized_;
   auto encoding =
       WithFamily(spec, [](const auto& family) { return posenc::Plan(family); });
   if (encoding.ok()) return encoding;
@@ -127,8 +128,8 @@ absl::StatusOr<std::unique_ptr<Encoding>> CheckedSpec::Plan() const {
 }
 
 std::string CheckedSpec::Summary() const {
-  if (stored_ != nullptr) return Summarize(pinned_.learned(), *stored_);
-  v1::EncodingSpec spec = pinned_;
+  if (stored_ != nullptr) return Summarize(normalized_.learned(), *stored_);
+  v1::EncodingSpec spec = normalized_;
   return WithFamily(spec, [](const auto& family) { return Summarize(family); });
 }
 

@@ -19,11 +19,11 @@ class StoredVersion;
 class CheckedSpec {
  public:
   // An error names the field from "spec." on. A learned spec is looked up in
-  // `store`, and its version pinned.
+  // `store`, and "latest" becomes a version number.
   static absl::StatusOr<CheckedSpec> Create(v1::EncodingSpec spec,
                                             const Store* store = nullptr);
 
-  // A learned spec of a version that is pinned already, whatever name and
+  // A learned spec of a version that is already open, whatever name and
   // number `spec` has.
   static absl::StatusOr<CheckedSpec> Of(
       std::shared_ptr<const StoredVersion> version, v1::LearnedSpec spec = {});
@@ -32,7 +32,7 @@ class CheckedSpec {
   static absl::StatusOr<CheckedSpec> OfTensor(
       std::shared_ptr<const StoredVersion> version, v1::TensorRole role);
 
-  const v1::EncodingSpec& pinned() const { return pinned_; }
+  const v1::EncodingSpec& normalized() const { return normalized_; }
   const Signature& signature() const { return signature_; }
   const std::string& fingerprint() const { return fingerprint_; }
 
@@ -48,10 +48,10 @@ class CheckedSpec {
   std::string Summary() const;
 
  private:
-  CheckedSpec(v1::EncodingSpec pinned, Signature signature,
+  CheckedSpec(v1::EncodingSpec normalized, Signature signature,
               std::shared_ptr<const StoredVersion> stored = nullptr);
 
-  v1::EncodingSpec pinned_;
+  v1::EncodingSpec normalized_;
   Signature signature_;
   std::shared_ptr<const StoredVersion> stored_;
   std::string fingerprint_;

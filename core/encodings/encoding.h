@@ -2,10 +2,11 @@
 //
 // Each family's header declares three functions of its spec message:
 //
-//   Pin()        checks it, given its constant defaults, and fills in the rest.
+//   Normalize()        checks it, given its constant defaults, and fills in the
+//   rest.
 //                An error begins with the name of the field.
-//   Plan()       does the work that all rows share, for a pinned spec.
-//   Summarize()  says in a few sentences what a pinned spec is.
+//   Plan()       does the work that all rows share, for a normalized spec.
+//   Summarize()  says in a few sentences what a normalized spec is.
 
 #ifndef POSENC_CORE_ENCODINGS_ENCODING_H_
 #define POSENC_CORE_ENCODINGS_ENCODING_H_

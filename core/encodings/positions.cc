@@ -20,7 +20,7 @@ absl::Status NoSuchRow(absl::string_view subject, double position,
   return absl::OutOfRangeError(
       absl::StrCat(subject, ", but the table has ", *domain.length,
                    " rows; use positions from 0 to ", *domain.length - 1,
-                   position < 0 ? "" : domain.other_mend));
+                   position < 0 ? "" : domain.other_fixes));
 }
 
 }  // namespace

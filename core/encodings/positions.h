@@ -67,7 +67,7 @@ struct PositionDomain {
   bool truncates = false;
 
   // Ends the error for a position past the end. It must outlive the domain.
-  absl::string_view other_mend;
+  absl::string_view other_fixes;
 };
 
 // The positions of a request, checked against a domain.

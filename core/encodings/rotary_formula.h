@@ -1,5 +1,5 @@
-// The frequencies and amplitude of a pinned rotary spec. The proto gives the
-// formulas; `bits` is as in Waves.
+// The frequencies and amplitude of a normalized rotary spec. The proto gives
+// the formulas; `bits` is as in Waves.
 
 #ifndef POSENC_CORE_ENCODINGS_ROTARY_FORMULA_H_
 #define POSENC_CORE_ENCODINGS_ROTARY_FORMULA_H_

@@ -144,8 +144,8 @@ int64_t Capacity(const Manifest& manifest) {
   return rows == 0 ? 0 : rows - manifest.rules.offset();
 }
 
-absl::StatusOr<Resampling> PinResampling(const Manifest& manifest,
-                                         v1::Resampling& request) {
+absl::StatusOr<Resampling> NormalizeResampling(const Manifest& manifest,
+                                               v1::Resampling& request) {
   const v1::RowRules& rules = manifest.rules;
   std::vector<int64_t> from(rules.grid().begin(), rules.grid().end());
   const bool is_grid = !from.empty();

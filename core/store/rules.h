@@ -25,8 +25,8 @@ int64_t Capacity(const Manifest& manifest);
 
 // Checks `request` against a version that has a position tensor, fills in its
 // filter, and says which rows become which. An error begins with "resampling".
-absl::StatusOr<Resampling> PinResampling(const Manifest& manifest,
-                                         v1::Resampling& request);
+absl::StatusOr<Resampling> NormalizeResampling(const Manifest& manifest,
+                                               v1::Resampling& request);
 
 // "14x14 by bicubic interpolation with aligned corners", for a pinned request.
 std::string DescribeResampling(const v1::Resampling& request);

@@ -45,7 +45,7 @@ void RequireRows(const CheckedSpec& spec, const Encoding& plan,
   RequireOk(plan.FillAt(edges, dtype, rows.data()), "a plan gives rows");
   for (size_t at = 0; at < rows.size(); at += DtypeSize(dtype)) {
     Require(!std::isnan(ElementAsDouble(dtype, &rows[at])), "no value is NaN",
-            spec.pinned().ShortDebugString());
+            spec.normalized().ShortDebugString());
   }
 
   if (domain.takes_single_numbers && dtype != v1::DTYPE_FLOAT64) {
@@ -55,12 +55,14 @@ void RequireRows(const CheckedSpec& spec, const Encoding& plan,
                              range.data()),
               "a plan gives a range");
     Require(AsBytes(range).last(row_bytes) == AsBytes(rows).last(row_bytes),
-            "a range has the bits of a list", spec.pinned().ShortDebugString());
+            "a range has the bits of a list",
+            spec.normalized().ShortDebugString());
   }
 
-  if (edges.axes == domain.axes && SuitsTheReference(spec.pinned(), width)) {
+  if (edges.axes == domain.axes &&
+      SuitsTheReference(spec.normalized(), width)) {
     const absl::Status compared =
-        CompareWithReference({spec.pinned(), edges}, 640).status();
+        CompareWithReference({spec.normalized(), edges}, 640).status();
     Require(compared.ok(), "values are correctly rounded", compared.message());
   }
 }
@@ -77,12 +79,13 @@ bool RunSpec(const std::string& input) {
   if (!Accepted(spec.status())) return false;
 
   const CheckedSpec again =
-      Required(CheckedSpec::Create(spec->pinned(), &seeded.store()),
-               "a pinned spec is valid");
+      Required(CheckedSpec::Create(spec->normalized(), &seeded.store()),
+               "a normalized spec is valid");
   Require(again.fingerprint() == spec->fingerprint() &&
-              again.pinned().SerializeAsString() ==
-                  spec->pinned().SerializeAsString(),
-          "pinning twice changes nothing", spec->pinned().ShortDebugString());
+              again.normalized().SerializeAsString() ==
+                  spec->normalized().SerializeAsString(),
+          "normalizing twice changes nothing",
+          spec->normalized().ShortDebugString());
   Require(!spec->Summary().empty(), "a spec has a summary");
 
   const absl::StatusOr<v1::Dtype> dtype = spec->ChooseDtype(request.dtype());

@@ -24,7 +24,7 @@ absl::StatusOr<v1::EncodingDescription> DescribeEncoding(
   const Signature& signature = spec.signature();
 
   v1::EncodingDescription description;
-  *description.mutable_spec() = spec.pinned();
+  *description.mutable_spec() = spec.normalized();
   description.set_fingerprint(spec.fingerprint());
   description.set_summary(spec.Summary());
   *description.mutable_row() = MakeTensorInfo(dtype, signature.row_shape);

@@ -6,12 +6,12 @@
 
 #include "core/engine/calls/calls.h"
 #include "core/engine/calls/received_tensor.h"
-#include "core/inspect/diagnose/inquiry.h"
+#include "core/inspect/diagnose/diagnosis_run.h"
 
 namespace posenc {
 namespace {
 
-// Gathers every dump, and then takes the inquiry's steps one by one.
+// Gathers every dump, and then takes the run's steps one by one.
 class DiagnoseJob : public TypedJob<v1::DiagnoseRequest> {
  public:
   explicit DiagnoseJob(TableCache& cache) : cache_(cache) {}
@@ -20,32 +20,32 @@ class DiagnoseJob : public TypedJob<v1::DiagnoseRequest> {
   int64_t memory_bytes() const override { return memory_bytes_; }
 
   absl::Status OnRequestsEnd() override {
-    if (!inquiry_.has_value()) return Job::OnRequestsEnd();
+    if (!run_.has_value()) return Job::OnRequestsEnd();
     std::vector<ByteSpan> bytes;
     for (const auto& [role, tensor] : dumps_) {
       POSENC_RETURN_IF_ERROR(tensor.CheckComplete());
       bytes.push_back(tensor.bytes());
     }
     state_ = State::kHasWork;
-    return inquiry_->Begin(bytes);
+    return run_->Begin(bytes);
   }
 
   absl::Status Work() override {
-    POSENC_RETURN_IF_ERROR(inquiry_->Step());
-    if (inquiry_->done()) state_ = State::kHasResponse;
+    POSENC_RETURN_IF_ERROR(run_->Step());
+    if (run_->done()) state_ = State::kHasResponse;
     return absl::OkStatus();
   }
 
   absl::StatusOr<Frame> NextResponse() override {
     state_ = State::kDone;
     v1::DiagnoseResponse response;
-    *response.mutable_diagnosis() = inquiry_->diagnosis();
+    *response.mutable_diagnosis() = run_->diagnosis();
     return MessageFrame(response);
   }
 
  private:
   absl::Status Handle(v1::DiagnoseRequest request) override {
-    if (request.has_header() == inquiry_.has_value() ||
+    if (request.has_header() == run_.has_value() ||
         request.has_header() == request.has_chunk()) {
       return InvalidArgument("header is ", request.has_header() ? "" : "not ",
                              "set and chunk is ",
@@ -62,8 +62,8 @@ class DiagnoseJob : public TypedJob<v1::DiagnoseRequest> {
   }
 
   absl::Status Declare(const v1::DiagnoseHeader& header) {
-    POSENC_ASSIGN_OR_RETURN(inquiry_, Inquiry::Create(cache_, header));
-    memory_bytes_ = inquiry_->working_bytes();
+    POSENC_ASSIGN_OR_RETURN(run_, DiagnosisRun::Create(cache_, header));
+    memory_bytes_ = run_->working_bytes();
     for (const v1::Dump& dump : header.dumps()) {
       POSENC_ASSIGN_OR_RETURN(
           ReceivedTensor tensor,
@@ -76,7 +76,7 @@ class DiagnoseJob : public TypedJob<v1::DiagnoseRequest> {
 
   TableCache& cache_;
   std::vector<std::pair<v1::DumpRole, ReceivedTensor>> dumps_;
-  std::optional<Inquiry> inquiry_;
+  std::optional<DiagnosisRun> run_;
   int64_t memory_bytes_ = 0;
   State state_ = State::kWantsRequest;
 };

@@ -20,7 +20,7 @@
 namespace posenc {
 namespace {
 
-// The tables that a header names, pinned.
+// The tables that a header names, each at a fixed version.
 struct Sources {
   static absl::StatusOr<Sources> Find(const Store* store,
                                       const v1::EmbedHeader& header) {
@@ -71,7 +71,7 @@ struct Sources {
   }
 
   absl::Status CheckAdditive() const {
-    const v1::EncodingSpec& spec = positions.pinned();
+    const v1::EncodingSpec& spec = positions.normalized();
     if (!spec.has_learned() && !spec.has_sinusoidal() && !spec.has_grid()) {
       return InvalidArgument(
           "spec is applied inside attention, and not added to embeddings; use "
@@ -89,7 +89,7 @@ struct Sources {
 
   // Null unless the positions are read by a stored version's rules.
   const v1::RowRules* position_rules() const {
-    const v1::EncodingSpec& spec = positions.pinned();
+    const v1::EncodingSpec& spec = positions.normalized();
     return spec.has_learned() &&
                    spec.learned().raw_tensor() == v1::TENSOR_ROLE_UNSPECIFIED
                ? &positions.stored()->rules()
@@ -114,7 +114,7 @@ struct Sources {
   // What skipped padding gets in place of a position's row.
   absl::StatusOr<SharedBytes> PaddingRow(TableCache& cache,
                                          v1::Dtype dtype) const {
-    if (positions.pinned().sinusoidal().has_padding_row()) {
+    if (positions.normalized().sinusoidal().has_padding_row()) {
       Buffer zeros(width() * DtypeSize(dtype));
       std::fill(zeros.span().begin(), zeros.span().end(), std::byte{0});
       return std::move(zeros).Share();
@@ -252,7 +252,7 @@ absl::StatusOr<v1::EmbeddingsHeader> Declare(const v1::EmbedHeader& header,
 
   v1::EmbeddingsHeader result;
   result.mutable_tensor()->set_dtype(dtype);
-  *result.mutable_spec() = sources.positions.pinned();
+  *result.mutable_spec() = sources.positions.normalized();
   Sha256 both;
   both.Add(AsBytes(sources.positions.fingerprint()));
   both.Add(AsBytes(sources.tokens.fingerprint()));

@@ -23,8 +23,8 @@ class Operation {
   static absl::StatusOr<Operation> Create(const v1::EncodeHeader& header,
                                           const CheckedSpec& spec) {
     Operation operation(header, spec);
-    POSENC_RETURN_IF_ERROR(operation.CheckMode(header, spec.pinned()));
-    POSENC_RETURN_IF_ERROR(operation.CheckNumbers(header, spec.pinned()));
+    POSENC_RETURN_IF_ERROR(operation.CheckMode(header, spec.normalized()));
+    POSENC_RETURN_IF_ERROR(operation.CheckNumbers(header, spec.normalized()));
     return operation;
   }
 
@@ -83,14 +83,14 @@ class Operation {
         width_(*header.input().shape().rbegin()),
         table_width_(ElementCount(spec.signature().row_shape)),
         scale_(header.has_scale() ? header.scale() : 1) {
-    const v1::RotarySpec& rotary = spec.pinned().rotary();
+    const v1::RotarySpec& rotary = spec.normalized().rotary();
     rotation_ = {.start = rotary.rotary_start(),
                  .pairs = rotary.rotary_dim() / 2,
                  .interleaved = rotary.pairing() == v1::PAIRING_INTERLEAVED,
                  .inverse = header.inverse()};
     if (mode_ == v1::ENCODE_MODE_UNSPECIFIED) {
-      mode_ = spec.pinned().has_rotary() ? v1::ENCODE_MODE_ROTATE
-                                         : v1::ENCODE_MODE_ADD;
+      mode_ = spec.normalized().has_rotary() ? v1::ENCODE_MODE_ROTATE
+                                             : v1::ENCODE_MODE_ADD;
     }
   }
 

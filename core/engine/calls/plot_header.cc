@@ -88,7 +88,7 @@ absl::Status CheckPlotSettings(const v1::PlotHeader& header) {
 
 }  // namespace
 
-absl::StatusOr<v1::PlotHeader> PinPlotHeader(v1::PlotHeader header) {
+absl::StatusOr<v1::PlotHeader> NormalizePlotHeader(v1::PlotHeader header) {
   if (header.kind() == v1::PLOT_KIND_UNSPECIFIED) {
     header.set_kind(v1::PLOT_KIND_HEATMAP);
   }

@@ -14,7 +14,7 @@ inline constexpr int64_t kMaxPlottedValues = int64_t{1} << 32;
 
 // Fills in the kind and the size. Fails if a field that the kind needs is
 // missing, one that it would ignore is set, or a setting is out of range.
-absl::StatusOr<v1::PlotHeader> PinPlotHeader(v1::PlotHeader header);
+absl::StatusOr<v1::PlotHeader> NormalizePlotHeader(v1::PlotHeader header);
 
 // A tensor as a row for each position.
 struct PlottedShape {

@@ -23,7 +23,7 @@ std::string PlotValueName(const v1::EncodingSpec& spec);
 std::string PlotTitle(const v1::PlotHeader& header);
 
 // The header's channels, or some that are spread over the row. `encoding` has
-// the pinned spec and its waves, and is empty for a tensor.
+// the normalized spec and its waves, and is empty for a tensor.
 absl::StatusOr<std::vector<plot::Wave>> ChooseWaves(
     const v1::PlotHeader& header, const PlottedShape& shape,
     const v1::EncodingDescription& encoding);

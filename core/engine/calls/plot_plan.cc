@@ -17,7 +17,8 @@
 namespace posenc {
 namespace {
 
-// Works through a pinned header. Every check comes before the spec is planned.
+// Works through a normalized header. Every check comes before the spec is
+// planned.
 class PlotPlanner {
  public:
   PlotPlanner(TableCache& cache, v1::PlotHeader header)
@@ -102,7 +103,7 @@ class PlotPlanner {
     POSENC_ASSIGN_OR_RETURN(
         const CheckedSpec checked,
         CheckedSpec::Create(header_.spec(), cache_.store()));
-    *encoding_.mutable_spec() = checked.pinned();
+    *encoding_.mutable_spec() = checked.normalized();
     const Signature& signature = checked.signature();
     POSENC_ASSIGN_OR_RETURN(RequestedPositions positions,
                             CheckPositions(signature.domain));
@@ -190,8 +191,9 @@ class PlotPlanner {
 
 absl::StatusOr<PlotPlan> PlotPlan::Create(TableCache& cache,
                                           const v1::PlotHeader& header) {
-  POSENC_ASSIGN_OR_RETURN(v1::PlotHeader pinned, PinPlotHeader(header));
-  return PlotPlanner(cache, std::move(pinned)).Run();
+  POSENC_ASSIGN_OR_RETURN(v1::PlotHeader normalized,
+                          NormalizePlotHeader(header));
+  return PlotPlanner(cache, std::move(normalized)).Run();
 }
 
 }  // namespace posenc

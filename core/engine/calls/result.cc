@@ -38,7 +38,7 @@ v1::ResultHeader MakeResultHeader(const CheckedSpec& spec,
                                   const v1::TensorInfo& result) {
   v1::ResultHeader header;
   *header.mutable_tensor() = result;
-  *header.mutable_spec() = spec.pinned();
+  *header.mutable_spec() = spec.normalized();
   header.set_fingerprint(spec.fingerprint());
   return header;
 }

@@ -245,7 +245,7 @@ class ResizeTableJob
                             old->Find(v1::TENSOR_ROLE_POSITION));
     POSENC_ASSIGN_OR_RETURN(
         const Resampling resampling,
-        PinResampling(old->manifest(), *request.mutable_resampling()));
+        NormalizeResampling(old->manifest(), *request.mutable_resampling()));
     POSENC_ASSIGN_OR_RETURN(const Resampler resampler,
                             Resampler::Create(resampling));
     resized.set_shape(0, resampler.result_rows());

@@ -134,9 +134,10 @@ TEST_F(LearnedTest, FingerprintFollowsTheContentAndNotTheName) {
   EXPECT_NE(fingerprint("name: 'b' version: 3"), a);
   EXPECT_NE(fingerprint("name: 'a' past_end: PAST_END_CLAMP"), a);
 
-  const v1::LearnedSpec pinned = ValueOf(Check("name: 'b'")).pinned().learned();
-  EXPECT_EQ(pinned.version(), 3);
-  EXPECT_THAT(Check("name: 'a' digest: '" + pinned.digest() + "'"),
+  const v1::LearnedSpec normalized =
+      ValueOf(Check("name: 'b'")).normalized().learned();
+  EXPECT_EQ(normalized.version(), 3);
+  EXPECT_THAT(Check("name: 'a' digest: '" + normalized.digest() + "'"),
               Fails(absl::StatusCode::kAborted, "spec.learned.digest", "a@1"));
 }
 

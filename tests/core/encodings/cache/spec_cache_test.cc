@@ -15,7 +15,7 @@ TEST(SpecCacheTest, RemembersAValidSpecAndNoOther) {
   SpecCache cache(nullptr);
   EXPECT_EQ(cache.Find(SpecOfWidth(8)), nullptr);
   const auto checked = ValueOf(cache.Check(SpecOfWidth(8)));
-  EXPECT_EQ(checked->pinned().sinusoidal().base(), 10000);
+  EXPECT_EQ(checked->normalized().sinusoidal().base(), 10000);
   EXPECT_EQ(cache.Find(SpecOfWidth(8)), checked);
   EXPECT_EQ(ValueOf(cache.Check(SpecOfWidth(8))), checked);
   EXPECT_EQ(cache.Find(SpecOfWidth(10)), nullptr);

@@ -19,7 +19,7 @@ std::string FingerprintOf(const std::string& spec) {
 
 // Each is `sha256sum` of the text above it, which follows docs/wire-format.md.
 // They may never change.
-TEST(FingerprintTest, IsPinned) {
+TEST(FingerprintTest, NeverChanges) {
   // posenc.v1/1{1={1=512;};}
   EXPECT_EQ(FingerprintOf("sinusoidal { dim: 512 }"),
             "f945380e83d66ac1f65266aeb1ebd25deb14c743e32dde9904ecaa9f3eecca7f");
@@ -100,17 +100,17 @@ TEST(FingerprintTest, CoversTheTypeOfEveryField) {
 }
 
 TEST(DefaultsTest, PinningFillsEveryDefaultAndKeepsTheRest) {
-  const v1::EncodingSpec pinned = Checked(R"(
+  const v1::EncodingSpec normalized = Checked(R"(
       rotary { head_dim: 8 rotary_start: 2 pairing: PAIRING_HALF
                yarn { factor: 4 original_length: 9 truncate: false } })")
-                                      .pinned();
+                                          .normalized();
   EXPECT_TRUE(google::protobuf::util::MessageDifferencer::Equals(
-      pinned, Proto<v1::EncodingSpec>(R"(
+      normalized, Proto<v1::EncodingSpec>(R"(
       rotary { head_dim: 8 rotary_start: 2 rotary_dim: 6 pairing: PAIRING_HALF
                base: 10000 compatibility: COMPATIBILITY_EXACT
                yarn { factor: 4 original_length: 9 truncate: false
                       beta_fast: 32 beta_slow: 1 } })")))
-      << pinned.DebugString();
+      << normalized.DebugString();
 }
 
 TEST(KnownFieldsTest, NamesAnUnknownFieldOrValueAtAnyDepth) {

@@ -1,0 +1,21 @@
+// The ALiBi family. encoding.h explains the three functions.
+
+#ifndef POSENC_CORE_ENCODINGS_FAMILIES_ALIBI_H_
+#define POSENC_CORE_ENCODINGS_FAMILIES_ALIBI_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/encodings/encoding.h"
+#include "posenc/v1/spec.pb.h"
+
+namespace posenc {
+
+absl::StatusOr<Signature> Normalize(v1::AlibiSpec& spec);
+absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::AlibiSpec& spec);
+std::string Summarize(const v1::AlibiSpec& spec);
+
+}  // namespace posenc
+
+#endif  // POSENC_CORE_ENCODINGS_FAMILIES_ALIBI_H_

@@ -1,0 +1,234 @@
+#include "core/encodings/families/grid.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "core/base/text.h"
+#include "core/encodings/families/wave_encoding.h"
+#include "core/encodings/field_checks.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc {
+namespace {
+
+// The lengths of the axes, or nothing unless each has one.
+std::vector<int64_t> Shape(const v1::GridSpec& spec) {
+  std::vector<int64_t> shape;
+  for (const v1::GridAxis& axis : spec.axes()) {
+    if (!axis.has_length()) return {};
+    shape.push_back(axis.length());
+  }
+  return shape;
+}
+
+// Otherwise a position that is a single number is a token index.
+bool SingleNumbersAreCoordinates(const v1::GridSpec& spec) {
+  return spec.axes_size() == 1 && !spec.axes(0).has_length();
+}
+
+// Waves at coordinates, or at token indices that it turns into coordinates.
+class GridEncoding : public WaveEncoding {
+ public:
+  GridEncoding(WavePlan plan, const v1::GridSpec& spec)
+      : WaveEncoding(std::move(plan)),
+        shape_(Shape(spec)),
+        class_rows_(spec.class_rows()) {}
+
+  absl::Status FillAt(const PositionList& positions, v1::Dtype dtype,
+                      std::byte* out) const override {
+    if (positions.axes > 1) return WaveEncoding::FillAt(positions, dtype, out);
+
+    PositionList cells = {.axes = waves().axes()};
+    cells.coordinates.resize(positions.size() * cells.axes);
+    for (int64_t row = 0; row < positions.size(); ++row) {
+      auto cell =
+          static_cast<int64_t>(positions.coordinates[row]) - class_rows_;
+      for (int axis = cells.axes - 1; axis >= 0 && cell > 0; --axis) {
+        cells.coordinates[row * cells.axes + axis] = cell % shape_[axis];
+        cell /= shape_[axis];
+      }
+    }
+    POSENC_RETURN_IF_ERROR(WaveEncoding::FillAt(cells, dtype, out));
+    for (int64_t row = 0; row < positions.size(); ++row) {
+      if (positions.coordinates[row] < class_rows_) {
+        std::memset(out + row * RowBytes(dtype), 0, RowBytes(dtype));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status FillRange(int64_t first, int64_t count, v1::Dtype dtype,
+                         std::byte* out) const override {
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): these are not coordinates.
+    return Encoding::FillRange(first, count, dtype, out);
+  }
+
+ private:
+  std::vector<int64_t> shape_;
+  int64_t class_rows_;
+};
+
+absl::Status CheckAxis(const v1::GridAxis& axis) {
+  POSENC_RETURN_IF_ERROR(CheckPairedWidth("dim", axis.dim()));
+  if (axis.has_length()) {
+    POSENC_RETURN_IF_ERROR(
+        CheckInteger("length", axis.length(), 1, kMaxPosition));
+  } else if (axis.normalize()) {
+    return InvalidArgument(
+        "length is not set, and normalize divides by it; give the grid's "
+        "shape");
+  }
+  POSENC_RETURN_IF_ERROR(CheckFinite("position_scale", axis.position_scale()));
+  POSENC_RETURN_IF_ERROR(
+      CheckOffset("position_offset", axis.position_offset()));
+  POSENC_RETURN_IF_ERROR(
+      CheckPositive("position_divisor", axis.position_divisor()));
+  if (axis.normalize_epsilon() != 0 && !axis.normalize()) {
+    return InvalidArgument("normalize_epsilon is ",
+                           FormatReal(axis.normalize_epsilon()),
+                           "; set normalize too, or leave it out");
+  }
+  return CheckReal("normalize_epsilon", axis.normalize_epsilon(), 0, 1);
+}
+
+absl::Status NormalizeChannelOrder(v1::GridSpec& spec) {
+  std::vector<int> in_order(spec.axes_size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  auto& order = *spec.mutable_channel_order();
+  if (order.empty()) order.Add(in_order.begin(), in_order.end());
+  if (std::is_permutation(order.begin(), order.end(), in_order.begin(),
+                          in_order.end())) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(
+      "channel_order is ",
+      FormatShape(std::vector<int64_t>(order.begin(), order.end())),
+      "; name each of the axes 0 to ", spec.axes_size() - 1, " once");
+}
+
+absl::StatusOr<PositionDomain> Domain(const v1::GridSpec& spec) {
+  if (SingleNumbersAreCoordinates(spec)) {
+    if (spec.class_rows() == 0) return PositionDomain();
+    return InvalidArgument("class_rows is ", spec.class_rows(),
+                           "; give the axis a length too");
+  }
+  PositionDomain domain = {.axes = spec.axes_size(),
+                           .takes_single_numbers = !Shape(spec).empty(),
+                           .integers_only = true};
+  if (!domain.takes_single_numbers) return domain;
+  int64_t cells = 1;
+  for (const int64_t length : Shape(spec)) {
+    if (length > (kMaxPosition - spec.class_rows()) / cells) {
+      return InvalidArgument("axes have the lengths ", FormatShape(Shape(spec)),
+                             "; use a grid of at most 2^53 cells");
+    }
+    cells *= length;
+  }
+  domain.length = spec.class_rows() + cells;
+  return domain;
+}
+
+Real AxisScale(const v1::GridAxis& axis, int bits) {
+  Real scale = Real(axis.position_scale(), bits) / axis.position_divisor();
+  if (!axis.normalize()) return scale;
+  return scale / (Real(axis.length(), bits) + axis.normalize_epsilon());
+}
+
+std::string AxisName(const v1::GridSpec& spec, int axis) {
+  if (spec.axes_size() > 3) return absl::StrCat("axis ", axis);
+  return {"tyx"[3 - spec.axes_size() + axis]};
+}
+
+std::string CoordinateInWords(const v1::GridAxis& axis, std::string text) {
+  if (axis.position_offset() != 0) {
+    text =
+        absl::StrCat("(", text, " + ", FormatReal(axis.position_offset()), ")");
+  }
+  if (axis.position_scale() != 1) {
+    absl::StrAppend(&text, " * ", FormatReal(axis.position_scale()));
+  }
+  if (axis.position_divisor() != 1) {
+    absl::StrAppend(&text, " / ", FormatReal(axis.position_divisor()));
+  }
+  if (axis.normalize()) {
+    absl::StrAppend(&text, " / ",
+                    FormatReal(axis.length() + axis.normalize_epsilon()));
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<Signature> Normalize(v1::GridSpec& spec) {
+  if (spec.axes().empty() || spec.axes_size() > kMaxAxes) {
+    return InvalidArgument("axes has ", spec.axes_size(),
+                           " entries; give from 1 to ", kMaxAxes);
+  }
+  int64_t width = 0;
+  for (int i = 0; i < spec.axes_size(); ++i) {
+    POSENC_RETURN_IF_ERROR(
+        WithPrefix(absl::StrCat("axes[", i, "]."), CheckAxis(spec.axes(i))));
+    width += spec.axes(i).dim();
+  }
+  POSENC_RETURN_IF_ERROR(CheckWidth("axes: the sum of their dims", width));
+  POSENC_RETURN_IF_ERROR(NormalizeChannelOrder(spec));
+  POSENC_RETURN_IF_ERROR(CheckPositive("base", spec.base()));
+  POSENC_RETURN_IF_ERROR(CheckAmplitude("amplitude", spec.amplitude()));
+  POSENC_RETURN_IF_ERROR(
+      CheckInteger("class_rows", spec.class_rows(), 0, kMaxWidth));
+  POSENC_ASSIGN_OR_RETURN(PositionDomain domain, Domain(spec));
+  return Signature{.domain = domain, .row_shape = {width}};
+}
+
+absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::GridSpec& spec) {
+  Waves waves = {.offsets = {}};
+  for (const v1::GridAxis& axis : spec.axes()) {
+    waves.offsets.push_back(axis.position_offset());
+  }
+  std::vector<int> runs;
+  for (const int axis : spec.channel_order()) {
+    const int dim = spec.axes(axis).dim();
+    waves.bands.push_back({.first_pair = waves.width / 2,
+                           .first_channel = waves.width,
+                           .channels = dim,
+                           .layout = spec.layout()});
+    waves.width += dim;
+    if (spec.axes_size() > 1) waves.pair_axes.resize(waves.width / 2, axis);
+    runs.push_back(dim / 2);
+  }
+  waves.amplitude = [=](int bits) { return Real(spec.amplitude(), bits); };
+  waves.frequencies = [=](int first, int count, int bits) {
+    return JoinRuns(runs, first, count, [&](int run, int from, int rungs) {
+      return Ladder(AxisScale(spec.axes(spec.channel_order(run)), bits),
+                    Real(spec.base(), bits), runs[run], from, rungs);
+    });
+  };
+  if (SingleNumbersAreCoordinates(spec)) return PlanWaves(std::move(waves));
+  return PlanWaves<GridEncoding>(std::move(waves), spec);
+}
+
+std::string Summarize(const v1::GridSpec& spec) {
+  std::vector<std::string> blocks;
+  for (const int axis : spec.channel_order()) {
+    blocks.push_back(
+        absl::StrCat(spec.axes(axis).dim(), " channels of ",
+                     CoordinateInWords(spec.axes(axis), AxisName(spec, axis))));
+  }
+  std::string text =
+      absl::StrCat("Sinusoids of base ", FormatReal(spec.base()), " over a ",
+                   Shape(spec).empty() ? absl::StrCat(spec.axes_size(), "-D")
+                                       : absl::StrJoin(Shape(spec), " x "),
+                   " grid: ", absl::StrJoin(blocks, ", then "),
+                   ". Each block has ", LayoutInWords(spec.layout()), ".");
+  if (spec.class_rows() > 0) {
+    absl::StrAppend(&text,
+                    " Rows of zeros before the first cell: ", spec.class_rows(),
+                    ".");
+  }
+  return text;
+}
+
+}  // namespace posenc

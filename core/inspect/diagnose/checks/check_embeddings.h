@@ -1,0 +1,17 @@
+#ifndef POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_EMBEDDINGS_H_
+#define POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_EMBEDDINGS_H_
+
+#include "core/inspect/diagnose/common/session.h"
+#include "core/inspect/diagnose/read/question.h"
+
+namespace posenc::diagnose {
+
+// Was the encoding applied once, on the right axis, at the right positions and
+// in the right pairing? It recovers the table that lies between the embeddings
+// before and after, and examines that.
+void CheckEmbeddings(Session& session, const Question& question,
+                     Continuation then);
+
+}  // namespace posenc::diagnose
+
+#endif  // POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_EMBEDDINGS_H_

@@ -1,0 +1,96 @@
+// The one form in which a diagnosis sees its data: rows of doubles, each value
+// with the error that its rounding may have caused.
+
+#ifndef POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROWS_H_
+#define POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROWS_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <vector>
+
+namespace posenc::diagnose {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Row {
+  void Resize(int width) {
+    values.resize(width);
+    slack.resize(width);
+  }
+
+  int width() const { return values.size(); }
+
+  // Makes a value agree with any other.
+  void Ignore(int channel) {
+    values[channel] = 0;
+    slack[channel] = kInfinity;
+  }
+
+  // Whether all its values are one and the same, as far as their slack tells.
+  bool IsFlat() const;
+
+  std::vector<double> values;
+  std::vector<double> slack;  // How far each may be from the truth.
+};
+
+// A table, read a row at a time. It refers to memory that it does not own.
+struct Rows {
+  void Read(int64_t number, Row& row) const {
+    row.Resize(width);
+    fill(number, row);
+  }
+
+  int64_t count = 0;
+  int width = 0;
+  std::function<void(int64_t number, Row& row)> fill;
+};
+
+// A position, with room for as many coordinates as a spec may have.
+using Point = std::array<double, 16>;
+
+// Where each row should be. A row that has no position, as a class token has
+// none, gets a first coordinate of NaN.
+struct RowPositions {
+  // The same rows at `move(position)`.
+  RowPositions Moved(std::function<Point(Point)> move) const;
+
+  int64_t count = 0;
+  int axes = 1;
+  std::function<Point(int64_t row)> at;
+};
+
+// Says what a row should hold, and returns how much float32 noise it may have
+// on top. It may look at the row that was `seen`. It keeps state, and is
+// quickest when rows come in order.
+using Predictor =
+    std::function<double(int64_t number, const Row& seen, Row& expected)>;
+
+// Whether every value is within both slacks and the `noise`. A NaN is not.
+bool Agree(const Row& seen, const Row& expected, double noise);
+
+// Some rows of a table, in order, with what is not finite ignored. Explanations
+// are fitted to a sample, so their cost does not grow with the table.
+struct Sample {
+  // The first rows, then rows ever further apart, rows spread evenly, and the
+  // `wanted` ones.
+  static Sample Spread(const Rows& rows, std::vector<int64_t> wanted = {});
+
+  static Sample Of(const Rows& rows, std::vector<int64_t> numbers);
+
+  int size() const { return rows.size(); }
+
+  // The rows for whose index `keep` is true.
+  Sample Where(const std::function<bool(int index)>& keep) const;
+  Sample Head(int count) const;
+
+  bool Fits(Predictor predictor) const;
+
+  std::vector<int64_t> numbers;
+  std::vector<Row> rows;
+};
+
+}  // namespace posenc::diagnose
+
+#endif  // POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROWS_H_

@@ -1,0 +1,99 @@
+#include "core/inspect/diagnose/compare/error_stats.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace posenc::diagnose {
+
+void BadValues::Add(int64_t row, int channel, double seen_value,
+                    double expected_value) {
+  if (values++ == 0) {
+    first_row = row;
+    first_channel = channel;
+    seen = seen_value;
+    expected = expected_value;
+  }
+  rows += row != last_row;
+  last_row = row;
+  max_error = std::max(max_error, std::abs(seen_value - expected_value));
+}
+
+void BadValues::Append(const BadValues& later) {
+  if (!later) return;
+  if (!*this) {
+    *this = later;
+    return;
+  }
+  values += later.values;
+  rows += later.rows;
+  last_row = later.last_row;
+  max_error = std::max(max_error, later.max_error);
+}
+
+ErrorStats::ErrorStats(const Rows& rows, double tolerance)
+    : tolerance_(tolerance), wrong_channels_(rows.width) {}
+
+void ErrorStats::Add(int64_t number, const Row& seen, const Row& expected,
+                     double noise) {
+  // Nearly every row is sound, and takes only this loop.
+  double max_error = 0;
+  double max_excess = 0;
+  double sum = 0;
+  for (int c = 0; c < seen.width(); ++c) {
+    const double error = std::abs(seen.values[c] - expected.values[c]);
+    const double slack = seen.slack[c] + expected.slack[c];
+    max_error = std::max(max_error, slack < kInfinity ? error : 0);
+    max_excess = std::max(max_excess, error - slack);
+    sum += error;
+  }
+  if (std::isfinite(sum) && max_excess <= std::min(noise, tolerance_)) {
+    max_error_ = std::max(max_error_, max_error);
+    max_noise_ = std::max(max_noise_, max_excess);
+    return;
+  }
+  Classify(number, seen, expected, noise);
+  if (finite_.last_row == number && finite_.rows > next_example_) {
+    examples_.push_back(number);
+    next_example_ = finite_.rows < 16 ? finite_.rows : finite_.rows * 3 / 2;
+  }
+}
+
+void ErrorStats::Classify(int64_t number, const Row& seen, const Row& expected,
+                          double noise) {
+  BadValues bad;  // Of this row.
+  BadValues drift;
+  double max_noise = 0;
+  const bool flat = seen.IsFlat();
+  for (int c = 0; c < seen.width(); ++c) {
+    const double value = seen.values[c];
+    const double wanted = expected.values[c];
+    const double error = std::abs(value - wanted);
+    const double excess = error - (seen.slack[c] + expected.slack[c]);
+    if (!std::isfinite(value)) {
+      non_finite_.Add(number, c, value, wanted);
+    } else if (excess > noise) {
+      bad.Add(number, c, value, wanted);
+      wrong_channels_[c] |= !flat;
+    } else if (excess > -kInfinity) {
+      max_error_ = std::max(max_error_, error);
+      max_noise = std::max(max_noise, excess);
+      if (excess > tolerance_) drift.Add(number, c, value, wanted);
+    }
+  }
+  // In a row that is wrong, small errors are chance and not noise.
+  if (!bad) {
+    drift_.Append(drift);
+    max_noise_ = std::max(max_noise_, max_noise);
+  }
+  (flat ? flat_ : wrong_).Append(bad);
+  finite_.Append(bad);
+  if (bad.max_error < kInfinity) {
+    max_error_ = std::max(max_error_, bad.max_error);
+  }
+}
+
+int ErrorStats::WrongChannels() const {
+  return std::count(wrong_channels_.begin(), wrong_channels_.end(), 1);
+}
+
+}  // namespace posenc::diagnose

@@ -1,0 +1,54 @@
+// Reads the angles out of rotated embeddings. A pair after, divided by the same
+// pair before as a complex number, is the cosine and sine that turned it.
+
+#ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_ROTATION_H_
+#define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_ROTATION_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/inspect/diagnose/predict/formula.h"
+#include "core/inspect/diagnose/read/embeddings.h"
+#include "core/inspect/diagnose/report/finding.h"
+
+namespace posenc::diagnose {
+
+// Which channels of a head turn, and with which partners.
+struct RotarySlice {
+  static RotarySlice Of(const v1::RotarySpec& spec);
+
+  // Those that code is likely to use instead of `own`.
+  static std::vector<RotarySlice> Usual(int head_dim, const RotarySlice& own);
+
+  bool operator==(const RotarySlice&) const = default;
+
+  // `spec` with this slice, in the channels of RecoverRotation(). Nothing if it
+  // has lists that are for another number of pairs.
+  std::optional<Formula> Apply(v1::EncodingSpec spec) const;
+
+  int start = 0;
+  int dim = 0;
+  bool half = true;
+
+  // SimilarSpecs are paired, and the result holds all first members and then
+  // all second ones, as DeepSeek's does. Dot products do not notice.
+  bool gathered = false;
+};
+
+// A pair's first channel holds the cosine, and its second the sine. A channel
+// outside the slice holds how much it changed.
+Rows RecoverRotation(const Embeddings& embeddings, const RotarySlice& slice,
+                     double scale);
+
+Finding SliceFinding(const RotarySlice& found, const RotarySlice& own);
+
+// Looks for a mix of conventions that is no rotation at all, such as the
+// partners of one pairing with the angles of the other.
+std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
+                                          const Formula& formula,
+                                          const RowPositions& coordinates);
+
+}  // namespace posenc::diagnose
+
+#endif  // POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_ROTATION_H_

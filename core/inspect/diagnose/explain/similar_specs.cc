@@ -1,0 +1,151 @@
+#include "core/inspect/diagnose/explain/similar_specs.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/report/position_findings.h"
+
+namespace posenc::diagnose {
+namespace {
+
+class SimilarSpecs {
+ public:
+  SimilarSpecs(Session& session, const Reference& own,
+               const RowPositions& positions)
+      : session_(session), own_(own), positions_(positions) {}
+
+  std::vector<Explanation> Take() { return std::move(explanations_); }
+
+  void AddForBuckets();
+  void AddForResampling();
+
+ private:
+  void Add(const v1::EncodingSpec& spec, Finding finding) {
+    const absl::StatusOr<Reference> other = Reference::Open(session_, spec);
+    if (!other.ok()) return;
+    // A shorter table would agree with anything in the rows that it lacks.
+    if (other->checked().signature().domain.length !=
+        own_.checked().signature().domain.length) {
+      return;
+    }
+    explanations_.push_back(
+        {{std::move(finding)}, other->Predict(positions_), other->spec()});
+  }
+
+  void AddMoved(double factor, double shift, Finding finding) {
+    explanations_.push_back(
+        {{std::move(finding)},
+         own_.Predict(positions_.Moved([=](const Point& position) {
+           return Point{factor * position[0] + shift};
+         }))});
+  }
+
+  Session& session_;
+  const Reference& own_;
+  const RowPositions& positions_;
+  std::vector<Explanation> explanations_;
+};
+
+std::string BucketsInWords(const v1::T5BucketsSpec& spec) {
+  return absl::StrCat(
+      spec.stack() == v1::T5_STACK_ENCODER ? "an encoder's " : "a decoder's ",
+      spec.buckets(), " up to a distance of ", spec.max_distance());
+}
+
+void SimilarSpecs::AddForBuckets() {
+  constexpr int kFurthestShift = 16;
+  AddMoved(
+      -1, 0,
+      {v1::FINDING_CODE_AXES_SWAPPED,
+       "queries and keys are swapped, so every distance has the wrong sign",
+       "take the key's index minus the query's",
+       {v1::FINDING_CODE_WRONG_POSITION_IDS}});
+  for (double distance = 1; distance <= kFurthestShift; ++distance) {
+    for (const double shift : {distance, -distance}) {
+      AddMoved(1, shift, ShiftFinding({shift}, positions_));
+    }
+  }
+  const v1::T5BucketsSpec& own = own_.spec().t5_buckets();
+  std::vector<v1::EncodingSpec> specs = UsualBucketSpecs();
+  specs.insert(specs.begin(), own_.spec())
+      ->mutable_t5_buckets()
+      ->set_stack(own.stack() == v1::T5_STACK_ENCODER ? v1::T5_STACK_DECODER
+                                                      : v1::T5_STACK_ENCODER);
+  for (const v1::EncodingSpec& spec : specs) {
+    const v1::T5BucketsSpec& found = spec.t5_buckets();
+    const bool same_stack = found.stack() == own.stack();
+    Add(spec, {same_stack ? v1::FINDING_CODE_WRONG_FREQUENCIES
+                          : v1::FINDING_CODE_WRONG_LAYOUT,
+               absl::StrCat("the buckets are ", BucketsInWords(found), ", not ",
+                            BucketsInWords(own)),
+               same_stack ? "read both numbers from the config"
+                          : "look both ways in the encoder only",
+               {},
+               {{"buckets", found.buckets()},
+                {"max_distance", found.max_distance()}}});
+  }
+}
+
+void SimilarSpecs::AddForResampling() {
+  const v1::Resampling& own = own_.spec().learned().resampling();
+  for (int changes = 1; changes < 8; ++changes) {
+    v1::EncodingSpec spec = own_.spec();
+    v1::Resampling& other = *spec.mutable_learned()->mutable_resampling();
+    const auto settings = [](const v1::Resampling& resampling) {
+      return absl::StrCat(
+          resampling.filter() == v1::RESAMPLING_FILTER_LINEAR ? "linear"
+                                                              : "bicubic",
+          " interpolation, align_corners=",
+          resampling.align_corners() ? "True" : "False",
+          " and antialias=", resampling.antialias() ? "True" : "False");
+    };
+    if ((changes & 1) != 0) other.set_align_corners(!own.align_corners());
+    if ((changes & 2) != 0) other.set_antialias(!own.antialias());
+    if ((changes & 4) != 0) {
+      other.set_filter(own.filter() == v1::RESAMPLING_FILTER_LINEAR
+                           ? v1::RESAMPLING_FILTER_BICUBIC
+                           : v1::RESAMPLING_FILTER_LINEAR);
+    }
+    Add(spec, {v1::FINDING_CODE_WRONG_POSITION_IDS,
+               absl::StrCat("the table was resized with ", settings(other),
+                            ", so its rows were sampled at other places"),
+               absl::StrCat("resize it with ", settings(own))});
+  }
+  v1::EncodingSpec stored = own_.spec();
+  stored.mutable_learned()->clear_resampling();
+  stored.mutable_learned()->clear_past_end();
+  Add(stored, {v1::FINDING_CODE_SHAPE_MISMATCH,
+               "these are the stored rows as they are, although the grid has "
+               "another shape",
+               "resample whenever the shape differs, even if the number of "
+               "tokens does not",
+               {v1::FINDING_CODE_WRONG_POSITION_IDS}});
+}
+
+}  // namespace
+
+std::vector<Explanation> ExplanationsFromSimilarSpecs(
+    Session& session, const Reference& own, const RowPositions& positions) {
+  SimilarSpecs similar(session, own, positions);
+  if (own.spec().has_t5_buckets()) similar.AddForBuckets();
+  if (own.spec().learned().has_resampling()) similar.AddForResampling();
+  return similar.Take();
+}
+
+std::vector<v1::EncodingSpec> UsualBucketSpecs() {
+  std::vector<v1::EncodingSpec> specs;
+  for (const int buckets : {32, 64, 16, 128, 8, 256}) {
+    for (const int distance : {128, 256, 64, 512, 32, 1024}) {
+      for (const v1::T5Stack stack :
+           {v1::T5_STACK_ENCODER, v1::T5_STACK_DECODER}) {
+        v1::T5BucketsSpec& spec = *specs.emplace_back().mutable_t5_buckets();
+        spec.set_stack(stack);
+        spec.set_buckets(buckets);
+        spec.set_max_distance(distance);
+      }
+    }
+  }
+  return specs;
+}
+
+}  // namespace posenc::diagnose

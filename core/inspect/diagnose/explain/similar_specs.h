@@ -1,0 +1,22 @@
+// T5's buckets and learned tables have no continuous parameters to fit, so the
+// specs and positions next to theirs are tried one by one.
+
+#ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_
+#define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_
+
+#include <vector>
+
+#include "core/inspect/diagnose/predict/reference.h"
+#include "core/inspect/diagnose/report/finding.h"
+
+namespace posenc::diagnose {
+
+std::vector<Explanation> ExplanationsFromSimilarSpecs(
+    Session& session, const Reference& own, const RowPositions& positions);
+
+// The T5 specs that people use, the commonest first.
+std::vector<v1::EncodingSpec> UsualBucketSpecs();
+
+}  // namespace posenc::diagnose
+
+#endif  // POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_

@@ -1,0 +1,70 @@
+#include "core/inspect/diagnose/read/token_positions.h"
+
+#include "absl/strings/str_cat.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc::diagnose {
+namespace {
+
+// In rows.
+int64_t StrideOf(const std::vector<int64_t>& shape, int axis) {
+  return ElementCount(absl::MakeSpan(shape).subspan(axis + 1)) / shape.back();
+}
+
+Finding WrongAxisFinding(const std::vector<int64_t>& shape, int axis,
+                         int seq_axis) {
+  Finding finding = {
+      v1::FINDING_CODE_AXES_SWAPPED,
+      absl::StrCat("positions run along axis ", axis, " of ",
+                   FormatShape(shape), " and not along axis ", seq_axis,
+                   ", so all the tokens of a sequence get the same one"),
+      absl::StrCat("give the encoder its axes in the order that it expects, as "
+                   "with batch_first, or if tokens do follow axis ",
+                   axis, ", set the sequence axis to that"),
+      {},
+      {{"axis", axis}}};
+  if (shape[axis] == 1) finding.equivalents = {v1::FINDING_CODE_CONSTANT_ROWS};
+  return finding;
+}
+
+}  // namespace
+
+std::optional<RowContext> PlaceTokens(const std::vector<int64_t>& shape,
+                                      const TokenLayout& layout,
+                                      const RowPositions& given) {
+  const bool shared = given.count == 0 || given.count == layout.seq_length();
+  if (!shared && given.count != layout.batch_size() * layout.seq_length()) {
+    return std::nullopt;
+  }
+  RowContext context = {{layout.rows(), given.axes, [=](int64_t row) {
+                           return given.at(shared ? layout.StepOf(row)
+                                                  : layout.TokenOf(row));
+                         }}};
+  for (int axis = 0; axis + 1 < std::ssize(shape) && given.axes == 1; ++axis) {
+    if (axis == layout.seq_axis() || layout.seq_length() == 1) continue;
+    const double start = shared ? given.at(0)[0] : 0;
+    context.position_mistakes.push_back(
+        {IndexAlong(shape, axis).Moved([start](const Point& index) {
+           return Point{start + index[0]};
+         }),
+         WrongAxisFinding(shape, axis, layout.seq_axis())});
+  }
+  return context;
+}
+
+RowPositions IndexAlong(const std::vector<int64_t>& shape, int axis) {
+  return {ElementCount(shape) / shape.back(), 1,
+          [stride = StrideOf(shape, axis), length = shape[axis]](int64_t row) {
+            const int64_t index = row / stride % length;
+            return Point{static_cast<double>(index)};
+          }};
+}
+
+Rows RowsAlong(const Rows& rows, const std::vector<int64_t>& shape, int axis) {
+  return {shape[axis], rows.width,
+          [rows, stride = StrideOf(shape, axis)](int64_t index, Row& row) {
+            rows.Read(index * stride, row);
+          }};
+}
+
+}  // namespace posenc::diagnose

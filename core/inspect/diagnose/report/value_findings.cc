@@ -1,0 +1,101 @@
+#include "core/inspect/diagnose/report/value_findings.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
+
+namespace posenc::diagnose {
+
+Finding NonFiniteFinding(const BadValues& bad) {
+  const bool past_float16 = bad.first_row > 65500 && bad.first_row < 65530;
+  return {.code = v1::FINDING_CODE_NON_FINITE,
+          .fault = absl::StrCat(
+              Counted(bad.values, "value"), " in ", RowsInWords(bad),
+              bad.values == 1 ? " is" : " are", " NaN or infinite"),
+          .fix = past_float16
+                     ? "keep positions out of float16, which ends at 65504"
+                     : "look for an overflow in float16, a division by zero or "
+                       "memory that was never written",
+          .evidence = bad};
+}
+
+Finding FlatRowsFinding(const BadValues& bad, int64_t total_rows,
+                        RowSource use) {
+  if (use == RowSource::kAdded && std::abs(bad.seen) < 0.01) {
+    return {.code = v1::FINDING_CODE_NOT_APPLIED,
+            .fault = absl::StrCat("nothing was added to ", RowsInWords(bad)),
+            .fix =
+                "make the table as long as the sequence, and add it to "
+                "every token",
+            .equivalents = {v1::FINDING_CODE_CONSTANT_ROWS},
+            .evidence = bad};
+  }
+  Finding finding = {
+      .code = v1::FINDING_CODE_CONSTANT_ROWS,
+      .fault = absl::StrCat(
+          RowsInWords(bad), bad.rows == 1 ? " holds " : " hold ",
+          bad.seen == 0 ? "only zeros" : "one value in every channel"),
+      .fix =
+          "look for a buffer that was never filled, or was reset when the "
+          "weights were initialised or loaded",
+      .evidence = bad};
+  if (4 * bad.rows <= total_rows) {
+    finding.equivalents = {v1::FINDING_CODE_CORRUPT_VALUES};
+  }
+  if (bad.rows == 1 && bad.seen == 0 && bad.first_row < 4) {
+    finding.fix = "fill it, or if it is a padding row, say so in the spec";
+  } else if (bad.first_row > 1 && bad.last_row == total_rows - 1) {
+    finding.fix = "fill the table to its full length";
+  }
+  return finding;
+}
+
+Finding WrongValuesFinding(const ErrorStats& stats, const Rows& rows) {
+  const BadValues& bad = stats.wrong();
+  const int64_t total = rows.count * rows.width;
+  const int channels = stats.WrongChannels();
+  if (bad.values == 1 || 10 * bad.values <= total ||
+      4 * bad.rows <= rows.count || 4 * channels <= rows.width) {
+    return {.code = v1::FINDING_CODE_CORRUPT_VALUES,
+            .fault = absl::StrCat(
+                Counted(bad.values, "value"), " in ", RowsInWords(bad),
+                bad.values > 1 && channels == 1
+                    ? absl::StrCat(", all in channel ", bad.first_channel, ",")
+                    : "",
+                bad.values == 1 ? " is" : " are",
+                " wrong while the others are right"),
+            .fix =
+                "look for an in-place write, dropout or a damaged file, and "
+                "rebuild the table",
+            .evidence = bad};
+  }
+  return {
+      .code = v1::FINDING_CODE_MISMATCH,
+      .fault = absl::StrCat(bad.values, " of ", total,
+                            " values differ, and no change of layout, "
+                            "frequencies, amplitude or positions explains it"),
+      .fix =
+          "check that this is the right tensor, saved before any "
+          "normalisation, dropout or training",
+      .evidence = bad};
+}
+
+Finding DriftFinding(const BadValues& bad, double tolerance, bool spec_rounds) {
+  return {
+      .code = v1::FINDING_CODE_ANGLE_DRIFT,
+      .fault = absl::StrCat(
+          spec_rounds ? "the angles are not rounded as the spec's float32 "
+                        "ones are, and differ from them by more than"
+                      : "the formula is right, but float32 angles drift past",
+          " the tolerance of ", Show(tolerance), " from row ", bad.first_row,
+          " on"),
+      .fix = spec_rounds
+                 ? "take transformers' float32 steps in the same order, or "
+                   "raise the tolerance"
+                 : "form the angles in float64, or raise the tolerance if "
+                   "the model was trained this way",
+      .evidence = bad};
+}
+
+}  // namespace posenc::diagnose
