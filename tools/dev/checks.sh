@@ -128,22 +128,15 @@ dev_arm() {
 # Runs the README's two commands on the committed tree, in a system that has
 # nothing but Debian's base.
 dev_fresh() {
-  ((EUID == 0)) || die "this needs root, for debootstrap and chroot"
-  need_packages debootstrap git
-  FRESH_ROOT=$(mktemp -d)
-  trap 'rm -rf --one-file-system "$FRESH_ROOT"' EXIT
-  chmod 755 "$FRESH_ROOT"
-  debootstrap --variant=minbase bookworm "$FRESH_ROOT" >&2
-  git archive --prefix=posenc/ HEAD | tar -x -C "$FRESH_ROOT"
-  cp /etc/hosts "$FRESH_ROOT/etc/hosts"
-  # shellcheck disable=SC2016  # The inner shells expand these.
-  unshare --mount --pid --fork --mount-proc="$FRESH_ROOT/proc" sh -ec '
-    mount --rbind /dev "$0/dev"
-    exec env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$0" bash -ec "
-      cd posenc
-      ./dev test
-      ./dev run --listen 127.0.0.1:50951 &
-      sleep 2
-      build/bin/posenc table --dim 8 --length 2 --server 127.0.0.1:50951"' "$FRESH_ROOT"
+  need_root
+  need_packages git
+  make_debian_root
+  git archive --prefix=posenc/ HEAD | tar -x -C "$DEBIAN_ROOT"
+  in_debian_root bash -ec '
+    cd posenc
+    ./dev test
+    ./dev run --listen 127.0.0.1:50951 &
+    sleep 2
+    build/bin/posenc table --dim 8 --length 2 --server 127.0.0.1:50951'
   say "both commands work in a new Debian 12"
 }

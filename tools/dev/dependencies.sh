@@ -61,6 +61,30 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+need_root() { ((EUID == 0)) || die "this needs root, for debootstrap and chroot"; }
+
+# Installs Debian 12's base system in a temporary directory, and sets DEBIAN_ROOT to
+# it. The directory is removed on exit.
+make_debian_root() {
+  need_packages debootstrap
+  DEBIAN_ROOT=$(mktemp -d)
+  trap 'rm -rf --one-file-system "$DEBIAN_ROOT"' EXIT
+  chmod 755 "$DEBIAN_ROOT"
+  say "making a new Debian 12 in $DEBIAN_ROOT"
+  debootstrap --variant=minbase bookworm "$DEBIAN_ROOT" >&2
+}
+
+# Runs a command in DEBIAN_ROOT, with a clean environment. Its mounts and processes
+# end with it.
+in_debian_root() {
+  cp /etc/hosts "$DEBIAN_ROOT/etc/hosts"
+  # shellcheck disable=SC2016  # The inner shell expands these.
+  unshare --mount --pid --kill-child --mount-proc="$DEBIAN_ROOT/proc" sh -ec '
+    mount --rbind /dev "$0/dev"
+    exec env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$0" "$@"' \
+    "$DEBIAN_ROOT" "$@"
+}
+
 conda_tool() {
   local tool
   for tool in micromamba mamba conda; do

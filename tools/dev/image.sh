@@ -19,14 +19,11 @@ image_from_directory() {
 need_base_images() {
   local root
   if ! has_image localhost/posenc-base; then
-    say "making a base image with debootstrap"
-    root=$(mktemp -d)
-    chmod 755 "$root"
-    debootstrap --variant=minbase bookworm "$root" >&2
-    rm -rf "$root"/var/{cache/apt,lib/apt/lists}/* "$root"/usr/share/{doc,info,locale,man}
-    rm -f "$root"/etc/{hostname,resolv.conf}
-    image_from_directory localhost/posenc-base "$root"
-    rm -rf --one-file-system "$root"
+    make_debian_root
+    rm -rf "${DEBIAN_ROOT:?}"/var/{cache/apt,lib/apt/lists}/* \
+      "$DEBIAN_ROOT"/usr/share/{doc,info,locale,man}
+    rm -f "$DEBIAN_ROOT"/etc/{hostname,resolv.conf}
+    image_from_directory localhost/posenc-base "$DEBIAN_ROOT"
   fi
   if ! has_image localhost/posenc-micromamba; then
     need_environment image tools/environments/image.yml
@@ -40,8 +37,8 @@ need_base_images() {
 }
 
 dev_image() {
-  ((EUID == 0)) || die "this needs root, for debootstrap and chroot"
-  need_packages buildah debootstrap iproute2 python3-pytest
+  need_root
+  need_packages buildah iproute2 python3-pytest
   need_base_images
 
   local flags=(
