@@ -3,6 +3,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cwchar>
+#include <locale>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -13,27 +15,21 @@
 namespace posenc {
 namespace {
 
-// The length of the well-formed, printable UTF-8 character that starts `text`,
-// or 0.
+// The length of the valid, printable UTF-8 character that starts `text`, or 0.
 size_t PrintableLength(absl::string_view text) {
-  const auto byte = [&](size_t i) {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-  };
-  if (byte(0) < 0x80) return absl::ascii_isprint(byte(0)) ? 1 : 0;
-  if (byte(0) < 0xC2 || byte(0) > 0xF4) return 0;
-  if (byte(0) == 0xC2 && byte(1) < 0xA0) return 0;  // A C1 control.
-  const size_t length = byte(0) < 0xE0 ? 2 : byte(0) < 0xF0 ? 3 : 4;
-  uint32_t code = byte(0) & (0x7F >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte(i) & 0x3F);
-  }
-  const bool overlong = code < (length == 4   ? 0x10000U
-                                : length == 3 ? 0x800U
-                                              : 0U);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  const bool noncharacter = code == 0xFFFE || code == 0xFFFF;
-  return overlong || surrogate || noncharacter || code > 0x10FFFF ? 0 : length;
+  if (absl::ascii_isprint(text.front())) return 1;
+  using Utf8 = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+  const auto* const begin = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = begin;
+  std::mbstate_t state{};
+  char32_t code = 0;
+  char32_t* code_end = nullptr;
+  std::use_facet<Utf8>(std::locale::classic())
+      .in(state, begin, begin + text.size(), end, &code, &code + 1, code_end);
+  const bool is_control = code < 0xA0;
+  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  const bool is_noncharacter = code == 0xFFFE || code == 0xFFFF;
+  return is_control || is_surrogate || is_noncharacter ? 0 : end - begin;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "core/tensor/frame.h"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -21,43 +20,48 @@ constexpr uint32_t TagOf(int field_number, WireType type) {
   return field_number << 3 | type;
 }
 
-// What comes before the `size` bytes of a length-delimited field.
-std::string FieldPrefix(int field_number, uint64_t size) {
-  std::array<uint8_t, 16> prefix;
-  uint8_t* end = io::CodedOutputStream::WriteVarint32ToArray(
-      TagOf(field_number, kLengthDelimited), prefix.data());
-  end = io::CodedOutputStream::WriteVarint64ToArray(size, end);
-  return {prefix.data(), end};
-}
+constexpr uint32_t kDataTag =
+    TagOf(v1::Chunk::kDataFieldNumber, kLengthDelimited);
 
 // What comes before the `size` bytes of a chunk's data.
 std::string ChunkHead(int field_number, const v1::Chunk& without_data,
                       uint64_t size) {
-  const std::string fields = without_data.SerializeAsString() +
-                             FieldPrefix(v1::Chunk::kDataFieldNumber, size);
-  return FieldPrefix(field_number, fields.size() + size) + fields;
+  using Output = io::CodedOutputStream;
+  std::string head;
+  {
+    io::StringOutputStream stream(&head);
+    Output out(&stream);
+    out.WriteTag(TagOf(field_number, kLengthDelimited));
+    out.WriteVarint64(without_data.ByteSizeLong() +
+                      Output::VarintSize32(kDataTag) +
+                      Output::VarintSize64(size) + size);
+    without_data.SerializeWithCachedSizes(&out);
+    out.WriteTag(kDataTag);
+    out.WriteVarint64(size);
+  }
+  return head;
 }
 
-// Reads `bytes` as if ChunkHead() had written them, and returns the size.
-uint64_t GuessChunkHead(const std::string& bytes, v1::Chunk& without_data) {
-  io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
-                          bytes.size());
-  const auto varint = [&in] {
-    uint64_t value = 0;
-    return in.ReadVarint64(&value) ? value : 0;
-  };
-  varint();  // The chunk's tag,
-  varint();  // and its length.
+// Reads what ChunkHead() writes. Returns the size of the data, or nothing if
+// `in` has other fields.
+std::optional<uint64_t> ReadChunkHead(int field_number,
+                                      io::CodedInputStream& in,
+                                      v1::Chunk& without_data) {
+  uint64_t value = 0;
+  if (!in.ExpectTag(TagOf(field_number, kLengthDelimited)) ||
+      !in.ReadVarint64(&value)) {
+    return std::nullopt;
+  }
   if (in.ExpectTag(TagOf(v1::Chunk::kFirstRowFieldNumber, kVarint))) {
-    without_data.set_first_row(varint());
+    if (!in.ReadVarint64(&value)) return std::nullopt;
+    without_data.set_first_row(value);
   }
-  if (uint64_t checksum = 0;
-      in.ExpectTag(TagOf(v1::Chunk::kChecksumFieldNumber, kFixed64)) &&
-      in.ReadLittleEndian64(&checksum)) {
-    without_data.set_checksum(checksum);
+  if (in.ExpectTag(TagOf(v1::Chunk::kChecksumFieldNumber, kFixed64))) {
+    if (!in.ReadLittleEndian64(&value)) return std::nullopt;
+    without_data.set_checksum(value);
   }
-  varint();  // The data's tag.
-  return varint();
+  if (!in.ExpectTag(kDataTag) || !in.ReadVarint64(&value)) return std::nullopt;
+  return value;
 }
 
 }  // namespace
@@ -91,15 +95,21 @@ std::optional<LeadingChunk> LeadingChunk::Find(int field_number,
   std::string start(std::min(message.size(), kLongestHead), '\0');
   message.CopyTo(0, AsMutableBytes(start));
 
-  // The guess is right if writing it gives the same bytes.
+  io::CodedInputStream in(reinterpret_cast<const uint8_t*>(start.data()),
+                          start.size());
   LeadingChunk chunk;
-  const uint64_t size = GuessChunkHead(start, chunk.without_data);
-  const std::string head = ChunkHead(field_number, chunk.without_data, size);
-  if (!start.starts_with(head) || size > message.size() - head.size()) {
+  const std::optional<uint64_t> size =
+      ReadChunkHead(field_number, in, chunk.without_data);
+  if (!size) return std::nullopt;
+
+  // Writing the head again checks that the chunk ends with its data, and leaves
+  // every unusual encoding to protobuf's own parser.
+  const std::string head = ChunkHead(field_number, chunk.without_data, *size);
+  if (!start.starts_with(head) || *size > message.size() - head.size()) {
     return std::nullopt;
   }
-  const int64_t end = head.size() + size;
-  chunk.data = message.Slice(head.size(), size);
+  const int64_t end = head.size() + *size;
+  chunk.data = message.Slice(head.size(), *size);
   chunk.other_fields = message.Slice(end, message.size() - end);
   return chunk;
 }
