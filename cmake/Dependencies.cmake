@@ -25,6 +25,11 @@ if(NOT POSENC_BUILD_PROGRAMS)
 endif()
 
 include(cmake/EngineDependencies.cmake)
+
+# The engine uses only their headers, so its users do not need them.
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/tokenizer.hpp REQUIRED)
+
 find_package(spdlog CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 # Its CMake package would also want the libraries of parts that we do not use.

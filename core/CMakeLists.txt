@@ -31,6 +31,8 @@ posenc_library(formats
   SOURCES formats
   PUBLIC posenc::tensor nlohmann_json::nlohmann_json
   PRIVATE absl::flat_hash_set OpenSSL::Crypto PkgConfig::zip)
+target_include_directories(posenc_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR}
+                           ${BOOST_INCLUDE_DIR})
 
 posenc_library(numerics
   SOURCES numerics

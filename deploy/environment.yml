@@ -18,6 +18,8 @@ dependencies:
   - openssl
   - spdlog
   - nlohmann_json
+  - rapidjson
+  - libboost-headers
   - cli11
   - cpp-httplib
   - prometheus-cpp

@@ -10,7 +10,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/io/file.h"
-#include "core/formats/json/json_text.h"
+#include "core/formats/io/text_decoder.h"
 
 namespace posenc::cli {
 namespace {
@@ -50,7 +50,7 @@ absl::Status Missing(absl::string_view word, absl::string_view lines) {
 
 absl::StatusOr<std::vector<int64_t>> LookUp(absl::string_view text,
                                             absl::string_view bytes) {
-  POSENC_ASSIGN_OR_RETURN(const std::string lines, DecodeJsonText(bytes));
+  POSENC_ASSIGN_OR_RETURN(const std::string lines, DecodeText(bytes));
   const std::vector<absl::string_view> words =
       absl::StrSplit(text, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
   std::map<absl::string_view, std::vector<int64_t>> ids_of;

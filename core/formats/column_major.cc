@@ -201,7 +201,7 @@ std::unique_ptr<TensorSource> FromColumnMajor(
     std::unique_ptr<TensorSource> source, std::string name,
     int64_t run_length) {
   Axes shape(source->info().shape().begin(), source->info().shape().end());
-  std::erase(shape, 1);  // Such an axis has no part in the order.
+  std::erase(shape, 1);  // An axis of length 1 does not affect the order.
   if (shape.size() < 2 || ElementCount(shape) == 0) return source;
   return std::make_unique<ColumnMajorSource>(
       std::move(source), std::move(shape), std::move(name), run_length);

@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/csv/lines.h"
+#include "core/formats/io/text_decoder.h"
 #include "core/formats/npy.h"
 
 namespace posenc {
@@ -82,10 +82,27 @@ bool IsTorchSave(absl::string_view start) {
                             absl::StrContains(start, "\x6c\xfc\x9c\x46\xf9");
 }
 
+bool HasControlCharacters(absl::string_view text) {
+  return std::any_of(text.begin(), text.end(), [](char c) {
+    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c) && c != '\x1A';
+  });
+}
+
 // Whether text has digits, and something to separate numbers.
 bool HasNumbers(absl::string_view text) {
   return text.find_first_of("0123456789") != absl::string_view::npos &&
          text.find_first_of(",; \t\r\n") != absl::string_view::npos;
+}
+
+bool IsCsv(absl::string_view start, bool may_be_raw) {
+  // Without a byte-order mark, raw 16-bit values could pass for UTF-16.
+  std::string text;
+  if (const TextDecoder decoder(start); decoder.has_byte_order_mark()) {
+    decoder.Append(start, text);
+    start = text;
+  }
+  // Raw bytes may all be printable, as those of the float32 0.7 are, "333?".
+  return !HasControlCharacters(start) && (!may_be_raw || HasNumbers(start));
 }
 
 // What a file with a known signature is, or "" if it has none.
@@ -113,8 +130,8 @@ std::string PythonString(const std::string& text) {
          "\"";
 }
 
-absl::Status BlameFile(const std::filesystem::path& path,
-                       const absl::Status& status) {
+absl::Status WithPath(const std::filesystem::path& path,
+                      const absl::Status& status) {
   if (status.ok()) return status;
   // `store import` reads the config.json beside a file whose name begins with
   // "model". A plain model.safetensors could replace, or hide, real weights.
@@ -156,10 +173,7 @@ absl::StatusOr<FileFormat> DetectFormat(absl::string_view start,
     return InvalidArgument(other);
   }
   if (IsZip(start)) return FileFormat::kNpz;
-  // Raw bytes may all be printable, as those of the float32 0.7 are, "333?".
-  if (IsText(start) && (!may_be_raw || HasNumbers(start))) {
-    return FileFormat::kCsv;
-  }
+  if (IsCsv(start, may_be_raw)) return FileFormat::kCsv;
   if (may_be_raw) return FileFormat::kRaw;
   return InvalidArgument(
       "it is not a .npy, .npz, .safetensors or CSV file; save the tensor with "
@@ -186,7 +200,7 @@ absl::StatusOr<InputFile> InputFile::Open(
   start.resize(count);
   const absl::StatusOr<FileFormat> format =
       DetectFormat(start, max_raw_bytes.has_value());
-  POSENC_RETURN_IF_ERROR(BlameFile(path, format.status()));
+  POSENC_RETURN_IF_ERROR(WithPath(path, format.status()));
 
   int64_t max_bytes = std::numeric_limits<int64_t>::max();
   if (*format == FileFormat::kCsv) max_bytes = kMaxCsvBytes;
@@ -210,8 +224,8 @@ absl::StatusOr<std::string> InputFile::ReadStart(int64_t max_bytes) const {
   return start;
 }
 
-absl::Status InputFile::Blame(const absl::Status& status) const {
-  return BlameFile(path, status);
+absl::Status InputFile::WithFileName(const absl::Status& status) const {
+  return WithPath(path, status);
 }
 
 }  // namespace posenc

@@ -47,8 +47,9 @@ struct InputFile {
   // The first `max_bytes`, or all of a shorter file.
   absl::StatusOr<std::string> ReadStart(int64_t max_bytes) const;
 
-  // `status` with the file's name before its message, and in any Python in it.
-  absl::Status Blame(const absl::Status& status) const;
+  // Puts the file's name before the message of `status`, and into any Python
+  // code that the message suggests.
+  absl::Status WithFileName(const absl::Status& status) const;
 
   std::shared_ptr<const File> file;
   int64_t size = 0;

@@ -1,4 +1,4 @@
-// What goes into reading a tensor from a file, and what comes out.
+// The options for reading a tensor from a file, and the result.
 
 #ifndef POSENC_CORE_FORMATS_INPUT_TENSOR_H_
 #define POSENC_CORE_FORMATS_INPUT_TENSOR_H_
@@ -19,10 +19,11 @@ struct ReadOptions {
   // stands for the rest.
   std::optional<std::vector<int64_t>> shape;
 
-  // That of raw bytes, or what a CSV is rounded to. Other files must have it.
+  // The dtype of raw bytes, or the one that a CSV is rounded to. Any other file
+  // must have this dtype.
   v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;
 
-  // What stands in for either of those, but only if the file is raw bytes.
+  // Defaults for `shape` and `dtype` that apply only to raw bytes.
   std::optional<std::vector<int64_t>> shape_if_raw;
   v1::Dtype dtype_if_raw = v1::DTYPE_UNSPECIFIED;
 

@@ -263,7 +263,7 @@ absl::StatusOr<std::unique_ptr<TensorSource>> OpenNpy(const InputFile& input) {
   POSENC_ASSIGN_OR_RETURN(const std::string start,
                           input.ReadStart(kMaxNpyHeaderBytes));
   const absl::StatusOr<StoredTensor> tensor = ParseNpyHeader(start, input.size);
-  POSENC_RETURN_IF_ERROR(input.Blame(tensor.status()));
+  POSENC_RETURN_IF_ERROR(input.WithFileName(tensor.status()));
   return OpenStoredTensor(input.file, *tensor);
 }
 

@@ -41,26 +41,27 @@ absl::StatusOr<std::shared_ptr<zip>> OpenArchive(const File& file) {
   return status;
 }
 
-// Refuses what the directory says of a member, if that is more than posenc
-// would unpack or cannot be true.
-absl::Status CheckClaims(const zip_stat_t& claims, uint64_t archive_size) {
-  if (claims.encryption_method != ZIP_EM_NONE) {
+// Checks a member's entry in the zip directory: its sizes must be possible, and
+// within the limits on unpacking.
+absl::Status CheckDirectoryEntry(const zip_stat_t& entry,
+                                 uint64_t archive_size) {
+  if (entry.encryption_method != ZIP_EM_NONE) {
     return InvalidArgument("it is encrypted; unzip it first");
   }
-  const bool is_stored = claims.comp_method == ZIP_CM_STORE;
-  if (!is_stored && claims.comp_method != ZIP_CM_DEFLATE) {
-    return InvalidArgument("it is compressed by method ", claims.comp_method,
+  const bool is_stored = entry.comp_method == ZIP_CM_STORE;
+  if (!is_stored && entry.comp_method != ZIP_CM_DEFLATE) {
+    return InvalidArgument("it is compressed by method ", entry.comp_method,
                            "; save it with numpy.savez or savez_compressed");
   }
   constexpr uint64_t kDeflateMaxRatio = 1032;
-  if (claims.comp_size > archive_size ||
-      claims.size > claims.comp_size * (is_stored ? 1 : kDeflateMaxRatio)) {
-    return DamagedArchive(absl::StrCat("it claims to hold ", claims.size,
-                                       " bytes in ", claims.comp_size,
+  if (entry.comp_size > archive_size ||
+      entry.size > entry.comp_size * (is_stored ? 1 : kDeflateMaxRatio)) {
+    return DamagedArchive(absl::StrCat("it claims to hold ", entry.size,
+                                       " bytes in ", entry.comp_size,
                                        " of its ", archive_size));
   }
-  const auto size = static_cast<int64_t>(claims.size);
-  const auto packed = static_cast<int64_t>(claims.comp_size);
+  const auto size = static_cast<int64_t>(entry.size);
+  const auto packed = static_cast<int64_t>(entry.comp_size);
   const int64_t limit = std::clamp(packed * kMaxInflationRatio,
                                    kInflatedBytesAtAnyRatio, kMaxInflatedBytes);
   if (is_stored || size <= limit) return absl::OkStatus();
@@ -171,7 +172,7 @@ class MemberSource : public TensorSource {
 
 absl::StatusOr<NpzFile> NpzFile::Open(InputFile input) {
   absl::StatusOr<std::shared_ptr<zip>> archive = OpenArchive(*input.file);
-  POSENC_RETURN_IF_ERROR(input.Blame(archive.status()));
+  POSENC_RETURN_IF_ERROR(input.WithFileName(archive.status()));
   NpzFile file(std::move(input), *std::move(archive));
 
   std::vector<absl::string_view> others;
@@ -185,12 +186,12 @@ absl::StatusOr<NpzFile> NpzFile::Open(InputFile input) {
     } else if (file.indices_.emplace(name, index).second) {
       file.names_.emplace_back(name);
     } else {
-      return file.input_.Blame(InvalidArgument("it has two arrays called ",
-                                               Quote(name), "; save it again"));
+      return file.input_.WithFileName(InvalidArgument(
+          "it has two arrays called ", Quote(name), "; save it again"));
     }
   }
   if (file.names_.empty() && !others.empty()) {
-    return file.input_.Blame(ExplainOtherArchive(others));
+    return file.input_.WithFileName(ExplainOtherArchive(others));
   }
   return file;
 }
@@ -202,23 +203,24 @@ absl::StatusOr<std::unique_ptr<TensorSource>> NpzFile::OpenTensor(
     found = indices_.find(std::string{absl::StripSuffix(name, ".npy")});
   }
   if (found == indices_.end()) {
-    return input_.Blame(NoSuchTensor(name, ListTensors()));
+    return input_.WithFileName(NoSuchTensor(name, ListTensors()));
   }
   const uint64_t index = found->second;
-  const auto blame = [&](const absl::Status& status) {
-    return input_.Blame(WithPrefix("tensor " + Quote(name) + ": ", status));
+  const auto in_tensor = [&](const absl::Status& status) {
+    return input_.WithFileName(
+        WithPrefix("tensor " + Quote(name) + ": ", status));
   };
-  zip_stat_t claims;
-  if (zip_stat_index(archive_.get(), index, 0, &claims) != 0) {
-    return blame(DamagedArchive(zip_strerror(archive_.get())));
+  zip_stat_t entry;
+  if (zip_stat_index(archive_.get(), index, 0, &entry) != 0) {
+    return in_tensor(DamagedArchive(zip_strerror(archive_.get())));
   }
-  POSENC_RETURN_IF_ERROR(blame(CheckClaims(claims, input_.size)));
-  const auto size = static_cast<int64_t>(claims.size);
+  POSENC_RETURN_IF_ERROR(in_tensor(CheckDirectoryEntry(entry, input_.size)));
+  const auto size = static_cast<int64_t>(entry.size);
   absl::StatusOr<StoredTensor> tensor =
       ReadMemberHeader(archive_.get(), index, size);
   if (!tensor.ok()) {
     // The line of Python that converts a pickle must pick the array too.
-    return blame(
+    return in_tensor(
         {tensor.status().code(),
          absl::StrReplaceAll(tensor.status().message(),
                              {{"allow_pickle=True)",

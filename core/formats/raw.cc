@@ -62,7 +62,7 @@ std::string SuggestDtype(absl::Span<const int64_t> shape, int64_t bytes) {
   for (const v1::Dtype dtype :
        {v1::DTYPE_FLOAT16, v1::DTYPE_FLOAT32, v1::DTYPE_FLOAT64}) {
     if (!FitShape(dtype, shape, bytes)) continue;
-    return absl::StrCat(", for the size is that of ", DtypeName(dtype),
+    return absl::StrCat(": the size is that of ", DtypeName(dtype),
                         dtype == v1::DTYPE_FLOAT16 ? " or bfloat16" : "");
   }
   return "";
@@ -82,10 +82,10 @@ absl::StatusOr<std::unique_ptr<TensorSource>> OpenRaw(
     const InputFile& input, const ReadOptions& options) {
   const std::vector<int64_t>& wanted = *options.shape;
   const absl::StatusOr<int64_t> known = KnownBytes(options.dtype, wanted);
-  POSENC_RETURN_IF_ERROR(input.Blame(known.status()));
+  POSENC_RETURN_IF_ERROR(input.WithFileName(known.status()));
   const auto shape = FitShape(options.dtype, wanted, input.size);
   if (!shape) {
-    return input.Blame(InvalidArgument(
+    return input.WithFileName(InvalidArgument(
         "it has ", input.size, " bytes, but ", DtypeName(options.dtype), " ",
         FormatShape(wanted), " takes ",
         IsOpenEnded(wanted) ? "a multiple of " : "", *known,

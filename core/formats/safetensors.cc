@@ -29,16 +29,16 @@ absl::StatusOr<SafetensorsFile> SafetensorsFile::Open(const std::string& path) {
 
 absl::StatusOr<SafetensorsFile> SafetensorsFile::Open(InputFile input) {
   if (input.format != FileFormat::kSafetensors) {
-    return input.Blame(InvalidArgument(
+    return input.WithFileName(InvalidArgument(
         "it is not a safetensors file; save it with safetensors' save_file"));
   }
   POSENC_ASSIGN_OR_RETURN(std::string start,
                           input.ReadStart(kSafetensorsLengthBytes));
   const auto data_offset = SafetensorsDataOffset(start, input.size);
-  POSENC_RETURN_IF_ERROR(input.Blame(data_offset.status()));
+  POSENC_RETURN_IF_ERROR(input.WithFileName(data_offset.status()));
   POSENC_ASSIGN_OR_RETURN(start, input.ReadStart(*data_offset));
   auto header = ParseSafetensorsHeader(start, input.size);
-  POSENC_RETURN_IF_ERROR(input.Blame(header.status()));
+  POSENC_RETURN_IF_ERROR(input.WithFileName(header.status()));
   return SafetensorsFile(std::move(input), *std::move(header));
 }
 
@@ -53,15 +53,15 @@ absl::StatusOr<std::unique_ptr<TensorSource>> SafetensorsFile::OpenTensor(
     absl::string_view name) const {
   const SafetensorsEntry* const entry = Find(name);
   if (entry == nullptr) {
-    return input_.Blame(NoSuchTensor(name, ListTensors()));
+    return input_.WithFileName(NoSuchTensor(name, ListTensors()));
   }
   const auto type = FindStoredType(&StoredType::safetensors_code, entry->dtype);
   if (!type) {
-    return input_.Blame(InvalidArgument("the dtype ", Quote(entry->dtype),
-                                        " of tensor ", Quote(name), " is ",
-                                        ExplainOtherDtype(entry->dtype)));
+    return input_.WithFileName(
+        InvalidArgument("the dtype ", Quote(entry->dtype), " of tensor ",
+                        Quote(name), " is ", ExplainOtherDtype(entry->dtype)));
   }
-  POSENC_RETURN_IF_ERROR(input_.Blame(
+  POSENC_RETURN_IF_ERROR(input_.WithFileName(
       ByteSize(MakeTensorInfo(type->read_as, entry->shape)).status()));
   return OpenStoredTensor(input_.file,
                           {.type = *type,

@@ -9,6 +9,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/header_bytes.h"
+#include "core/formats/io/text_decoder.h"
 #include "core/formats/safetensors_json.h"
 #include "core/formats/stored_tensor.h"
 #include "core/tensor/dtype.h"
@@ -77,19 +78,15 @@ absl::Status SortAndCheck(std::vector<SafetensorsEntry>& entries) {
   return absl::OkStatus();
 }
 
-absl::Status Damaged(absl::string_view fault) {
-  return InvalidArgument("its safetensors header is damaged: ", fault,
+absl::Status Damaged(absl::string_view problem) {
+  return InvalidArgument("its safetensors header is damaged: ", problem,
                          "; save or download it again");
 }
 
 absl::Status CheckUtf8(absl::string_view what, const std::string& text) {
-  try {
-    std::ignore = nlohmann::json(text).dump();
-    return absl::OkStatus();
-  } catch (const nlohmann::json::type_error&) {
-    return InvalidArgument(what, " ", Quote(text),
-                           " is not UTF-8, which safetensors needs; change it");
-  }
+  if (IsUtf8(text)) return absl::OkStatus();
+  return InvalidArgument(what, " ", Quote(text),
+                         " is not UTF-8, which safetensors needs; change it");
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ absl::StatusOr<InputTensor> ReadNamed(const InputFile& input,
                                       const std::vector<std::string>& names,
                                       const std::string& name) {
   if (name.empty() && names.size() != 1) {
-    return input.Blame(
+    return input.WithFileName(
         names.empty()
             ? InvalidArgument("it holds no tensors; check that it is the right "
                               "file")
@@ -76,14 +76,14 @@ absl::StatusOr<InputTensor> TensorFile::Read(const std::string& name) const {
   const v1::TensorInfo& info = tensor.source->info();
   if (options_.dtype != v1::DTYPE_UNSPECIFIED &&
       options_.dtype != info.dtype()) {
-    return input_.Blame(
+    return input_.WithFileName(
         InvalidArgument("it holds ", FormatTensorInfo(info), ", not ",
                         DtypeName(options_.dtype),
                         "; leave out --dtype, which is for raw bytes and CSV"));
   }
   if (options_.shape) {
     auto reshaped = Reshape(std::move(tensor.source), *options_.shape);
-    POSENC_RETURN_IF_ERROR(input_.Blame(reshaped.status()));
+    POSENC_RETURN_IF_ERROR(input_.WithFileName(reshaped.status()));
     tensor.source = *std::move(reshaped);
   }
   return tensor;

@@ -2,8 +2,9 @@
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
 #include "core/formats/io/file.h"
-#include "core/formats/json/json_text.h"
+#include "core/formats/io/text_decoder.h"
 
 namespace posenc {
 
@@ -21,8 +22,9 @@ absl::StatusOr<WatchedFiles::Contents> WatchedFiles::Read() const {
   Contents contents;
   for (const std::string& path : paths_) {
     POSENC_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, kMiB));
-    // What is not text goes on as it is, to fail with a better error.
-    contents.push_back(DecodeJsonText(bytes).value_or(bytes));
+    const absl::StatusOr<std::string> text = DecodeText(bytes);
+    POSENC_RETURN_IF_ERROR(WithPrefix(Quote(path) + ": ", text.status()));
+    contents.push_back(*text);
   }
   return contents;
 }

@@ -6,10 +6,11 @@
 DEV_CACHE=${POSENC_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/posenc-dev}
 
 LIBRARY_PACKAGES=(
-  libabsl-dev libcli11-dev libcpp-httplib-dev libgmock-dev libgrpc++-dev
-  libgtest-dev libhwy-dev libmpfr-dev libpng-dev libprotobuf-dev
+  libabsl-dev libboost-dev libcli11-dev libcpp-httplib-dev libgmock-dev
+  libgrpc++-dev libgtest-dev libhwy-dev libmpfr-dev libpng-dev libprotobuf-dev
   librapidcheck-dev libspdlog-dev libssl-dev libxxhash-dev libzip-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
+  rapidjson-dev
 )
 BUILD_PACKAGES=(
   cmake g++ ninja-build openssl pkg-config python3 python3-grpcio python3-numpy

@@ -73,11 +73,11 @@ bool IsWhole(const PrintedNumber& number) {
          number.value == std::trunc(number.value);
 }
 
-// A line of the sample, in cells.
+// A line of the sample, split into cells.
 struct Row {
   Row(const SampleLine& source, char separator)
       : line(source.number), is_comment(source.is_comment) {
-    SplitCells(source.text, separator, cells);
+    cells = SplitCells(source.text, separator, unquoted);
     cell_count = std::ssize(cells);
     cells.resize(FilledWidth(cells));
     for (const absl::string_view cell : cells) {
@@ -86,9 +86,12 @@ struct Row {
       if (!number) continue;
       ++numbers;
       reals += !number->is_integer;
-      has_marked_whole |= number->decimal_mark != 0 && IsWhole(*number);
+      has_whole_real |= number->decimal_mark != 0 && IsWhole(*number);
     }
   }
+
+  Row(Row&&) = default;  // A copy's cells would point into the original.
+  Row& operator=(Row&&) = default;
 
   int64_t width() const { return std::ssize(cells); }
   absl::string_view Cell(int64_t i) const {
@@ -97,23 +100,25 @@ struct Row {
 
   int64_t line;
   bool is_comment;
+  std::vector<std::string> unquoted;
   std::vector<absl::string_view> cells;  // Up to the last that is filled.
   int64_t cell_count = 0;                // With the empty ones after it.
   int64_t words = 0;
   int64_t numbers = 0;
-  int64_t reals = 0;              // Numbers not printed as integers.
-  bool has_marked_whole = false;  // Like 1.0.
+  int64_t reals = 0;            // Numbers not printed as integers.
+  bool has_whole_real = false;  // Like 1.0.
 };
 
 using Rows = absl::Span<const Row>;
 
 // Whether the line can only be one number with a decimal comma, like 0,05.
-bool IsLoneDecimal(const Row& row) {
+bool IsOneNumberWithComma(const Row& row) {
   return row.width() == 2 && row.numbers == 2 && row.cells[1].size() > 1 &&
          row.cells[1][0] == '0' && absl::ascii_isdigit(row.cells[1][1]);
 }
 
-// The separator that finds the most numbers. Of equals, the least ambiguous.
+// The separator that finds the most numbers. A tie goes to the least
+// ambiguous one.
 char ChooseSeparator(const Sample& sample) {
   char best = ',';
   int64_t most = 0;
@@ -124,7 +129,7 @@ char ChooseSeparator(const Sample& sample) {
       if (line.is_comment) continue;
       const Row row(line, separator);
       if (row.numbers >= row.words) count += row.numbers;
-      is_decimal_mark |= separator == ',' && IsLoneDecimal(row);
+      is_decimal_mark |= separator == ',' && IsOneNumberWithComma(row);
     }
     if (count > most && !(is_decimal_mark && 2 * most >= count)) {
       best = separator;
@@ -150,16 +155,16 @@ const Row* TypicalRow(Rows rows) {
   return typical;
 }
 
-// A row of values with a slip in it must be refused, not skipped as a title.
+// A row of values with a typo in it must be refused, not skipped as a title.
 bool HoldsValues(const Row& row, int64_t typical_width) {
   return !row.is_comment && (row.numbers > row.words ||
                              (row.width() == typical_width &&
                               (row.numbers == row.words || row.reals > 0)));
 }
 
-// The first of `cells`, if they are whole numbers that go up by one. It is not
-// `is_integer` unless all are.
-std::optional<PrintedNumber> StartOfCount(
+// The first of `cells`, if they are whole numbers that go up by one. Its
+// `is_integer` is set only if all of them are printed as integers.
+std::optional<PrintedNumber> StartOfSequence(
     absl::Span<const absl::string_view> cells) {
   std::optional<PrintedNumber> start;
   for (size_t i = 0; i < cells.size(); ++i) {
@@ -189,16 +194,16 @@ bool IsMostlyWords(const std::vector<absl::string_view>& cells) {
 // Whether most filled cells are labels, such as "cat" or "##ing". Numbers that
 // are badly printed, such as "0.5]" or "tensor(0.5)", are not.
 bool IsTextColumn(Rows rows, int64_t column) {
-  int64_t lead = 0;
+  int64_t majority = 0;
   for (const absl::string_view cell : Column(rows, column)) {
     if (cell.empty()) continue;
     const bool is_label =
         !ParseNumber(cell) &&
         (std::none_of(cell.begin(), cell.end(), absl::ascii_isdigit) ||
          (absl::ascii_isalpha(cell.front()) && !absl::StrContains(cell, '(')));
-    lead += is_label ? 1 : -1;
+    majority += is_label ? 1 : -1;
   }
-  return lead > 0;
+  return majority > 0;
 }
 
 // Like "input_ids" or "Token id", and unlike "n/a", "None" or "about 5".
@@ -223,13 +228,14 @@ bool AreRisingIntegers(absl::Span<const absl::string_view> cells) {
 
 // Whether most numbers are reals, leaving out `skipped` integers in each row.
 bool IsMostlyReals(Rows rows, int64_t skipped = 0) {
-  int64_t lead = 0;
-  for (const Row& row : rows) lead += 2 * row.reals - (row.numbers - skipped);
-  return lead > 0;
+  int64_t majority = 0;
+  for (const Row& row : rows)
+    majority += 2 * row.reals - (row.numbers - skipped);
+  return majority > 0;
 }
 
-// Whether `header` names all columns but a first that is plainly an index, as
-// R's write.table has it.
+// Whether `header` names all columns but a first that is clearly an index. R's
+// write.table saves such files.
 bool LacksIndexName(const Row& header, Rows rows) {
   const Row* const typical = TypicalRow(rows);
   if (header.is_comment || header.width() < 2 || typical == nullptr ||
@@ -237,7 +243,7 @@ bool LacksIndexName(const Row& header, Rows rows) {
     return false;
   }
   const std::vector<absl::string_view> first = Column(rows, 0);
-  const std::optional<PrintedNumber> start = StartOfCount(first);
+  const std::optional<PrintedNumber> start = StartOfSequence(first);
   return IsMostlyWords(first) || (start && start->is_integer &&
                                   (start->value == 0 || start->value == 1));
 }
@@ -271,7 +277,7 @@ class LayoutFinder {
       if (column > first && HasIndexName(column)) continue;
       if (!SkipsAsText(column)) layout_.value_columns.push_back(column);
     }
-    // Parsing it then says what is wrong.
+    // With no column of numbers, parsing the first one reports the error.
     if (layout_.value_columns.empty()) layout_.value_columns = {first};
     if (!layout_.has_header && typical->cell_count > layout_.width) {
       NoteEmptyColumn(layout_.width);
@@ -284,7 +290,7 @@ class LayoutFinder {
     const Row& first = rows_.front();
     if (above_ != nullptr && TakeHeader(*above_)) {
       // A comment may have as many cells as the table by chance.
-      const auto start = StartOfCount(first.cells);
+      const auto start = StartOfSequence(first.cells);
       if (!above_->is_comment || rows_.size() < 2 || !start ||
           !start->is_integer || start->value != 0) {
         return;
@@ -318,7 +324,7 @@ class LayoutFinder {
       numbers += ParseNumber(names.back()).has_value();
     }
     const auto counted = absl::MakeConstSpan(names).last(numbers);
-    const auto start = StartOfCount(counted);
+    const auto start = StartOfSequence(counted);
     if (!start) {
       // Some of pandas' columns, such as every second one.
       if (AreRisingIntegers(counted) && IsMostlyReals(rest)) {
@@ -348,11 +354,12 @@ class LayoutFinder {
     if (LacksIndexName(first, rest)) return true;
     if (!NamesEveryColumn(first, rest)) return false;
 
-    // What prints 1.0 would not print a row of values as 0,1. And that is the
-    // first row of a table of width 2, but not its second as well.
+    // A program that prints 1.0 would not print a row of values as 0,1. Also,
+    // 0,1 is the first row of a sinusoidal table of width 2, but never its
+    // second row as well.
     const bool is_header =
         std::any_of(rest.begin(), rest.end(),
-                    [](const Row& row) { return row.has_marked_whole; }) ||
+                    [](const Row& row) { return row.has_whole_real; }) ||
         (IsMostlyReals(rest) &&
          (numbers > 2 || first.cells == rest.front().cells));
     NoteHeaderGuess(first, is_header);
@@ -369,7 +376,7 @@ class LayoutFinder {
     }
   }
 
-  // In a single column, only its look tells a name from a damaged value.
+  // Above a single column, a word may be its name or a damaged value.
   void NoteIfValueAbove() {
     if (above_ == nullptr || above_->is_comment ||
         options_.csv_header == true ||
@@ -381,7 +388,7 @@ class LayoutFinder {
         ", was skipped as a header; if it is a value, write a number there"));
   }
 
-  // It may be a margin or a last separator, or values that pandas had as NaN.
+  // An empty column may be a margin, a trailing separator, or NaNs from pandas.
   void NoteEmptyColumn(int64_t column) {
     layout_.notes.push_back(absl::StrCat("column ", column + 1,
                                          " is empty and was skipped; if values "
@@ -389,7 +396,7 @@ class LayoutFinder {
   }
 
   bool SkipsAsText(int64_t column) {
-    // In a lone row, a word is as likely a slip.
+    // In a file of one row, a word is as likely to be a typo.
     if ((header_ == nullptr && rows_.size() < 2) ||
         (column == 0 && options_.csv_index == false) ||
         !IsTextColumn(rows_, column)) {
@@ -420,7 +427,7 @@ class LayoutFinder {
       }
       return true;
     }
-    return CountIsIndex(cells);
+    return SequenceIsIndex(cells);
   }
 
   absl::string_view NameOf(int64_t column) const {
@@ -437,15 +444,15 @@ class LayoutFinder {
             (lower == "pos" || lower == "position" || lower == "row"));
   }
 
-  bool CountIsIndex(const std::vector<absl::string_view>& cells) {
-    const std::optional<PrintedNumber> start = StartOfCount(cells);
+  bool SequenceIsIndex(const std::vector<absl::string_view>& cells) {
+    const std::optional<PrintedNumber> start = StartOfSequence(cells);
     if (!start || cells.size() < (header_ == nullptr ? 3 : 2) ||
         !(options_.csv_is_list
               ? start->value == 0
               : IsMostlyReals(rows_, start->is_integer ? 1 : 0))) {
       return false;
     }
-    // In a list, the count may be the first coordinate of positions.
+    // In a list, the sequence may be the first coordinate of positions.
     const bool is_index = start->is_integer && !options_.csv_is_list;
     if (is_index) {
       Note("column 1 counts the rows and was skipped as an index",
@@ -498,7 +505,7 @@ absl::StatusOr<CsvLayout> FindCsvLayout(const InputFile& input,
     }
   }
   const Row* const typical = TypicalRow(rows);
-  if (typical == nullptr) return input.Blame(NoNumbers(sample));
+  if (typical == nullptr) return input.WithFileName(NoNumbers(sample));
 
   const int64_t width = typical->width();
   const size_t first =

@@ -3,49 +3,16 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "boost/tokenizer.hpp"
 #include "core/base/status.h"
 #include "core/base/text.h"
 
 namespace posenc {
 namespace {
 
-constexpr absl::string_view kUtf8Mark = "\xEF\xBB\xBF";
-constexpr absl::string_view kUtf16LittleMark = "\xFF\xFE";
-constexpr absl::string_view kUtf16BigMark = "\xFE\xFF";
 constexpr absl::string_view kNoBreakSpace = "\xC2\xA0";
-
-absl::string_view ByteOrderMarkOf(absl::string_view start) {
-  for (const auto mark : {kUtf8Mark, kUtf16LittleMark, kUtf16BigMark}) {
-    if (absl::StartsWith(start, mark)) return mark;
-  }
-  return "";
-}
-
-// Appends `bytes` as UTF-8 if `mark` says that they are UTF-16, and otherwise
-// as they are. Surrogates stay apart, which is harmless: no number has any.
-void AppendDecoded(absl::string_view bytes, absl::string_view mark,
-                   std::string& text) {
-  if (mark != kUtf16LittleMark && mark != kUtf16BigMark) {
-    text.append(bytes.data(), bytes.size());
-    return;
-  }
-  const size_t high = mark == kUtf16LittleMark ? 1 : 0;
-  for (; bytes.size() >= 2; bytes.remove_prefix(2)) {
-    const int unit = static_cast<unsigned char>(bytes[high]) << 8 |
-                     static_cast<unsigned char>(bytes[1 - high]);
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-      continue;
-    }
-    if (unit >= 0x800) text += static_cast<char>(0xE0 | unit >> 12);
-    text += static_cast<char>((unit < 0x800 ? 0xC0 : 0x80) | (unit >> 6 & 63));
-    text += static_cast<char>(0x80 | (unit & 63));
-  }
-}
-
-bool IsSpace(char c) { return c == ' ' || c == '\t'; }
 
 absl::string_view Trim(absl::string_view text) {
   do {
@@ -55,33 +22,7 @@ absl::string_view Trim(absl::string_view text) {
   return text;
 }
 
-// Where the cell at the start of `text` ends. Separators within quotes belong
-// to it, and a doubled quote just closes and opens them again.
-size_t CellEnd(absl::string_view text, char separator) {
-  bool may_quote = true;  // Only the start of a cell may.
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"' && may_quote) {
-      quoted = !quoted;
-    } else if (!quoted) {
-      if (c == separator || (separator == ' ' && c == '\t')) return i;
-      may_quote = may_quote && c == ' ';
-    }
-  }
-  return text.size();
-}
-
 }  // namespace
-
-bool IsText(absl::string_view start) {
-  const absl::string_view mark = ByteOrderMarkOf(start);
-  std::string text;
-  AppendDecoded(start.substr(mark.size()), mark, text);
-  return std::none_of(text.begin(), text.end(), [](char c) {
-    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c) && c != '\x1A';
-  });
-}
 
 absl::StatusOr<std::optional<absl::string_view>> LineReader::Next() {
   for (size_t length = 0;;) {
@@ -103,23 +44,29 @@ absl::StatusOr<std::optional<absl::string_view>> LineReader::Next() {
       after_cr_ = length < rest.size() && rest[length] == '\r';
       consumed_ += std::min(length + 1, rest.size());
       ++number_;
-      // Joining files leaves a mark on later lines, and DOS's `copy` a Ctrl-Z.
+      // Joined files have a byte-order mark on later lines too, and DOS's
+      // `copy` adds a Ctrl-Z.
       return absl::StripSuffix(
-          absl::StripPrefix(rest.substr(0, length), kUtf8Mark), "\x1A");
+          absl::StripPrefix(rest.substr(0, length), kUtf8ByteOrderMark),
+          "\x1A");
     }
     POSENC_RETURN_IF_ERROR(Fill());
   }
 }
 
 absl::Status LineReader::Fill() {
-  constexpr int64_t kBlockBytes = 64 * kKiB;  // Even, for UTF-16.
+  constexpr int64_t kBlockBytes = 64 * kKiB;
   std::string block(std::min(kBlockBytes, size_ - offset_), '\0');
   POSENC_RETURN_IF_ERROR(file_.ReadAt(offset_, AsMutableBytes(block)));
-  if (offset_ == 0) byte_order_mark_ = std::string{ByteOrderMarkOf(block)};
-  offset_ += block.size();
+  if (!decoder_) decoder_.emplace(block);
   buffer_.erase(0, consumed_);
   consumed_ = 0;
-  AppendDecoded(block, byte_order_mark_, buffer_);
+  // A character that the block cuts off is read again with the next block.
+  const size_t used = decoder_->Append(block, buffer_);
+  if (used == 0) {
+    return WithPrefix(file_.name() + ": ", decoder_->InvalidAt(offset_));
+  }
+  offset_ += used;
   return absl::OkStatus();
 }
 
@@ -140,23 +87,30 @@ std::optional<absl::string_view> CommentOf(absl::string_view line) {
   return line;
 }
 
-void SplitCells(absl::string_view line, char separator,
-                std::vector<absl::string_view>& cells) {
-  cells.clear();
-  while (true) {
-    if (separator == ' ') {
-      while (!line.empty() && IsSpace(line.front())) line.remove_prefix(1);
-      if (line.empty()) return;
-    }
-    const size_t end = CellEnd(line, separator);
-    absl::string_view cell = Trim(line.substr(0, end));
-    if (cell.size() >= 2 && cell.front() == '"' && cell.back() == '"') {
-      cell = Trim(cell.substr(1, cell.size() - 2));
-    }
-    cells.push_back(cell);
-    if (end == line.size()) return;
-    line.remove_prefix(end + 1);
+std::vector<absl::string_view> SplitCells(absl::string_view line,
+                                          char separator,
+                                          std::vector<std::string>& unquoted) {
+  std::vector<absl::string_view> cells;
+  // Boost copies each cell, so it gets only lines with quoted cells. A quote
+  // with no partner is part of a label, such as 5".
+  const int64_t quotes = std::count(line.begin(), line.end(), '"');
+  if (quotes > 0 && quotes % 2 == 0) {
+    using Syntax = boost::escaped_list_separator<char>;
+    const Syntax syntax(/*e=*/"",
+                        separator == ' ' ? " \t" : std::string{separator},
+                        /*q=*/"\"");
+    const boost::tokenizer<Syntax, absl::string_view::const_iterator> tokens(
+        line, syntax);
+    unquoted.assign(tokens.begin(), tokens.end());
+    cells.assign(unquoted.begin(), unquoted.end());
+  } else if (separator == ' ') {
+    cells = absl::StrSplit(line, absl::ByAnyChar(" \t"));
+  } else {
+    cells = absl::StrSplit(line, separator);
   }
+  if (separator == ' ') std::erase(cells, "");
+  std::transform(cells.begin(), cells.end(), cells.begin(), Trim);
+  return cells;
 }
 
 int64_t FilledWidth(const std::vector<absl::string_view>& cells) {

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <limits>
+#include <string>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace posenc {
@@ -14,97 +17,81 @@ namespace {
 
 // "%f" prints 316 characters for the largest float64.
 constexpr size_t kMaxNumberBytes = 400;
+constexpr int kMaxExponent = 9999;
 
-// Removes a sign, and returns whether it was a minus.
-bool ConsumeSign(absl::string_view& text) {
-  if (absl::ConsumePrefix(&text, "+")) return false;
-  return absl::ConsumePrefix(&text, "-") ||
-         absl::ConsumePrefix(&text, "\u2212") ||
-         absl::ConsumePrefix(&text, "\u2013");
-}
-
-absl::string_view ConsumeDigits(absl::string_view& text) {
-  const size_t count = std::find_if(text.begin(), text.end(),
-                                    [](char c) { return c < '0' || c > '9'; }) -
-                       text.begin();
-  const absl::string_view digits = text.substr(0, count);
-  text.remove_prefix(count);
-  return digits;
+// What std::from_chars takes for a decimal comma or Fortran's exponent.
+char ToStandardSyntax(char c) {
+  if (c == ',') return '.';
+  return c == 'E' || c == 'd' || c == 'D' ? 'e' : c;
 }
 
 std::optional<PrintedNumber> ParseWord(absl::string_view text) {
-  using Limits = std::numeric_limits<double>;
-  const auto is = [text](absl::string_view word) {
-    return absl::EqualsIgnoreCase(text, word);
-  };
-  if (is("nan") || is("na") || is("nan(ind)")) return {{Limits::quiet_NaN()}};
-  if (is("inf") || is("infinity") || is("\u221E")) {
-    return {{Limits::infinity()}};
+  if (absl::EqualsIgnoreCase(text, "na")) {
+    return {{std::numeric_limits<double>::quiet_NaN()}};
   }
-  if (is("true")) return {{1}};
-  if (is("false")) return {{0}};
+  if (absl::EqualsIgnoreCase(text, "true")) return {{1}};
+  if (absl::EqualsIgnoreCase(text, "false")) return {{0}};
   return std::nullopt;
 }
 
-// The value of `text`, which is empty or like "e-05".
-std::optional<int> ParseExponent(absl::string_view text) {
-  if (text.empty()) return 0;
-  if (!absl::StrContains("eEdD", text.front())) return std::nullopt;
-  text.remove_prefix(1);
-  const bool negative = ConsumeSign(text);
-  const absl::string_view digits = ConsumeDigits(text);
-  if (digits.empty() || digits.size() > 4 || !text.empty()) return std::nullopt;
-  int exponent = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), exponent);
-  return negative ? -exponent : exponent;
+// Sets `digits` and `trailing_zeros` from a significand such as "0.01230".
+void CountDigits(absl::string_view significand, PrintedNumber& number) {
+  for (const char c : significand) {
+    if (c == '.' || (c == '0' && number.digits == 0)) continue;
+    ++number.digits;
+    number.trailing_zeros = c == '0' ? number.trailing_zeros + 1 : 0;
+  }
 }
 
-std::optional<PrintedNumber> ParseMagnitude(absl::string_view text) {
+std::optional<PrintedNumber> ParseUnsigned(absl::string_view text) {
+  if (text.empty() || text.front() == '-') return std::nullopt;
+  std::array<char, kMaxNumberBytes> buffer;
+  std::transform(text.begin(), text.end(), buffer.begin(), ToStandardSyntax);
+  const absl::string_view standard(buffer.data(), text.size());
   PrintedNumber number;
-  const absl::string_view whole = ConsumeDigits(text);
-  if (!text.empty() && (text.front() == '.' || text.front() == ',')) {
-    number.decimal_mark = text.front();
-    text.remove_prefix(1);
-  } else if (whole.empty()) {
-    return ParseWord(text);
-  }
-  const absl::string_view fraction = ConsumeDigits(text);
-  const std::optional<int> exponent = ParseExponent(text);
-  // NumPy prints "1.", but a comma at either end is a separator gone astray.
-  const bool complete = number.decimal_mark == ','
-                            ? !whole.empty() && !fraction.empty()
-                            : !whole.empty() || !fraction.empty();
-  if (!exponent || !complete) return std::nullopt;
-  number.is_integer = number.decimal_mark == 0 && text.empty();
-  number.may_be_grouped = fraction.size() == 3 && text.empty() &&
-                          !whole.empty() && whole.size() <= 3 &&
-                          whole.front() != '0';
-  number.last_place = *exponent - static_cast<int>(fraction.size());
+  const auto [end, error] =
+      std::from_chars(buffer.data(), buffer.data() + text.size(), number.value);
+  if (end != buffer.data() + text.size()) return ParseWord(text);
+  if (!std::isfinite(number.value)) return number;
 
-  // The same number as "1230e-5".
-  std::array<char, kMaxNumberBytes + 8> plain;
-  char* end = std::copy(whole.begin(), whole.end(), plain.data());
-  end = std::copy(fraction.begin(), fraction.end(), end);
-  char* const first =
-      std::find_if(plain.data(), end, [](char c) { return c != '0'; });
-  if (first == end) return number;
-  number.digits = static_cast<int>(end - first);
-  while (end[-1 - number.trailing_zeros] == '0') ++number.trailing_zeros;
-  *end++ = 'e';
-  end = std::to_chars(end, plain.data() + plain.size(), number.last_place).ptr;
-  if (std::from_chars(first, end, number.value).ec == std::errc()) {
-    return number;
+  const absl::string_view significand = standard.substr(0, standard.find('e'));
+  const bool has_exponent = significand.size() < text.size();
+  int exponent = 0;
+  if (has_exponent &&
+      (!absl::SimpleAtoi(text.substr(significand.size() + 1), &exponent) ||
+       exponent < -kMaxExponent || exponent > kMaxExponent)) {
+    return std::nullopt;
   }
-  if (number.last_place + number.digits > 0) return std::nullopt;
-  return PrintedNumber{.decimal_mark = number.decimal_mark};  // An underflow.
+  int decimals = 0;
+  if (const size_t mark = significand.find('.'); mark != significand.npos) {
+    decimals = significand.size() - mark - 1;
+    // NumPy prints "1.", but a comma at either end is a misplaced separator.
+    if (text[mark] == ',' && (mark == 0 || decimals == 0)) return std::nullopt;
+    number.decimal_mark = text[mark];
+    number.may_be_grouped = decimals == 3 && !has_exponent && mark >= 1 &&
+                            mark <= 3 && text.front() != '0';
+  }
+  number.is_integer = number.decimal_mark == 0 && !has_exponent;
+  number.last_place = exponent - decimals;
+  CountDigits(significand, number);
+
+  if (error == std::errc()) return number;
+  if (number.last_place + number.digits > 0) return std::nullopt;  // Overflow.
+  return PrintedNumber{.decimal_mark = number.decimal_mark};
 }
 
 }  // namespace
 
 std::optional<PrintedNumber> ParseNumber(absl::string_view text) {
   if (text.size() > kMaxNumberBytes) return std::nullopt;
-  const bool negative = ConsumeSign(text);
-  std::optional<PrintedNumber> number = ParseMagnitude(text);
+  std::string ascii;
+  if (absl::StrContains(text, '\xE2')) {  // The first byte of all three.
+    text = ascii = absl::StrReplaceAll(
+        text, {{"\u2212", "-"}, {"\u2013", "-"}, {"\u221E", "inf"}});
+  }
+  const bool negative =
+      !absl::ConsumePrefix(&text, "+") && absl::ConsumePrefix(&text, "-");
+  std::optional<PrintedNumber> number = ParseUnsigned(text);
   if (number && negative) number->value = -number->value;
   return number;
 }

@@ -46,17 +46,18 @@ bool IsShortest(const PrintedNumber& number, double step, v1::Dtype dtype) {
          RoundToDtype(dtype, (below + step) * (1 + kNudge)) != rounded;
 }
 
-int DecadeOf(const PrintedNumber& number) {
+int ExponentOf(const PrintedNumber& number) {
   return number.last_place + number.digits - 1;
 }
 
-std::string Counted(int count, absl::string_view noun) {
+std::string Plural(int count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
 
-void PrecisionSurvey::Candidate::Add(const PrintedNumber& number, double step) {
+void PrecisionEstimator::Candidate::Add(const PrintedNumber& number,
+                                        double step) {
   const double size = std::abs(number.value);
   const double distance = std::abs(RoundToDtype(dtype, size) - size);
   if (distance == 0) return;  // Any dtype holds 0.5, so that proves nothing.
@@ -65,23 +66,24 @@ void PrecisionSurvey::Candidate::Add(const PrintedNumber& number, double step) {
   fits = rounding <= step / 2;
   shortest = shortest && IsShortest(number, step, dtype);
   if (dtype == v1::DTYPE_FLOAT32) return;  // It needs no proof.
-  double& most = rounding_by_decade[DecadeOf(number)];
+  double& most = rounding_by_exponent[ExponentOf(number)];
   most = std::max(most, rounding);
   if (evidence >= kEnoughEvidence) return;
   const double spacing = size * Roundoff(dtype);  // At least.
-  if (spacing >= 2 * step && witnesses.insert(size).second) {
+  if (spacing >= 2 * step && values_seen.insert(size).second) {
     evidence += std::log2(spacing / step);
   }
 }
 
-void PrecisionSurvey::Add(const PrintedNumber& number) {
+void PrecisionEstimator::Add(const PrintedNumber& number) {
   if (number.digits == 0) return;
   largest_ = std::max(largest_, std::abs(number.value));
   most_digits_ = std::max(most_digits_, number.digits);
   finest_place_ = std::min(finest_place_, number.last_place);
   coarsest_place_ = std::max(coarsest_place_, number.last_place);
-  const int decade = DecadeOf(number);
-  int& finest = finest_by_decade_.try_emplace(decade, decade).first->second;
+  const int exponent = ExponentOf(number);
+  int& finest =
+      finest_by_exponent_.try_emplace(exponent, exponent).first->second;
   finest = std::min(finest, number.last_place);
 
   if (!candidates_.back().fits) return;  // Then none does.
@@ -91,7 +93,7 @@ void PrecisionSurvey::Add(const PrintedNumber& number) {
   }
 }
 
-v1::Dtype PrecisionSurvey::SavedDtype() const {
+v1::Dtype PrecisionEstimator::SavedDtype() const {
   if (!candidates_.back().fits) return v1::DTYPE_FLOAT64;
   for (const Candidate& candidate : candidates_) {
     if (IsProven(candidate)) return candidate.dtype;
@@ -99,21 +101,21 @@ v1::Dtype PrecisionSurvey::SavedDtype() const {
   return v1::DTYPE_FLOAT32;
 }
 
-bool PrecisionSurvey::IsProven(const Candidate& candidate) const {
+bool PrecisionEstimator::IsProven(const Candidate& candidate) const {
   if (!candidate.fits || candidate.evidence < kEnoughEvidence) return false;
   if (candidate.shortest) return true;
   // A short number among long ones stands for itself with zeros after it.
   const PrintedPrecision digits = PrecisionOfDigits();
   return std::all_of(
-      candidate.rounding_by_decade.begin(), candidate.rounding_by_decade.end(),
-      [&](const auto& entry) {
-        const auto& [decade, rounding] = entry;
+      candidate.rounding_by_exponent.begin(),
+      candidate.rounding_by_exponent.end(), [&](const auto& entry) {
+        const auto& [exponent, rounding] = entry;
         return rounding <=
-               digits.absolute + digits.relative * std::pow(10.0, decade);
+               digits.absolute + digits.relative * std::pow(10.0, exponent);
       });
 }
 
-PrintedPrecision PrecisionSurvey::PrecisionAs(v1::Dtype dtype) const {
+PrintedPrecision PrecisionEstimator::PrecisionAs(v1::Dtype dtype) const {
   const Candidate& float32 = candidates_.back();
   if (float32.exact) return {.description = "exact values"};
   PrintedPrecision precision = PrecisionOfDigits();
@@ -149,29 +151,29 @@ PrintedPrecision PrecisionSurvey::PrecisionAs(v1::Dtype dtype) const {
 }
 
 // Zeros at the end may have been left out, so the longest numbers decide.
-PrintedPrecision PrecisionSurvey::PrecisionOfDigits() const {
-  int top = 0;  // The highest decade that shows the most digits.
-  int decades_at_finest = 0;
-  for (const auto& [decade, finest] : finest_by_decade_) {
-    if (decade - finest + 1 == most_digits_) top = decade;
-    decades_at_finest += finest == finest_place_;
+PrintedPrecision PrecisionEstimator::PrecisionOfDigits() const {
+  int top = 0;  // The highest exponent that shows the most digits.
+  int exponents_at_finest = 0;
+  for (const auto& [exponent, finest] : finest_by_exponent_) {
+    if (exponent - finest + 1 == most_digits_) top = exponent;
+    exponents_at_finest += finest == finest_place_;
   }
-  const int top_place = finest_by_decade_.at(top);
+  const int top_place = finest_by_exponent_.at(top);
 
   // With fixed decimals, smaller numbers end where the large ones do.
   if (top_place == finest_place_ && finest_place_ < 0 &&
-      (decades_at_finest > 1 || finest_place_ == coarsest_place_)) {
+      (exponents_at_finest > 1 || finest_place_ == coarsest_place_)) {
     return {.absolute = HalfUnit(finest_place_),
             .decimal_places = -finest_place_,
-            .description = Counted(-finest_place_, "decimal")};
+            .description = Plural(-finest_place_, "decimal")};
   }
   PrintedPrecision precision = {
       .relative = HalfUnit(1 - most_digits_),
       .significant_digits = most_digits_,
-      .description = Counted(most_digits_, "significant digit")};
+      .description = Plural(most_digits_, "significant digit")};
   // A spreadsheet fits a column's width, so it gives small numbers fewer.
-  for (const auto& [decade, finest] : finest_by_decade_) {
-    if (decade < top && decade - finest + 1 < most_digits_) {
+  for (const auto& [exponent, finest] : finest_by_exponent_) {
+    if (exponent < top && exponent - finest + 1 < most_digits_) {
       const int places = -std::min({finest, top_place, 0});
       precision.decimal_places =
           std::min(precision.decimal_places.value_or(places), places);

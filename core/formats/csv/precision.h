@@ -1,4 +1,6 @@
-// Works out from a CSV's numbers what was saved, and how finely it was printed.
+// Estimates from a CSV's numbers which dtype was saved, and how many digits
+// were printed. An "exponent" is the power of ten of a number's first digit,
+// and a "place" is that of its last digit.
 
 #ifndef POSENC_CORE_FORMATS_CSV_PRECISION_H_
 #define POSENC_CORE_FORMATS_CSV_PRECISION_H_
@@ -13,7 +15,7 @@
 
 namespace posenc {
 
-class PrecisionSurvey {
+class PrecisionEstimator {
  public:
   void Add(const PrintedNumber& number);
 
@@ -33,18 +35,18 @@ class PrecisionSurvey {
     bool exact = true;     // And none needed rounding.
     bool shortest = true;  // Or none has a digit to spare.
 
-    // For the place of a first digit, the most that one was rounded by.
-    std::map<int, double> rounding_by_decade;
+    // The largest rounding error among the numbers of each exponent.
+    std::map<int, double> rounding_by_exponent;
 
-    // Against a fit by chance, in bits, from the distinct `witnesses`.
+    // The chance that `values_seen` all fit by accident is 2^-evidence.
     double evidence = 0;
-    std::set<double> witnesses;
+    std::set<double> values_seen;
   };
 
   // Whether the numbers are those of a 16-bit candidate, all printed one way.
   bool IsProven(const Candidate& candidate) const;
 
-  // Of the text alone.
+  // The precision that the printed digits show, whatever the dtype.
   PrintedPrecision PrecisionOfDigits() const;
 
   std::array<Candidate, 3> candidates_ = {
@@ -54,8 +56,8 @@ class PrecisionSurvey {
   int finest_place_ = std::numeric_limits<int>::max();
   int coarsest_place_ = std::numeric_limits<int>::min();
 
-  // For the place of a first digit, the finest place of a last digit.
-  std::map<int, int> finest_by_decade_;
+  // The finest place among the numbers of each exponent.
+  std::map<int, int> finest_by_exponent_;
 };
 
 }  // namespace posenc

@@ -19,7 +19,8 @@ namespace {
 
 constexpr size_t kValuesAtOnce = 8192;
 
-// Gives a file of doubles as the dtype of `info`, rounded by way of `via`.
+// Reads a file of doubles, rounds each to `via`, and converts it to the dtype
+// of `info`.
 class ParsedSource : public TensorSource {
  public:
   ParsedSource(File doubles, v1::TensorInfo info, v1::Dtype via)
@@ -60,7 +61,7 @@ bool FitsInteger(v1::Dtype dtype, absl::string_view cell, double value) {
           (spelled == kMaxPosition || spelled == -kMaxPosition));
 }
 
-absl::string_view MendOfCell(absl::string_view cell) {
+absl::string_view AdviceForCell(absl::string_view cell) {
   if (absl::StartsWith(cell, "tensor(") || absl::StartsWith(cell, "np.")) {
     return "save plain numbers, as with numpy.savetxt";
   }
@@ -92,18 +93,18 @@ class CsvParser {
                                 lines_.number() > layout_.width_line &&
                                 IsBlankLine(*line);
       if (lines_.number() < layout_.first_line && !is_empty_row) continue;
-      POSENC_RETURN_IF_ERROR(input_.Blame(ParseLine(*line)));
+      POSENC_RETURN_IF_ERROR(input_.WithFileName(ParseLine(*line)));
       if (pending_.size() >= kValuesAtOnce) POSENC_RETURN_IF_ERROR(Flush());
     }
     POSENC_RETURN_IF_ERROR(Flush());
-    POSENC_RETURN_IF_ERROR(input_.Blame(CheckMarkIsDecimal()));
+    POSENC_RETURN_IF_ERROR(input_.WithFileName(CheckNoThousandsSeparator()));
     return Finish();
   }
 
  private:
   absl::Status ParseLine(absl::string_view line) {
     if (CommentOf(line)) return absl::OkStatus();
-    SplitCells(line, layout_.separator, cells_);
+    cells_ = SplitCells(line, layout_.separator, unquoted_);
     const int64_t filled = FilledWidth(cells_);
     if (filled == 0 || IsBlankLine(line)) {
       // In a single column, a spreadsheet saves an empty cell as an empty line.
@@ -116,7 +117,7 @@ class CsvParser {
     // Under a header, pandas leaves a NaN's cell empty.
     const int64_t present = layout_.has_header ? std::ssize(cells_) : filled;
     if (filled > layout_.width || present < layout_.width) {
-      return Ragged(filled);
+      return WrongCellCount(filled);
     }
     for (const int64_t column : layout_.value_columns) {
       POSENC_RETURN_IF_ERROR(ParseCell(column));
@@ -131,18 +132,18 @@ class CsvParser {
     std::optional<PrintedNumber> number = ParseNumber(cell);
     if (cell.empty()) {
       if (!layout_.has_header) {
-        return InvalidArgument(Place(column),
+        return InvalidArgument(Location(column),
                                " is empty; write a number or nan there");
       }
-      if (empty_cells_++ == 0) first_empty_cell_ = Place(column);
+      if (empty_cells_++ == 0) first_empty_cell_ = Location(column);
       number = {std::numeric_limits<double>::quiet_NaN()};
     }
     if (!number) {
-      return InvalidArgument(Place(column), ": ", Quote(cell),
-                             " is not a number; ", MendOfCell(cell));
+      return InvalidArgument(Location(column), ": ", Quote(cell),
+                             " is not a number; ", AdviceForCell(cell));
     }
     if (number->decimal_mark != 0) {
-      POSENC_RETURN_IF_ERROR(CheckMark(column, *number));
+      POSENC_RETURN_IF_ERROR(CheckDecimalMark(column, *number));
     }
     has_integer_ |= number->is_integer && number->value != 0;
 
@@ -153,30 +154,31 @@ class CsvParser {
                         (options_.csv_is_list && number->is_integer &&
                          !FitsInteger(v1::DTYPE_INT64, cell, number->value)))) {
       return InvalidArgument(
-          Place(column), ": ", Quote(cell), " is not a whole number within ",
+          Location(column), ": ", Quote(cell), " is not a whole number within ",
           options_.dtype == v1::DTYPE_INT32 ? "int32" : "2^53",
-          "; mend it, or save the values as .npy");
+          "; correct it, or save the values as .npy");
     }
-    survey_.Add(*number);
+    precision_.Add(*number);
     pending_.push_back(number->value);
     return absl::OkStatus();
   }
 
-  absl::Status CheckMark(int64_t column, const PrintedNumber& number) {
+  absl::Status CheckDecimalMark(int64_t column, const PrintedNumber& number) {
     if (mark_ == 0) {
       mark_ = number.decimal_mark;
-      first_marked_ = absl::StrCat(Place(column), ": ", Quote(cells_[column]));
+      first_marked_ =
+          absl::StrCat(Location(column), ": ", Quote(cells_[column]));
     }
     marks_may_group_ = marks_may_group_ && number.may_be_grouped;
     if (number.decimal_mark == mark_) return absl::OkStatus();
-    return InvalidArgument(Place(column), ": ", Quote(cells_[column]),
-                           " has another decimal mark than ", first_marked_,
+    return InvalidArgument(Location(column), ": ", Quote(cells_[column]),
+                           " has a different decimal mark from ", first_marked_,
                            "; use one mark, and no thousands separators");
   }
 
-  // Beside 464, 1,234 may be a thousand and more. So may 1.234, where columns
-  // are divided by semicolons because the comma is the decimal mark.
-  absl::Status CheckMarkIsDecimal() const {
+  // In a file that also has integers, 1,234 may mean 1234. So may 1.234 if the
+  // separator is a semicolon, which suggests that commas are decimal marks.
+  absl::Status CheckNoThousandsSeparator() const {
     const bool may_group =
         mark_ == ',' || (mark_ == '.' && layout_.separator == ';');
     if (!may_group || !marks_may_group_ || !has_integer_) {
@@ -188,20 +190,20 @@ class CsvParser {
         "thousands separators, or with more decimals");
   }
 
-  absl::Status Ragged(int64_t filled) const {
+  absl::Status WrongCellCount(int64_t filled) const {
     const bool is_short = filled < layout_.width;
     return InvalidArgument(
-        Place(is_short ? filled : layout_.width),
+        Location(is_short ? filled : layout_.width),
         is_short ? " is missing" : " is one too many", ": the line has ",
         filled, filled == 1 ? " cell" : " cells", ", but line ",
         layout_.width_line, " has ", layout_.width,
-        "; give every row the same number",
+        "; give every row the same number of cells",
         layout_.separator == ',' && !is_short
             ? ", and with decimal commas put semicolons between them"
             : "");
   }
 
-  std::string Place(int64_t column) const {
+  std::string Location(int64_t column) const {
     return absl::StrCat("line ", lines_.number(), ", column ", column + 1);
   }
 
@@ -223,12 +225,12 @@ class CsvParser {
     if (dtype == v1::DTYPE_UNSPECIFIED && options_.csv_is_list) {
       dtype = via = all_whole_ ? v1::DTYPE_INT64 : v1::DTYPE_FLOAT64;
     } else if (dtype == v1::DTYPE_UNSPECIFIED) {
-      via = survey_.SavedDtype();
+      via = precision_.SavedDtype();
       dtype = DtypeSize(via) == 2 ? v1::DTYPE_FLOAT32 : via;
     }
     return {.source = std::make_unique<ParsedSource>(
                 std::move(doubles_), MakeTensorInfo(dtype, shape), via),
-            .precision = survey_.PrecisionAs(via),
+            .precision = precision_.PrecisionAs(via),
             .notes = Notes()};
   }
 
@@ -262,15 +264,16 @@ class CsvParser {
   File doubles_;
   LineReader lines_;
   std::vector<absl::string_view> cells_;  // Of the current line.
+  std::vector<std::string> unquoted_;
 
   std::vector<double> pending_;
   int64_t written_ = 0;  // Bytes of `doubles_`.
   int64_t rows_ = 0;
-  PrecisionSurvey survey_;
+  PrecisionEstimator precision_;
   bool all_whole_ = true;
 
   char mark_ = 0;
-  std::string first_marked_;  // Its place and its text.
+  std::string first_marked_;  // Its location and its text.
   bool marks_may_group_ = true;
   bool has_integer_ = false;
 

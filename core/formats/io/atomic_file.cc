@@ -23,17 +23,18 @@ namespace {
 
 using ExistingFile = std::optional<struct stat>;
 
-// What a file written to `path` would replace. Fails if that must stay.
+// The file that writing to `path` would replace. Fails if it may not be
+// replaced.
 absl::StatusOr<ExistingFile> FindReplaced(int directory,
                                           const std::string& path,
                                           absl::string_view name) {
-  struct stat facts;
-  if (fstatat(directory, path.c_str(), &facts, 0) != 0) {
+  struct stat info;
+  if (fstatat(directory, path.c_str(), &info, 0) != 0) {
     if (errno == ENOENT && !path.empty()) return ExistingFile();
     return FileError(errno, "write", name);
   }
-  if (S_ISDIR(facts.st_mode)) return FileError(EISDIR, "write", name);
-  if (!S_ISREG(facts.st_mode)) {
+  if (S_ISDIR(info.st_mode)) return FileError(EISDIR, "write", name);
+  if (!S_ISREG(info.st_mode)) {
     return InvalidArgument("cannot write ", name,
                            ": it is a device, pipe or socket; name a file");
   }
@@ -41,7 +42,7 @@ absl::StatusOr<ExistingFile> FindReplaced(int directory,
   if (faccessat(directory, path.c_str(), W_OK, AT_EACCESS) != 0) {
     return FileError(errno, "write", name);
   }
-  return ExistingFile(facts);
+  return ExistingFile(info);
 }
 
 // Unlike canonical(), this also follows a link to a file not yet written.
@@ -83,7 +84,7 @@ bool Link(const File& unnamed, const File& directory, const std::string& name) {
                 directory.descriptor(), name.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
-// Goes as far as this user and this file system allow.
+// Copies as much as the user and the file system permit.
 void CopyOwnerAndMode(const struct stat& from, const File& to) {
   if (fchown(to.descriptor(), from.st_uid, from.st_gid) != 0) {
     std::ignore = fchown(to.descriptor(), -1, from.st_gid);
@@ -91,8 +92,9 @@ void CopyOwnerAndMode(const struct stat& from, const File& to) {
   fchmod(to.descriptor(), from.st_mode & ACCESSPERMS);
 }
 
-// Makes a new name outlast a power cut. A failure is not reported: the file is
-// in place by now, and some directories cannot be opened or flushed.
+// Makes a new directory entry survive a power cut. A failure is not reported:
+// the file is in place by now, and some directories cannot be opened or
+// flushed.
 void FlushDirectory(const File& directory) {
   const File readable(openat(directory.descriptor(), ".", O_RDONLY | O_CLOEXEC),
                       directory.name());

@@ -18,7 +18,7 @@
 namespace posenc {
 namespace {
 
-// What a pipe holds.
+// The capacity of a pipe.
 constexpr int64_t kPieceBytes = 64 * kKiB;
 
 constexpr int64_t kMaxScratchInMemory = 32 * kMiB;
@@ -30,8 +30,8 @@ absl::Status TooLarge(const std::string& name, int64_t max_bytes) {
 }
 
 bool HasType(int descriptor, mode_t type) {
-  struct stat facts;
-  return fstat(descriptor, &facts) == 0 && (facts.st_mode & S_IFMT) == type;
+  struct stat info;
+  return fstat(descriptor, &info) == 0 && (info.st_mode & S_IFMT) == type;
 }
 
 }  // namespace
@@ -82,9 +82,9 @@ File::~File() {
 }
 
 absl::StatusOr<int64_t> File::Size() const {
-  struct stat facts;
-  if (fstat(descriptor_, &facts) != 0) return FileError(errno, "read", name_);
-  return facts.st_size;
+  struct stat info;
+  if (fstat(descriptor_, &info) != 0) return FileError(errno, "read", name_);
+  return info.st_size;
 }
 
 absl::StatusOr<int64_t> File::Read(MutableByteSpan out) {

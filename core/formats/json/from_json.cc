@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/base/status.h"
-#include "core/formats/json/json_text.h"
+#include "core/formats/io/text_decoder.h"
 #include "core/formats/json/parse.h"
 #include "google/protobuf/util/json_util.h"
 
@@ -15,7 +15,7 @@ absl::Status FromJson(absl::string_view bytes,
                       google::protobuf::Message& message) {
   // Protobuf's parser does not say on which line the syntax is broken.
   POSENC_RETURN_IF_ERROR(ParseJson(bytes).status());
-  POSENC_ASSIGN_OR_RETURN(const std::string text, DecodeJsonText(bytes));
+  POSENC_ASSIGN_OR_RETURN(const std::string text, DecodeText(bytes));
   const auto status =
       google::protobuf::util::JsonStringToMessage(text, &message);
   if (status.ok()) return absl::OkStatus();

@@ -1,133 +1,62 @@
 #include "core/formats/json/parse.h"
 
-#include <algorithm>
-#include <array>
-#include <limits>
-#include <map>
+#include <cmath>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/json/json_text.h"
+#include "core/formats/io/text_decoder.h"
+#include "rapidjson/error/en.h"
+#include "rapidjson/memorystream.h"
+#include "rapidjson/reader.h"
 
 namespace posenc {
 namespace {
 
 using Json = nlohmann::json;
 
-// The values that JSON cannot spell, by their rank among a text's numbers.
-using NonFiniteNumbers = std::map<int64_t, double>;
-
-// Overwrites each NaN and Infinity in `text` with a zero that is padded to the
-// same length, so that errors keep their columns.
-NonFiniteNumbers ExtractNonFiniteNumbers(std::string& text) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  constexpr std::array<std::pair<absl::string_view, double>, 3> kWords = {
-      {{"NaN", std::numeric_limits<double>::quiet_NaN()},
-       {"Infinity", kInfinity},
-       {"-Infinity", -kInfinity}}};
-
-  NonFiniteNumbers found;
-  int64_t numbers = 0;
-  for (size_t i = 0; i < text.size();) {
-    if (text[i] == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\';
-      ++i;
-      continue;
-    }
-    const size_t end =
-        std::min(text.find_first_of("\"{}[],: \t\r\n", i), text.size());
-    const absl::string_view token = absl::string_view(text).substr(i, end - i);
-    for (const auto& [word, value] : kWords) {
-      if (token != word) continue;
-      found[numbers] = value;
-      std::fill_n(&text[i], word.size(), ' ');
-      text[i] = '0';
-    }
-    numbers += absl::ascii_isdigit(text[i]) || text[i] == '-';
-    i = std::max(end, i + 1);
-  }
-  return found;
-}
-
-// "line 3, column 7" for the character that ends at byte `end`.
-std::string Place(absl::string_view text, size_t end) {
-  int64_t line = 1;
-  int64_t column = 1;
-  for (size_t i = 0; i + 1 < end && i < text.size(); ++i) {
-    if (text[i] == '\n' ||
-        (text[i] == '\r' && !absl::StartsWith(text.substr(i), "\r\n"))) {
-      ++line;
-      column = 1;
-    } else if ((text[i] & 0xC0) != 0x80) {
-      ++column;
-    }
-  }
-  return absl::StrCat("line ", line, ", column ", column);
-}
-
-// Why parsing stopped after `read`: a common slip, or else the library's
-// explanation `what`, without its codes and its echo of the input.
-std::string Reason(absl::string_view read, absl::string_view what) {
-  if (absl::StrContains(what, "invalid literal")) {
-    if (absl::EndsWith(read, "/") || absl::EndsWith(read, "#")) {
-      return "JSON has no comments; remove it";
-    }
-    if (absl::EndsWith(read, "`")) return "a Markdown fence; remove it";
-  }
-  if (absl::StrContains(what, "unexpected") &&
-      (absl::ConsumeSuffix(&read, "}") || absl::ConsumeSuffix(&read, "]")) &&
-      absl::EndsWith(absl::StripTrailingAsciiWhitespace(read), ",")) {
-    return "a comma comes before this closing bracket; remove the comma";
-  }
-  if (absl::StrContains(what.substr(0, 40), "out_of_range")) {
-    return "a number is too large";
-  }
-  if (const size_t dash = what.find(" - "); dash != what.npos) {
-    what.remove_prefix(dash + 3);
-  }
-  return Printable(what.substr(0, what.find("; last read")));
-}
-
-// Builds a value from the parser's events.
-class Builder : public nlohmann::json_sax<Json> {
+// Builds an nlohmann::json from the events of RapidJSON's parser.
+class JsonBuilder
+    : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonBuilder> {
  public:
-  Builder(absl::string_view text, NonFiniteNumbers non_finite)
-      : text_(text), non_finite_(std::move(non_finite)) {}
+  Json TakeResult() { return std::move(open_.front().value.front()); }
 
-  absl::StatusOr<Json> Build() && {
-    if (!Json::sax_parse(text_.begin(), text_.end(), this)) return status_;
-    return std::move(open_.front().value.front());
+  // Why this stopped the parser, or "".
+  const std::string& error() const { return error_; }
+
+  bool Null() { return Add(nullptr); }
+  bool Bool(bool value) { return Add(value); }
+  bool StartObject() { return Open(Json::object()); }
+  bool StartArray() { return Open(Json::array()); }
+  bool EndObject(size_t /*size*/) { return Close(); }
+  bool EndArray(size_t /*size*/) { return Close(); }
+
+  // RapidJSON's own conversion does not always give the nearest double.
+  bool RawNumber(const char* data, size_t size, bool /*copy*/) {
+    const absl::string_view text(data, size);
+    if (uint64_t value = 0; absl::SimpleAtoi(text, &value)) return Add(value);
+    if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return Add(value);
+    double value = 0;
+    if (!absl::SimpleAtod(text, &value)) return Fail("invalid value");
+    if (std::isinf(value) && absl::ascii_isdigit(text.back())) {
+      return Fail("a number is too large");
+    }
+    return Add(value);
   }
 
-  bool null() override { return Add(nullptr); }
-  bool boolean(bool value) override { return Add(value); }
-  bool number_integer(int64_t value) override { return AddNumber(value); }
-  bool number_unsigned(uint64_t value) override { return AddNumber(value); }
-  bool number_float(double value, const std::string& /*text*/) override {
-    return AddNumber(value);
+  bool String(const char* data, size_t size, bool /*copy*/) {
+    return CheckUtf8({data, size}) && Add(std::string(data, size));
   }
-  bool string(std::string& value) override { return Add(std::move(value)); }
-  bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(size_t /*size*/) override { return Open(Json::object()); }
-  bool start_array(size_t /*size*/) override { return Open(Json::array()); }
-  bool end_object() override { return Close(); }
-  bool end_array() override { return Close(); }
-  bool key(std::string& name) override {
-    open_.back().key = std::move(name);
-    return true;
-  }
-  bool parse_error(size_t position, const std::string& /*token*/,
-                   const Json::exception& error) override {
-    status_ =
-        InvalidArgument("the JSON is broken at ", Place(text_, position), ": ",
-                        Reason(text_.substr(0, position), error.what()));
-    return false;
+
+  bool Key(const char* data, size_t size, bool /*copy*/) {
+    open_.back().key.assign(data, size);
+    return CheckUtf8({data, size});
   }
 
  private:
@@ -136,11 +65,20 @@ class Builder : public nlohmann::json_sax<Json> {
     std::string key;  // Of the member being read.
   };
 
+  bool Fail(std::string error) {
+    error_ = std::move(error);
+    return false;
+  }
+
+  // This also covers escapes such as \udc00, which RapidJSON 1.1 lets through.
+  bool CheckUtf8(absl::string_view text) {
+    return IsUtf8(text) || Fail("a string is not valid UTF-8");
+  }
+
   bool Open(Json container) {
     if (open_.size() > kMaxJsonDepth) {
-      status_ = InvalidArgument("the JSON nests deeper than the limit of ",
-                                kMaxJsonDepth, " levels");
-      return false;
+      return Fail(absl::StrCat("it nests deeper than the limit of ",
+                               kMaxJsonDepth, " levels"));
     }
     open_.push_back({std::move(container)});
     return true;
@@ -152,31 +90,58 @@ class Builder : public nlohmann::json_sax<Json> {
     return Add(std::move(value));
   }
 
-  bool AddNumber(Json number) {
-    const auto found = non_finite_.find(numbers_++);
-    if (found != non_finite_.end()) number = found->second;
-    return Add(std::move(number));
-  }
-
   bool Add(Json value) {
-    auto& [container, name] = open_.back();
+    auto& [container, key] = open_.back();
     if (container.is_array()) {
       container.push_back(std::move(value));
-    } else if (!container.contains(name)) {
-      container[name] = std::move(value);
-    } else if (container[name] != value) {
-      container[name] = Json::binary({});  // No JSON text gives this type.
+    } else if (!container.contains(key)) {
+      container[key] = std::move(value);
+    } else if (container[key] != value) {
+      container[key] = Json::binary({});  // No JSON text gives this type.
     }
     return true;
   }
 
-  absl::string_view text_;
-  NonFiniteNumbers non_finite_;
-  int64_t numbers_ = 0;
   // The unfinished containers, outermost first, inside one for the result.
   std::vector<Container> open_ = {{Json::array()}};
-  absl::Status status_;
+  std::string error_;
 };
+
+absl::Status BrokenAt(absl::string_view text, size_t offset,
+                      absl::string_view reason) {
+  int64_t line = 1;
+  int64_t column = 1;
+  for (size_t i = 0; i < offset; ++i) {
+    if (text[i] == '\n' ||
+        (text[i] == '\r' && !absl::StartsWith(text.substr(i), "\r\n"))) {
+      ++line;
+      column = 1;
+    } else if ((text[i] & 0xC0) != 0x80) {  // The first byte of a character.
+      ++column;
+    }
+  }
+  return InvalidArgument("the JSON is broken at line ", line, ", column ",
+                         column, ": ", reason);
+}
+
+// Names a common mistake, or else gives the parser's own explanation.
+std::string ExplainSyntaxError(absl::string_view text,
+                               const rapidjson::ParseResult& result) {
+  if (result.Offset() >= text.size()) return "unexpected end of input";
+  const char found = text[result.Offset()];
+  if (found == '/' || found == '#') return "JSON has no comments; remove it";
+  if (found == '`') return "this is a Markdown fence; remove it";
+  const absl::string_view before =
+      absl::StripTrailingAsciiWhitespace(text.substr(0, result.Offset()));
+  if ((found == '}' || found == ']') && absl::EndsWith(before, ",")) {
+    return "a comma comes before this closing bracket; remove the comma";
+  }
+  if (result.Code() == rapidjson::kParseErrorNumberTooBig) {
+    return "a number is too large";
+  }
+  return absl::AsciiStrToLower(
+      absl::StripSuffix(rapidjson::GetParseError_En(result.Code()), "."));
+}
 
 }  // namespace
 
@@ -186,17 +151,24 @@ absl::StatusOr<Json> ParseJson(absl::string_view bytes, int64_t max_bytes) {
                            " bytes, over the limit of ",
                            FormatBytes(max_bytes));
   }
-  POSENC_ASSIGN_OR_RETURN(std::string text, DecodeJsonText(bytes));
+  POSENC_ASSIGN_OR_RETURN(const std::string text, DecodeText(bytes));
   if (absl::StripAsciiWhitespace(text).empty()) {
     return InvalidArgument("the JSON is empty");
   }
-  // The library takes a zero byte for the end, and would drop what follows it.
+  // The parser takes a zero byte for the end, and would drop what follows it.
   if (const size_t zero = text.find('\0'); zero != std::string::npos) {
-    return InvalidArgument("the JSON is broken at ", Place(text, zero + 1),
-                           ": a zero byte, which no text file has");
+    return BrokenAt(text, zero, "a text file cannot contain a zero byte");
   }
-  NonFiniteNumbers non_finite = ExtractNonFiniteNumbers(text);
-  return Builder(text, std::move(non_finite)).Build();
+  constexpr unsigned kFlags =
+      rapidjson::kParseNanAndInfFlag | rapidjson::kParseNumbersAsStringsFlag;
+  rapidjson::MemoryStream in(text.data(), text.size());
+  JsonBuilder builder;
+  const rapidjson::ParseResult result =
+      rapidjson::Reader().Parse<kFlags>(in, builder);
+  if (!result.IsError()) return builder.TakeResult();
+  return BrokenAt(text, result.Offset(),
+                  builder.error().empty() ? ExplainSyntaxError(text, result)
+                                          : builder.error());
 }
 
 bool IsConflictingDuplicate(const Json& value) { return value.is_binary(); }

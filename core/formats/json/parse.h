@@ -15,7 +15,7 @@ namespace posenc {
 inline constexpr int64_t kMaxJsonBytes = 2 * kMiB;
 inline constexpr int kMaxJsonDepth = 64;
 
-// Parses `bytes` in any encoding that DecodeJsonText() knows. Beyond standard
+// Parses `bytes` in any encoding that DecodeText() knows. Beyond standard
 // JSON it takes NaN, Infinity and -Infinity, which Python writes. A syntax
 // error names its line and column.
 absl::StatusOr<nlohmann::json> ParseJson(absl::string_view bytes,

@@ -12,7 +12,7 @@ std::string ZipStartingWith(const std::string& name) {
   return "PK\x03\x04" + std::string(26, '\0') + name;
 }
 
-TEST(FileFormatTest, OtherFilesAreRefusedByNameWithTheMend) {
+TEST(FileFormatTest, OtherFilesAreRefusedByNameWithAdvice) {
   EXPECT_THAT(ReadAsFile(""), IsInvalid("input", "is empty"));
   EXPECT_THAT(ReadAsFile("version https://git-lfs.github.com/spec/v1\n"),
               IsInvalid("input", "Git LFS pointer", "git lfs pull"));
@@ -43,6 +43,12 @@ TEST(FileFormatTest, AHeaderLengthMayLookLikeAnotherSignature) {
     EXPECT_EQ(ValueOf(DetectFormat(Raw<uint64_t>({length}) + "{")),
               FileFormat::kSafetensors);
   }
+}
+
+TEST(FileFormatTest, RawValuesAreNotTakenForUtf16) {
+  // As UTF-16 with no byte-order mark, these would be "1,2".
+  EXPECT_EQ(ValueOf(DetectFormat(Raw<uint16_t>({49, 44, 50}), true)),
+            FileFormat::kRaw);
 }
 
 TEST(FileFormatTest, APipeReadsLikeAFile) {

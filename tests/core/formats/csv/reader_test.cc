@@ -167,7 +167,7 @@ TEST(CsvReaderTest, AListHasOneAxisAndKeepsEveryDigit) {
               IsInvalid("line 1, column 2", "int32"));
 }
 
-TEST(CsvReaderTest, AFaultIsNamedByLineAndColumn) {
+TEST(CsvReaderTest, AnErrorIsNamedByLineAndColumn) {
   for (const auto& [text, fault] :
        std::vector<std::pair<const char*, const char*>>{
            {"# c\n\n5,2,3\n4,5\n7,8,9\n", "line 4, column 3 is missing"},
@@ -180,7 +180,8 @@ TEST(CsvReaderTest, AFaultIsNamedByLineAndColumn) {
            {"0.5;1\n#N/A;2\n0.5;3\n", "line 2, column 1: \"#N/A\""},
            {"0.5,1\n0.5,1e999\n", "line 2, column 2: \"1e999\""},
            {"0.5,1\n0.5,\x1b[2J\n", "not a .npy"},
-           {"0,5;1\n0.5;2\n", "line 2, column 1: \"0.5\" has another decimal"},
+           {"0,5;1\n0.5;2\n",
+            "line 2, column 1: \"0.5\" has a different decimal"},
            {"7;8\n9;1.234,5\n", "no thousands separators"},
            {"464,\"3,797\"\n",
             "line 1, column 2: \"3,797\" may have a decimal"},
@@ -198,6 +199,24 @@ TEST(CsvReaderTest, ALineEndMayStraddleTwoBlocks) {
     EXPECT_THAT(ParseCsv("5,2" + std::string(padding + 1, ' ') + "\r\n3,x\r\n"),
                 IsInvalid("line 2, column 2"));
   }
+}
+
+TEST(CsvReaderTest, ASurrogatePairMayStraddleTwoBlocks) {
+  for (const int padding : {32764, 32765, 32766}) {
+    const std::u16string comment = u"#" + std::u16string(padding, u' ');
+    EXPECT_EQ(Shown(Utf16(comment + u"\U0001F600\n5,2\n", false)),
+              "float32 [1, 2]: 5 2");
+  }
+}
+
+TEST(CsvReaderTest, InvalidUtf16IsRefusedByOffset) {
+  EXPECT_THAT(ParseCsv(Utf16(u"5,2\n", false) + "3"),
+              IsInvalid("input", "byte 10", "UTF-16"));
+}
+
+TEST(CsvReaderTest, ALabelMayHaveQuotesAndBackslashes) {
+  EXPECT_EQ(Shown("word,a\n5\",0.5\n\"\\\",1.5\n\"a,b\",2.5\nc,3.5\n"),
+            "float32 [4, 1]: 0.5 1.5 2.5 3.5");
 }
 
 TEST(CsvReaderTest, SizesPastTheLimitsAreRefused) {

@@ -28,6 +28,24 @@ TEST(ParseJsonTest, ReadsPythonsNonFiniteNumbers) {
   EXPECT_THAT(ParseJson("[1NaN]"), IsInvalid("line 1"));
 }
 
+TEST(ParseJsonTest, NumbersKeepEveryDigit) {
+  const nlohmann::json list = ValueOf(ParseJson(
+      "[0.9868011474609375, 18446744073709551615, -9007199254740993, 1e-999]"));
+  EXPECT_EQ(list[0].get<double>(), 0.9868011474609375);
+  EXPECT_EQ(list[1].get<uint64_t>(), 18446744073709551615U);
+  EXPECT_EQ(list[2].get<int64_t>(), -9007199254740993);
+  EXPECT_EQ(list[3].get<double>(), 0);
+  EXPECT_THAT(ParseJson("[10e308]"), IsInvalid("too large"));
+  EXPECT_THAT(ParseJson("[NaN.5]"), IsInvalid("line 1"));
+}
+
+TEST(ParseJsonTest, HalfASurrogatePairIsRefused) {
+  for (const char* text :
+       {R"(["\udc00"])", R"({"\udc00": 1})", R"("\ud800")"}) {
+    EXPECT_THAT(ParseJson(text), IsInvalid("line 1")) << text;
+  }
+}
+
 TEST(ParseJsonTest, SyntaxErrorNamesLineAndColumn) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
     EXPECT_THAT(ParseJson(absl::StrJoin({"{", "\"a\": NaN,", "  }"}, end)),
@@ -41,11 +59,11 @@ TEST(ParseJsonTest, SyntaxErrorNamesLineAndColumn) {
   EXPECT_THAT(ParseJson(" \n"), IsInvalid("empty"));
 }
 
-TEST(ParseJsonTest, CommonSlipsAreNamed) {
+TEST(ParseJsonTest, CommonMistakesAreNamed) {
   EXPECT_THAT(ParseJson("{\n// note\n}"), IsInvalid("line 2", "no comments"));
   EXPECT_THAT(ParseJson("```json\n{}\n```"), IsInvalid("Markdown fence"));
   EXPECT_THAT(ParseJson("[1, ]"), IsInvalid("remove the comma"));
-  EXPECT_THAT(ParseJson("[1 2]"), IsInvalid("unexpected number"));
+  EXPECT_THAT(ParseJson("[1 2]"), IsInvalid("column 4", "missing a comma"));
 }
 
 TEST(ParseJsonTest, ErrorDoesNotEchoLongInput) {
