@@ -1,9 +1,11 @@
 """Broken streams, restarts, overload, deadlines and cancellation."""
 
+import contextlib
 import gc
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -337,13 +339,12 @@ class InterruptingStart(
     """Presses Ctrl-C when gRPC has begun a call, but has not handed it over."""
 
     def __init__(self):
-        self.hanging, self.interrupted = threading.Event(), threading.Event()
+        self.hanging = threading.Event()
 
     def intercept(self, begin, details, requests):
         self.call = begin(details, requests)
         self.hanging.wait(60)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        self.interrupted.wait(60)
         return self.call
 
     intercept_unary_stream = intercept_stream_stream = intercept
@@ -371,7 +372,6 @@ def test_ctrl_c_cancels_a_call_that_is_just_starting(relay, relayed, monkeypatch
             call(relayed)
     finally:
         signal.signal(signal.SIGINT, handler)
-        start.interrupted.set()
     assert relay.calls[0].ended.wait(30)
 
 
@@ -436,7 +436,50 @@ def test_ctrl_c_leaves_no_connection_behind(relay, relayed, call, responses):
     eventually(lambda: connections_to(relay) == 0, seconds=10)
 
 
-def test_the_thread_that_begins_calls_holds_on_to_no_input(client):
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_program_s_own_ctrl_c_handler_decides(relay, relayed, raises):
+    handled = threading.Event()
+
+    def handler(*_):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        handled.set()
+        if raises:
+            sys.exit(3)
+
+    def interrupt(response):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        handled.wait(60)
+        return response
+
+    relay.faults = [rewrite(1, interrupt)]
+    previous = signal.signal(signal.SIGINT, handler)
+    try:
+        with pytest.raises(SystemExit) if raises else contextlib.nullcontext():
+            assert_rounded(relayed.table(WIDE, range(9)), sinusoids(range(9), 512))
+    finally:
+        installed = signal.signal(signal.SIGINT, previous)
+    assert installed == signal.SIG_IGN and len(relay.calls) == 1
+
+
+def test_a_client_survives_an_exception_from_another_signal(relay):
+    hanging = threading.Event()
+    relay.faults = [hang_after(1, hanging)]
+    code = """
+        import signal, sys, posenc
+        signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+        client, spec = posenc.Client(sys.argv[1], cache_dir=False), posenc.Sinusoidal(8)
+        try:
+            client.table(spec, range(3))
+        except ZeroDivisionError:
+            print(client.table(spec, range(3)).shape)
+    """
+    process = start_python(code, relay.address)
+    assert hanging.wait(60)
+    process.send_signal(signal.SIGALRM)
+    assert output_of(process) == "(3, 8)"
+
+
+def test_a_finished_call_holds_on_to_no_input(client):
     x = normal(9, 512)
     client.encode(x, WIDE)
     seen = weakref.ref(x)

@@ -1,25 +1,26 @@
-"""Runs grpcio's calls where Ctrl-C cannot reach them.
+"""One attempt at a gRPC call, which Ctrl-C cancels without leaking it.
 
-An interrupt inside grpcio leaves a call that nobody can cancel or free, and that keeps
-its connection open. Only the main thread is interrupted, so it waits while another
-thread does its work in grpcio.
+A `KeyboardInterrupt` raised inside grpcio leaves a call that nobody can cancel or free,
+and that keeps its connection open. So while the main thread is in grpcio, Ctrl-C only
+cancels the call, and the exception is raised once grpcio has returned.
 """
 
-import contextlib
-import functools
+# `signal` wraps these functions in enum conversions that cost 30 us for each response.
+import _signal as signal  # type: ignore[import-not-found]
+import itertools
 import threading
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+
+import grpc
 
 from posenc import _fork
 
 _Result = TypeVar("_Result")
-_Jobs = SimpleQueue[Callable[[], None]]
 
 
 class Call:
-    """One attempt at a call, which begins on first use. Always close it when done.
+    """Begins on first use. Always close it when done.
 
     Args:
         channel: Kept alive, since grpcio closes a channel that nothing refers to.
@@ -30,89 +31,80 @@ class Call:
         self._channel = channel
         self._begin = begin
         self._call: Any = None
-        self._is_closed = False
+        self._interrupt: BaseException | None = None
+        self._can_be_freed = True
 
     def read(self) -> bytes | None:
         """The next response, or None after the last."""
-        if self._call is None or _is_driven_by_reader(self._call):
-            return self.run(lambda call: next(call, None))
-        response: bytes | None = next(self._call, None)  # Only waits for gRPC's thread.
-        return response
+        return self.run(lambda call: next(call, None))
+
+    def read_all(self, is_unary: bool) -> list[bytes]:
+        """Every response. A unary call has exactly one."""
+
+        def read(call: Any) -> list[bytes]:
+            if not is_unary:
+                return list(call)
+            first = list(itertools.islice(call, 1))
+            _read_events(call)  # Cheaper than asking for a second response.
+            return [*first, *call]
+
+        return self.run(read)
 
     def run(self, step: Callable[[Any], _Result]) -> _Result:
         """Applies `step` to grpcio's call."""
-        if not _can_be_interrupted():
-            return step(self._begun())
-        outcomes: SimpleQueue[tuple[Any, Exception | None]] = SimpleQueue()
+        handler: Any = None
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.getsignal(signal.SIGINT)
+        if not callable(handler):  # Ctrl-C cannot raise an exception here.
+            return self._run(step)
 
-        def job() -> None:
+        def cancel_on_interrupt(*arguments: object) -> None:
             try:
-                outcomes.put((step(self._begun()), None))
-            except Exception as error:
-                outcomes.put((None, error))
+                handler(*arguments)
+            except BaseException as interrupt:
+                if _fork.grpc_is_inherited():  # Another thread forked meanwhile.
+                    raise
+                self._interrupt = interrupt
+                if self._call is not None:
+                    self._call.cancel()
 
-        _worker().put(job)
-        result: _Result
-        result, failure = _wait_for(outcomes)
-        if failure is not None:
-            raise failure
-        return result
+        signal.signal(signal.SIGINT, cancel_on_interrupt)
+        try:
+            return self._run(step)
+        finally:
+            replaced = signal.signal(signal.SIGINT, handler)
+            if replaced is not cancel_on_interrupt:  # The handler installed another.
+                signal.signal(signal.SIGINT, replaced)
+            interrupt, self._interrupt = self._interrupt, None
+            if interrupt is not None:
+                raise interrupt from None
 
     def close(self) -> None:
-        """Cancels the call, and so ends a step that an interrupt has left running."""
-        self._is_closed = True
+        """Cancels the call, unless it has ended, and frees it."""
         if self._call is not None and not _fork.grpc_is_inherited():
-            self._call.cancel()
-            if _has_unread_events(self._call):
-                if _can_be_interrupted():
-                    _worker().put(self._free)
-                else:
-                    self._free()
+            self.run(self._cancel_and_free)
 
-    def _begun(self) -> Any:
+    def _cancel_and_free(self, call: Any) -> None:
+        call.cancel()
+        if self._can_be_freed:
+            _read_events(call)
+
+    def _run(self, step: Callable[[Any], _Result]) -> _Result:
         if self._call is None:
             self._call = self._begin()
             _fork.keep_in_children(self._call)
-            if self._is_closed:
-                self.close()
-        return self._call
-
-    def _free(self) -> None:
-        while _has_unread_events(self._call):
-            self._call._consume_next_event()
-
-
-def _wait_for(queue: SimpleQueue[_Result]) -> _Result:
-    while True:
-        # An interrupt that another thread raised or received does not end a wait.
-        with contextlib.suppress(Empty):
-            return queue.get(timeout=0.1)
+            if self._interrupt is not None:
+                self._call.cancel()
+        try:
+            return step(self._call)
+        except BaseException as error:
+            # If another signal's handler raised, grpcio has destroyed the event queue.
+            self._can_be_freed &= isinstance(error, grpc.RpcError)
+            raise
 
 
-def _is_driven_by_reader(call: Any) -> bool:
-    """Whether it is a `SingleThreadedUnaryStream`, which has no thread of gRPC's."""
-    return hasattr(call, "_consume_next_event")
-
-
-def _has_unread_events(call: Any) -> bool:
-    # grpcio frees such a call once all its events are read, but has no public way to
-    # read those of a call that has ended.
-    return _is_driven_by_reader(call) and bool(call._state.due)
-
-
-def _can_be_interrupted() -> bool:
-    return threading.current_thread() is threading.main_thread()
-
-
-@functools.cache
-def _worker() -> _Jobs:
-    """One thread runs the jobs in order: a new one would cost each call 0.3 ms."""
-    jobs = _Jobs()
-
-    def work() -> None:
-        while True:
-            with contextlib.suppress(Exception):  # The thread must live on.
-                jobs.get()()
-
-    threading.Thread(target=work, name="posenc-calls", daemon=True).start()
-    return jobs
+def _read_events(call: Any) -> None:
+    # grpcio frees a `SingleThreadedUnaryStream` call once all its events are read, but
+    # has no public way to read those of a cancelled one. Other calls free themselves.
+    while hasattr(call, "_consume_next_event") and call._state.due:
+        call._consume_next_event()

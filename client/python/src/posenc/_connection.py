@@ -32,6 +32,7 @@ _WATCH_SECONDS = 0.05
 _RECONNECT_SECONDS = 0.25
 _NEW_CHANNEL_SECONDS = 1.0
 
+# Keep these, and the pauses in `_retry.py`, the same as the C++ client's.
 _CHANNEL_OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
     # gRPC's own retries stop at the first response. Ours resume.
@@ -39,7 +40,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     # A replica that restarts often has a new address.
-    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.dns_min_time_between_resolutions_ms", 2000),
     # A server that hangs or vanishes then breaks the stream, which can resume.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
@@ -86,9 +87,9 @@ class Connection:
         return "the private server" if address is None else f"the server at {address!r}"
 
     def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
-        """Makes one attempt at a call, and gives all its responses."""
+        """One attempt at a call, which is unary if `requests` is `bytes`."""
         with contextlib.closing(self.stream(method, requests, timeout)) as call:
-            return call.run(list)
+            return call.read_all(is_unary=isinstance(requests, bytes))
 
     def call_watched(
         self, method: str, requests: Requests, timeout: float, watch: Callable[[], None]
@@ -145,7 +146,7 @@ class Connection:
         )
         try:
             with contextlib.closing(call):
-                call.run(list)
+                call.read_all(is_unary=True)
         except grpc.RpcError as error:
             return error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
         return True
@@ -221,10 +222,10 @@ class Connection:
             self._local_server = LocalServer(self.settings.store_dir)
             address = self._local_server.address
         # Despite its name, this is how long one attempt to connect may take.
-        patience = math.ceil(1000 * min(self.settings.connect_timeout, 20))
+        connect_ms = math.ceil(1000 * min(self.settings.connect_timeout, 20))
         options: list[tuple[str, Any]] = [
             *_CHANNEL_OPTIONS,
-            ("grpc.min_reconnect_backoff_ms", max(patience, 100)),
+            ("grpc.min_reconnect_backoff_ms", max(connect_ms, 100)),
             ("grpc.enable_http_proxy", int(not is_local(address))),
         ]
         if tls is None:
