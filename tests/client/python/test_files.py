@@ -99,7 +99,7 @@ def test_a_header_that_lies_allocates_nothing(tmp_path):
             posenc.load(file)
 
 
-def test_other_files_are_refused_with_the_mend(cli, tmp_path):
+def test_other_files_are_refused_with_advice(cli, tmp_path):
     cli(*PAPER, "-o", "table.csv")
     cli(*PAPER, "-o", "table.npy")
     (tmp_path / "pickle").write_bytes(pickle.dumps(normal(2, 2)))

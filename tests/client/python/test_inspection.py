@@ -182,6 +182,8 @@ def test_assert_encoding_passes_only_what_is_known_to_be_right(client):
         ({"a": TABLE, "b": TABLE}, {}, r"subject holds the arrays \['a', 'b'\]"),
         (PAPER, {}, "subject is a Sinusoidal; use an array"),
         ((TABLE, TABLE), {"before": (TABLE, TABLE)}, "not a pair"),
+        (TABLE, {"before": TABLE, "against": TABLE}, "either against= .* or before="),
+        (TABLE, {"spec": PAPER, "against": TABLE}, "either against= .* or spec="),
     ],
 )
 def test_a_bad_question_is_not_sent(relay, relayed, subject, options, message):
@@ -227,5 +229,5 @@ def test_the_kind_of_plot_follows_from_its_subject(client, tmp_path):
 def test_a_pair_is_drawn_as_a_rotary_table(client):
     cos, sin = cos_and_sin(100)
     assert client.plot((cos, sin)) == client.plot(np.stack([cos, sin], 2))
-    with pytest.raises(posenc.InvalidArgumentError, match="make them alike"):
+    with pytest.raises(posenc.InvalidArgumentError, match="the same dtype and shape"):
         client.plot((cos, sin[:, 1:]))

@@ -12,7 +12,7 @@ import posenc
 import pytest
 from expected import run_python
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from posenc import _records, _schemas
+from posenc import _records, _schemas, _specs
 from programs import ROOT
 
 SPECS = [
@@ -65,6 +65,13 @@ def test_a_default_means_an_unset_field(message):
     for field in dataclasses.fields(_records._RECORD_CLASSES[message]):
         if field.default is not dataclasses.MISSING:
             assert _records.read_field(unset, field.name) == field.default, field.name
+
+
+def test_every_scaling_of_the_schema_is_an_exported_dataclass():
+    for field in (
+        _schemas.message_class("RotarySpec").DESCRIPTOR.oneofs_by_name["scaling"].fields
+    ):
+        assert issubclass(getattr(posenc, field.message_type.name), _specs.Scaling)
 
 
 def test_every_call_of_the_service_is_used():

@@ -159,7 +159,7 @@ def test_raising_in_progress_cancels_a_publish(relay, relayed):
     assert relay.calls[0].ended.wait(30)
 
 
-def test_an_upload_that_breaks_has_the_patience_of_a_stream(relay):
+def test_an_upload_that_breaks_is_retried_for_as_long_as_a_stream(relay):
     relay.faults = [fail_after(0)] * 6  # The pauses between them outlast 0.3 s.
     with posenc.Client(relay.address, connect_timeout=0.3) as client:
         assert client.store.publish("model", normal(2560, 512)).version == 1

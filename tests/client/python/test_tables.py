@@ -166,9 +166,7 @@ def test_bad_arguments_raise_before_anything_is_sent(
 
 
 def test_an_error_has_the_server_s_message(client):
-    with pytest.raises(
-        posenc.InvalidArgumentError, match=r"^spec\.sinusoidal\.base is -1"
-    ):
+    with pytest.raises(posenc.InvalidArgumentError, match=r"^Sinusoidal\.base is -1"):
         client.table(posenc.Sinusoidal(8, base=-1), range(2))
     with pytest.raises(posenc.InvalidArgumentError, match="limit of 64 ?GiB"):
         client.table(PAPER, range(2**50))
@@ -205,6 +203,28 @@ def test_a_model_s_length_is_left_open_or_pinned(client):
     assert client.resolve_model(model, seq_len=99).scaling.seq_len == 99
 
 
+def test_a_model_may_be_a_hub_cache_s_folder(client, tmp_path):
+    model = tmp_path / "models--org--name"
+
+    def add_snapshot(commit, base):
+        (snapshot := model / "snapshots" / commit).mkdir(parents=True)
+        (snapshot / "config.json").write_text(json.dumps({**LLAMA, "rope_theta": base}))
+
+    add_snapshot("aaa", 100)
+    assert client.resolve_model(model).base == 100
+    add_snapshot("bbb", 200)
+    with pytest.raises(posenc.InvalidArgumentError, match="holds 2 snapshots"):
+        client.resolve_model(model)
+    (model / "refs").mkdir()
+    (model / "refs/main").write_text("bbb\n")
+    assert client.resolve_model(model).base == 200
+    (model / "refs/main").write_text("ccc")
+    with pytest.raises(posenc.NotFoundError, match="'ccc', which is missing"):
+        client.resolve_model(model)
+    (model / "config.json").write_text(json.dumps({**LLAMA, "rope_theta": 300}))
+    assert client.resolve_model(model).base == 300
+
+
 def test_a_model_that_cannot_be_resolved_says_why(client, tmp_path):
     with pytest.raises(posenc.NotFoundError, match="downloads no models"):
         client.resolve_model("meta-llama/Llama-3.1-8B")
@@ -217,7 +237,7 @@ def test_a_model_that_cannot_be_resolved_says_why(client, tmp_path):
         client.resolve_model(tmp_path / "weights")
 
 
-def test_a_slip_is_named_before_anything_is_sent(client, relay, relayed):
+def test_a_mistake_is_named_before_anything_is_sent(client, relay, relayed):
     x, version = np.ones((2, 8)), client.store.create("t", 2, 8)
     for call, message in [
         (lambda: relayed.table(PAPER, range(2), progress=True), "progress is True"),
@@ -226,7 +246,7 @@ def test_a_slip_is_named_before_anything_is_sent(client, relay, relayed):
         (lambda: relayed.store.publish("t", x, progress=True), "progress is True"),
         (lambda: relayed.table(PAPER, slice(4)), "positions is a slice; use an array"),
         (lambda: relayed.table(version), r"TableVersion; use its attribute \.spec"),
-        (lambda: relayed.rows(PAPER, np.zeros(10**6)), "for rows; use table"),
+        (lambda: relayed.rows(PAPER, np.zeros(10**6)), r"for rows\(\); use table\(\)"),
         (lambda: relayed.embed([[0]], "t", starts=[1, 2]), r"starts has .*\[2\]"),
         (lambda: relayed.resolve_model("a\0"), "is not a path"),
         (lambda: posenc.load(None), "None is not a path"),

@@ -225,7 +225,7 @@ def test_a_wrong_file_is_refused(cli):
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):
             SinusoidalEncoding(**arguments)
-    with pytest.raises(posenc.InvalidArgumentError, match="is no Rotary"):
+    with pytest.raises(posenc.InvalidArgumentError, match="is not a Rotary"):
         RotaryEncoding(file=usual)
     with pytest.raises(posenc.InvalidArgumentError, match="which distances"):
         AlibiBias(8, file=plain)

@@ -38,7 +38,9 @@ def experiment(monkeypatch, capsys):
 
 
 def test_the_choosing_page_has_the_recorded_results(experiment):
-    tables = experiment("--results", ROOT / "tools/experiment/results.json").split("\n\n")
+    tables = experiment("--results", ROOT / "tools/experiment/results.json").split(
+        "\n\n"
+    )
     assert len(tables) == 3
     for table in tables:
         assert table in (ROOT / "docs/choosing.md").read_text("utf-8")

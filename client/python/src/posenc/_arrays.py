@@ -180,9 +180,9 @@ class Input:
             f"{self.name} has the dtype {self.given_dtype}; use {wanted}"
         )
 
-    def wrong_shape(self, mend: str) -> InvalidArgumentError:
+    def wrong_shape(self, advice: str) -> InvalidArgumentError:
         return InvalidArgumentError(
-            f"{self.name} has the shape {list(self.shape)}; {mend}"
+            f"{self.name} has the shape {list(self.shape)}; {advice}"
         )
 
     def widened(self) -> NDArray[Any]:

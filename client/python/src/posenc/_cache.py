@@ -39,7 +39,7 @@ _INNER_MODULES = ("posenc.", "contextlib")
 
 
 class DiskCache:
-    """No failure of the disk fails a call: it costs a `CacheWarning`.
+    """A disk error never fails a call. It only gives a `CacheWarning`.
 
     A step is the result of one step of decoding. Steps are evicted first, and evict
     only other steps.
@@ -214,7 +214,7 @@ class DiskCache:
             self._has_warned = True
             warn(
                 f"cannot use the cache in {str(self.directory)!r} ({error.strerror}), "
-                "so results may not outlast an outage; choose another cache_dir"
+                "so calls will fail if the server is down; choose another cache_dir"
             )
 
 

@@ -35,7 +35,7 @@ _READ_BYTES = 256 << 10
 # Linux can keep what is written in such steps as huge pages, which cost little to map.
 # A smaller entry is read.
 _HUGE_PAGE_BYTES = 2 << 20
-# Ctrl-C is heard between these, however slow the disk.
+# Ctrl-C takes effect between these, however slow the disk.
 _LOAD_BYTES = 16 << 20
 
 # A process whose part has not grown for this long is not waited for.
@@ -106,11 +106,11 @@ class Part:
         self._unwritten = bytearray()
 
     @staticmethod
-    def claim(entry: Path, patience: float) -> "Part | None":
+    def claim(entry: Path, timeout: float) -> "Part | None":
         """Gives None if another process has written the entry, or takes too long."""
         path = entry.with_suffix(".part")
         try:
-            file = _wait_for_lock(path, entry, patience)
+            file = _wait_for_lock(path, entry, timeout)
         except _NoLocks:
             path.unlink(missing_ok=True)
             file = FileIO(path.with_stem(secrets.token_hex(32)), "x")
@@ -189,7 +189,7 @@ def _try_to_lock(path: Path) -> FileIO | None:
         return file
 
 
-def _wait_for_lock(path: Path, entry: Path, patience: float) -> FileIO | None:
+def _wait_for_lock(path: Path, entry: Path, timeout: float) -> FileIO | None:
     grew_at = started = time.monotonic()
     size = 0
     while (file := _try_to_lock(path)) is None and not entry.exists():
@@ -197,7 +197,7 @@ def _wait_for_lock(path: Path, entry: Path, patience: float) -> FileIO | None:
         with contextlib.suppress(FileNotFoundError):
             if (new_size := path.stat().st_size) != size:
                 size, grew_at = new_size, now
-        if now - grew_at > _STALL_SECONDS or now - started >= patience:
+        if now - grew_at > _STALL_SECONDS or now - started >= timeout:
             break
         time.sleep(_POLL_SECONDS)
     return file

@@ -71,7 +71,7 @@ class Client(BaseClient):
                 None means every row of a finite table.
             dtype: By default float32, or int32 for T5's buckets.
             cache: False leaves the disk cache alone, as for positions that never recur.
-            progress: Called with the bytes received and the bytes in all.
+            progress: Called with the bytes received and the total bytes.
         """
         check_progress(progress)
         output = Output(framework)
@@ -98,7 +98,7 @@ class Client(BaseClient):
         *,
         framework: Framework = "numpy",
     ) -> Stream:
-        """`table` in pieces, past the disk cache."""
+        """`table` in pieces. It bypasses the disk cache."""
         output, retry = Output(framework), Retry(self._connection)
         query = _table_query(spec, positions, dtype, output)
         answer = _tables.get_table(retry, *query, may_be_left_unread=True)
@@ -112,7 +112,7 @@ class Client(BaseClient):
         *,
         framework: Framework = "numpy",
     ) -> Array:
-        """A `table` of up to 262,144 values in one message, past the disk cache."""
+        """A `table` of up to 262,144 values in one message, with no disk cache."""
         output = Output(framework)
         query = _table_query(spec, positions, dtype, output)
         return output.wrap(*_tables.get_rows(Retry(self._connection), *query))
@@ -137,9 +137,9 @@ class Client(BaseClient):
             positions: `[seq]` for every sequence or `[batch, seq]` for each token, with
                 a last axis for a spec with several. By default 0, 1, 2, ...
             starts: Instead, the first position of each sequence, or one for all.
-            mode: By default "rotate" for a rotary spec, and "add" for any other.
+            mode: By default "rotate" for RoPE, and "add" for any other.
             scale: Multiplies `x` first.
-            seq_axis: By default -2. Rotating four axes needs it spelled out.
+            seq_axis: By default -2. RoPE on four axes requires it.
             inverse: Rotate the other way.
         """
         check_progress(progress)
@@ -238,7 +238,7 @@ class Client(BaseClient):
         advance: _position_ids.Advance | None = None,
         framework: Framework | None = None,
     ) -> PositionIds:
-        """Works out position ids, from one of `mask`, `segments` and `spans`.
+        """Computes position ids, from one of `mask`, `segments` and `spans`.
 
         Args:
             mask: `[seq]` or `[batch, seq]`: 1 for a real token and 0 for padding.
@@ -283,7 +283,8 @@ class Client(BaseClient):
         """Returns the spec that a Hugging Face model uses. The answer is cached.
 
         Args:
-            model: A `config.json`, its directory, a dict, or transformers' config.
+            model: A `config.json`, its folder, the Hugging Face cache's
+                `models--ORG--NAME` folder, a dict, or a transformers config.
             layer_type: Which layers are meant, if the model has several encodings.
             seq_len: Pins the length that dynamic and LongRoPE scaling see.
         """
@@ -327,7 +328,7 @@ class Client(BaseClient):
 
         Args:
             subject: A table, a `(cos, sin)` pair, complex `freqs_cis`, or a file or
-                archive of one tensor. With `before`, embeddings once encoded.
+                archive of one tensor. With `before`, the encoded embeddings.
             spec, model: What it should be. With neither, it is identified.
             positions: Where its rows should be. By default 0, 1, 2, ...
             before: The embeddings before they were encoded.

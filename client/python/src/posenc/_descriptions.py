@@ -19,7 +19,7 @@ class TensorInfo(Record, message="TensorInfo"):
 
 @dataclass(frozen=True)
 class Waves(Record, message="WaveDescription"):
-    """The sines and cosines of an encoding, with an entry for each pair."""
+    """The frequencies of an encoding, one for each pair of sine and cosine."""
 
     layout: Layout
     amplitude: float

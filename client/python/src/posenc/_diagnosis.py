@@ -1,4 +1,4 @@
-"""Diagnose. `diagnosis.proto` describes each field."""
+"""`Client.diagnose` and its result. `diagnosis.proto` describes each field."""
 
 import itertools
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from posenc._specs import Spec, axes_of, lacks_seq_len
 
 @dataclass(frozen=True)
 class Finding(Record, message="Finding"):
-    """One fault, such as "position_offset". `fitted` has the numbers that fit it."""
+    """One problem, such as "position_offset". `fitted` has its estimated values."""
 
     code: str
     message: str
@@ -59,10 +59,10 @@ class TableHealth(Record, message="TableHealth"):
 class Diagnosis:
     """What a table, or a pair of embeddings, turned out to be.
 
-    It is true if the verdict is "ok", and prints as its sentences.
+    It is true if the verdict is "ok", and prints as a report.
 
     Attributes:
-        findings: The faults, most important first.
+        findings: The problems, most important first.
         spec: What the subject was compared with, given or identified.
         fitted_spec: The spec that reproduces the subject, if one does.
         precision: The narrowest dtype that holds every value of the subject.
@@ -112,6 +112,16 @@ def diagnose(
     if "before" in dumps and {"before_sines", "subject_sines"} & dumps.keys():
         raise InvalidArgumentError(
             "with before, give one real array on each side, and not a pair"
+        )
+    if against is not None and before is not None:
+        raise InvalidArgumentError(
+            "pass either against= (to compare two tables) or before= (to check "
+            "embeddings), not both"
+        )
+    if against is not None and spec is not None:
+        raise InvalidArgumentError(
+            "pass either against= (to compare two tables) or spec= or model= (to check "
+            "against a formula), not both"
         )
     header = make(
         "DiagnoseHeader",

@@ -1,4 +1,4 @@
-"""Embed."""
+"""The requests of `Client.embed`."""
 
 import itertools
 from typing import Literal

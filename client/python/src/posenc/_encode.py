@@ -1,4 +1,4 @@
-"""Encode."""
+"""The requests of `Client.encode`."""
 
 import itertools
 import math
@@ -129,17 +129,17 @@ def _check_width(x: Input, spec: Spec, mode: Mode | None) -> None:
     """Only the server knows the width of a stored table."""
     width = x.shape[-1]
     if isinstance(spec, Rotary):
-        name, wanted, other_mend = "head_dim", spec.head_dim, ""
+        name, wanted, other_fix = "head_dim", spec.head_dim, ""
     elif isinstance(spec, Sinusoidal | Grid) and mode in (None, "add"):
         blocks = spec.axes if isinstance(spec, Grid) else [spec]
         name, wanted = "width", sum(block.dim for block in blocks)
-        other_mend = ', or use mode="concat"'
+        other_fix = ', or use mode="concat"'
     else:
         return
     if width != wanted:
         raise x.wrong_shape(
             f"its width is {width}, but the spec's {name} is {wanted}, so make them "
-            f"equal{other_mend}"
+            f"equal{other_fix}"
         )
 
 

@@ -2,11 +2,11 @@
 
 
 class Error(Exception):
-    """The root of the tree. An error from the server has the server's message."""
+    """The base class of every exception that posenc raises."""
 
 
 class InvalidArgumentError(Error, ValueError):
-    """The arguments are wrong, or past a limit."""
+    """The arguments are wrong, or over a limit."""
 
 
 class OutOfRangeError(InvalidArgumentError):
@@ -22,7 +22,7 @@ class ConflictError(Error):
 
 
 class FailedPreconditionError(Error):
-    """The request is sound, but something else has to change first."""
+    """The arguments are valid, but something else has to change first."""
 
 
 class ForkError(FailedPreconditionError):
@@ -46,7 +46,7 @@ class DataLossError(Error):
 
 
 class UnavailableError(Error, ConnectionError):
-    """No server could be reached or started, however often that was tried."""
+    """No server could be reached or started, even after retries."""
 
 
 class DeadlineExceededError(Error, TimeoutError):
@@ -58,4 +58,4 @@ class InternalError(Error):
 
 
 class CacheWarning(UserWarning):
-    """The disk cache could not be used, or stood in for the server."""
+    """The disk cache could not be used, or answered while the server was down."""

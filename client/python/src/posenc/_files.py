@@ -211,6 +211,10 @@ def _refuse_lfs_pointer(path: Path, stream: BinaryIO) -> None:
 
 
 def _find_in_safetensors(path: Path, stream: BinaryIO, name: str | None) -> FileInfo:
+    """Reads the JSON header, and leaves `stream` at the tensor's first byte.
+
+    The safetensors package is not used because Debian 12 does not have it.
+    """
     header_bytes = int.from_bytes(stream.read(8), "little")
     if header_bytes > _MAX_HEADER_BYTES:
         raise ValueError(f"its header claims {header_bytes} bytes")

@@ -14,9 +14,10 @@ from pathlib import Path
 from posenc._errors import UnavailableError
 from posenc._settings import path_variable
 
-# Becomes the server, and leaves a watcher in its process group. The watcher's input
-# ends when this process does, even by SIGKILL. PR_SET_PDEATHSIG would not do: it
-# fires when the thread that started the server ends.
+# The shell starts a watcher and then becomes the server. The watcher reads a pipe from
+# this process, which closes even on SIGKILL. It then deletes the socket's directory and
+# kills the server. This works with a posenc-server of any release. PR_SET_PDEATHSIG
+# would not do: it fires when the thread that started the server ends.
 _SUPERVISE = """
 directory=$1; shift
 exec 3<&0
@@ -80,8 +81,8 @@ class LocalServer:
                 if probe.connect_ex(str(self._socket)) == 0:
                     return
             time.sleep(0.002)
-        said = self._log.read_text(errors="replace").strip()[-1000:]
-        raise UnavailableError(f"{program} did not start: {said or 'it said nothing'}")
+        output = self._log.read_text(errors="replace").strip()[-1000:]
+        raise UnavailableError(f"{program} did not start: {output or 'no output'}")
 
 
 def _find_program() -> str:
@@ -106,11 +107,11 @@ def _stop(process: "subprocess.Popen[bytes]", owner: int) -> None:
             process.wait(5)
 
 
-def _disown_servers() -> None:
+def _release_servers_in_child() -> None:
     """A forked child must not keep its parent's server alive."""
     for server in _servers:
         server.stop()
 
 
 _servers: weakref.WeakSet[LocalServer] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_disown_servers)
+os.register_at_fork(after_in_child=_release_servers_in_child)

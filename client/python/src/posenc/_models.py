@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Protocol
 
 from posenc._errors import InvalidArgumentError, NotFoundError
@@ -15,7 +16,7 @@ class _Config(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
-# A config.json, its directory, its contents, or a config object of transformers.
+# A config.json, its folder (also a hub cache's), a dict, or a transformers config.
 Model = PathLike | Mapping[str, Any] | _Config
 
 
@@ -26,7 +27,7 @@ def read_config(model: Model) -> bytes:
         config = _to_json(getattr(model, "config", model))
     if len(config) > _MAX_CONFIG_BYTES:
         raise InvalidArgumentError(
-            "the config is past the limit of 2 MiB; give the model's config.json"
+            "the config is over the limit of 2 MiB; give the model's config.json"
         )
     return config
 
@@ -35,7 +36,7 @@ def _read_file(model: PathLike) -> bytes:
     path = absolute(model, "model")
     try:
         if path.is_dir():
-            path /= "config.json"
+            path = _model_folder(path) / "config.json"
         with path.open("rb") as file:
             return file.read(_MAX_CONFIG_BYTES + 1)
     except FileNotFoundError:
@@ -49,12 +50,41 @@ def _read_file(model: PathLike) -> bytes:
         ) from error
 
 
+def _model_folder(folder: Path) -> Path:
+    """The snapshot to use if this is a hub cache's `models--a--b`, or else `folder`."""
+    snapshots, ref = folder / "snapshots", folder / "refs" / "main"
+    # A training run may have "snapshots" too. A copied cache may have any name.
+    is_cache = (
+        (folder / "refs").is_dir()
+        or (folder / "blobs").is_dir()
+        or folder.resolve().name.startswith("models--")
+    )
+    if not is_cache or not snapshots.is_dir() or (folder / "config.json").exists():
+        return folder
+    found = {path.name: path for path in snapshots.iterdir() if path.is_dir()}
+    if ref.exists():
+        commit = ref.read_text(errors="replace").strip()
+        if commit not in found:
+            raise NotFoundError(
+                f"{str(ref)!r} names the snapshot {commit!r:.80}, which is missing; "
+                f"download the model again, or pass a folder in {str(snapshots)!r}"
+            )
+        return found[commit]
+    if len(found) != 1:
+        raise InvalidArgumentError(
+            f"{str(snapshots)!r} holds {len(found)} snapshots, and no refs/main "
+            "chooses one; "
+            + ("pass the snapshot's folder" if found else "download the model again")
+        )
+    return found.popitem()[1]
+
+
 def _to_json(config: Any) -> bytes:
     if not isinstance(config, Mapping):
         if not hasattr(config, "to_dict"):
             raise InvalidArgumentError(
                 f"the model is a {type(config).__name__}; give the path of a "
-                "config.json, a dict, or a config of transformers"
+                "config.json, a dict, or a transformers config"
             )
         config = config.to_dict()
     try:

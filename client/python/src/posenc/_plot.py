@@ -1,4 +1,4 @@
-"""Plot. `plot.proto` describes each field."""
+"""`Client.plot` and its result. `plot.proto` describes each field."""
 
 import itertools
 import os
@@ -98,7 +98,7 @@ def plot(
 
 
 def _one_tensor(subject: Array) -> Input:
-    """Lays cosines and sines out as a rotary table has them."""
+    """Lays cosines and sines out as a RoPE table has them."""
     cosines, *others = read_dump("subject", subject)
     if not others:
         return cosines
@@ -106,6 +106,6 @@ def _one_tensor(subject: Array) -> Input:
     if sines.info != cosines.info:
         raise InvalidArgumentError(
             f"the cosines are {cosines.dtype} {list(cosines.shape)}, and the sines "
-            f"{sines.dtype} {list(sines.shape)}; make them alike"
+            f"{sines.dtype} {list(sines.shape)}; give both the same dtype and shape"
         )
     return cosines.with_values(np.stack([cosines.values, sines.values], axis=-2))

@@ -1,4 +1,4 @@
-"""BuildPositions. `position_ids.proto` describes each field."""
+"""`Client.build_positions`. `position_ids.proto` describes each field."""
 
 import itertools
 from collections.abc import Iterable, Sequence

@@ -59,6 +59,10 @@ def make(message_name: str, /, **values: Any) -> Message:
     return message
 
 
+def record_class(message_name: str) -> Any:
+    return _RECORD_CLASSES[message_name]
+
+
 def to_message(record: Record) -> Message:
     return make(record._message_name, **_given_fields(record))
 
@@ -66,21 +70,19 @@ def to_message(record: Record) -> Message:
 def from_message(message: Message) -> Any:
     if message.DESCRIPTOR.name == "EncodingSpec":
         return _read_spec(message)
-    record_class = _RECORD_CLASSES[message.DESCRIPTOR.name]
-    names = _defaults(record_class)
-    return record_class(**{name: read_field(message, name) for name in names})
+    cls = record_class(message.DESCRIPTOR.name)
+    return cls(**{name: read_field(message, name) for name in _defaults(cls)})
 
 
 def read_field(message: Message, name: str) -> Any:
-    if name in message.DESCRIPTOR.oneofs_by_name:
-        name = message.WhichOneof(name)
-        if name is None:
-            return None
-    field = message.DESCRIPTOR.fields_by_name[name]
+    oneof, field, is_repeated = _look_up(message.__class__, name)
+    if oneof is not None:
+        member = message.WhichOneof(name)
+        return None if member is None else read_field(message, member)
     value = getattr(message, name)
-    if isinstance(value, Mapping):
-        return dict(sorted(value.items()))
-    if _is_list(value):
+    if is_repeated:
+        if isinstance(value, Mapping):
+            return dict(sorted(value.items()))
         return tuple(_read_value(field, item) for item in value)
     if field.has_presence and not message.HasField(name):
         return None
@@ -88,17 +90,27 @@ def read_field(message: Message, name: str) -> Any:
 
 
 @functools.cache
-def _defaults(record_class: Any) -> dict[str, Any]:
+def _look_up(message_type: Any, name: str) -> tuple[Any, Any, bool]:
+    """The oneof or else the field of that name, and whether it is a list or a map."""
+    if oneof := message_type.DESCRIPTOR.oneofs_by_name.get(name):
+        return oneof, None, False
+    empty = getattr(message_type(), name)
+    is_repeated = _is_list(empty) or isinstance(empty, Mapping)
+    return None, message_type.DESCRIPTOR.fields_by_name[name], is_repeated
+
+
+@functools.cache
+def _defaults(cls: Any) -> dict[str, Any]:
     """By field. Each is what an unset field reads as, or `dataclasses.MISSING`."""
-    return {field.name: field.default for field in dataclasses.fields(record_class)}
+    return {field.name: field.default for field in dataclasses.fields(cls)}
 
 
 def _given_fields(record: Record) -> dict[str, Any]:
     # Not a subclass's defaults, which the server does not know.
-    record_class = _RECORD_CLASSES[record._message_name]
+    cls = record_class(record._message_name)
     return {
         name: value
-        for name, default in _defaults(record_class).items()
+        for name, default in _defaults(cls).items()
         if (value := getattr(record, name)) is not default
     }
 
@@ -110,7 +122,7 @@ def _read_value(field: Any, value: Any) -> Any:
         return value
     if value == 0:
         return None
-    return _enum_names(field.enum_type).get(value, f"unknown_{value}")
+    return enum_names(field.enum_type).get(value, f"unknown_{value}")
 
 
 def _read_spec(spec: Message) -> Any:
@@ -151,19 +163,17 @@ def _enum_numbers(enum: Any) -> dict[str, int]:
 
 
 @functools.cache
-def _enum_names(enum: Any) -> dict[int, str]:
+def enum_names(enum: Any) -> dict[int, str]:
     return {number: name for name, number in _enum_numbers(enum).items()}
 
 
 def _set(message: Message, name: str, value: Any) -> None:
-    oneof = message.DESCRIPTOR.oneofs_by_name.get(name)
-    if oneof is None:
-        field = message.DESCRIPTOR.fields_by_name[name]
-    else:
+    oneof, field, is_repeated = _look_up(message.__class__, name)
+    if oneof is not None:
         field = _member_for(oneof, name, value)
     target = getattr(message, field.name)
     try:
-        if _is_list(target):
+        if is_repeated:
             items = value.tolist() if hasattr(value, "tolist") else value
             if isinstance(items, str | bytes) or not isinstance(items, Iterable):
                 raise _wrong(name, value, "a list")
@@ -187,8 +197,8 @@ def _members(group: Any) -> dict[Any, Any]:
 
 def _member_for(group: Any, name: str, value: Any) -> Any:
     choices = _members(group)
-    for record_class, field in choices.items():
-        if isinstance(value, record_class):
+    for cls, field in choices.items():
+        if isinstance(value, cls):
             return field
     if isinstance(value, Record) and getattr(value, name, None) is not None:
         raise InvalidArgumentError(
@@ -253,8 +263,8 @@ def _one_of(choices: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}"
 
 
-def _wrong(name: str, value: Any, mend: str) -> InvalidArgumentError:
+def _wrong(name: str, value: Any, wanted: str) -> InvalidArgumentError:
     shown = repr(value)
     if len(shown) > 80:
         shown = shown[:77] + "..."
-    return InvalidArgumentError(f"{name} is {shown}; use {mend}")
+    return InvalidArgumentError(f"{name} is {shown}; use {wanted}")

@@ -1,5 +1,6 @@
 """How long a call keeps trying, and what it raises when it stops."""
 
+import itertools
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from posenc import _errors
+from posenc._argument_names import to_python_names
 from posenc._connection import Connection, Requests, find_method
 from posenc._proxy import proxy_advice
 from posenc._schemas import Message, message_class
@@ -27,8 +29,8 @@ _ERRORS: dict[grpc.StatusCode, type[_errors.Error]] = {
     _Code.DATA_LOSS: _errors.DataLossError,
 }
 
-# We do not look at calls that we cancel, and check our own deadline apart. So the
-# last two come from a server that is stopping, or that tired of a slow reader.
+# Calls that we cancel never get here, and our own deadline is checked separately. So
+# the last two come from a server that is stopping, or that dropped a slow reader.
 _RETRIED = (_Code.UNAVAILABLE, _Code.CANCELLED, _Code.DEADLINE_EXCEEDED)
 
 _FIRST_PAUSE = 0.02
@@ -36,15 +38,18 @@ _LONGEST_PAUSE = 1.0
 
 _DAMAGED_ATTEMPTS_IN_A_ROW = 3
 
+# The server's limit. A larger message can make it reset other callers' streams.
+_MAX_MESSAGE_BYTES = 4 << 20
+
 # gRPC may take this many of an upload's requests and still have reached no server.
 _REQUESTS_IN_DOUBT = 4
 
-# Training seeds the shared generator alike on every rank, and counts on its sequence.
+# Not the global generator: training seeds that, and relies on its sequence.
 _jitter = random.SystemRandom()
 
 
 class Retry:
-    """The patience of one call, over all its attempts."""
+    """The deadlines and the back-off of one call, over all its attempts."""
 
     def __init__(self, connection: Connection, timeout: float | None = None) -> None:
         self.connection = connection
@@ -85,14 +90,14 @@ class Retry:
             self._most_requests = requests
             self.note_progress()
 
-    def recover(self, error: grpc.RpcError) -> None:
+    def recover(self, method: str, error: grpc.RpcError) -> None:
         """Returns when another attempt is due, or raises what `error` means."""
         self.connection.check_open()
         if _arrived_damaged(error):
             self.note_damage("the upload")
             return
-        if error.code() not in _RETRIED and not _was_shed(error):
-            raise self._translate(error) from error
+        if error.code() not in _RETRIED and not _was_reset_for_memory(error):
+            raise self._translate(method, error) from error
         pushback = _pushback_seconds(error)
         if pushback is not None:
             self._wait_for_room(pushback, error)
@@ -106,12 +111,12 @@ class Retry:
         return pause * _jitter.uniform(0.5, 1)
 
     def _wait_for_room(self, pushback: float, error: grpc.RpcError) -> None:
-        self._give_up = None
-        pause = pushback * _jitter.uniform(1, 1.5) + self._next_pause()
+        self._give_up, self._pause = None, _FIRST_PAUSE
+        pause = pushback * _jitter.uniform(1, 1.5)
         if pause >= self.remaining():
             raise _errors.UnavailableError(
-                f"{self.connection.name} had no room for the call within "
-                f"{self._timeout:g} s: {error.details()}"
+                f"{self.connection.name} was overloaded, and had no room for the call "
+                f"within {self._timeout:g} s: {error.details()}"
             ) from error
         time.sleep(pause)
 
@@ -123,22 +128,22 @@ class Retry:
         left = stop - time.monotonic()
         if left > 0 and self.connection.wait_until_connected(left):
             return
-        mend = "check the address, and that posenc-server runs there"
+        advice = "check the address, and that posenc-server runs there"
         if not self.connection.has_answered:
-            mend += " without TLS" if self._settings.tls is None else " with TLS"
+            advice += " without TLS" if self._settings.tls is None else " with TLS"
         raise _errors.UnavailableError(
             f"{'lost' if self._progressed else 'cannot reach'} {self.connection.name}; "
-            f"{mend} ({error.details()}){proxy_advice(self._settings.address)}"
+            f"{advice} ({error.details()}){proxy_advice(self._settings.address)}"
         ) from error
 
     def _choose_when_to_give_up(self) -> float:
-        now, patience = time.monotonic(), self._settings.connect_timeout
+        now, timeout = time.monotonic(), self._settings.connect_timeout
         if self._progressed:
             return now + self._settings.resume_timeout
         if self.connection.has_answered:
-            return now + patience
+            return now + timeout
         # The first attempt may have spent all that time on connecting.
-        return max(self._started + patience, now + min(patience / 10, 1))
+        return max(self._started + timeout, now + min(timeout / 10, 1))
 
     def _too_slow(self) -> _errors.Error:
         return _errors.DeadlineExceededError(
@@ -147,7 +152,7 @@ class Retry:
             f"{proxy_advice(self._settings.address)}"
         )
 
-    def _translate(self, error: grpc.RpcError) -> _errors.Error:
+    def _translate(self, method: str, error: grpc.RpcError) -> _errors.Error:
         code, name = error.code(), self.connection.name
         message = error.details() or code.name
         if code == _Code.UNAUTHENTICATED:
@@ -163,7 +168,7 @@ class Retry:
                 f"as new as this package ({message})"
             )
         if code in _ERRORS:
-            return _ERRORS[code](message)
+            return _ERRORS[code](to_python_names(method, message))
         return _errors.InternalError(f"{name} failed with {code.name}: {message}")
 
 
@@ -173,8 +178,8 @@ def is_spent_request_id(error: _errors.ConflictError) -> bool:
     return isinstance(cause, grpc.RpcError) and cause.code() == _Code.ALREADY_EXISTS
 
 
-def _was_shed(error: grpc.RpcError) -> bool:
-    """A server's gRPC that runs out of buffers resets any stream, guilty or not."""
+def _was_reset_for_memory(error: grpc.RpcError) -> bool:
+    """A server's gRPC that runs out of buffers resets streams at random."""
     return error.code() == _Code.RESOURCE_EXHAUSTED and any(
         sign in (error.details() or "") for sign in ("RST_STREAM", "Buffers full")
     )
@@ -195,7 +200,9 @@ def _pushback_seconds(error: grpc.RpcError) -> float | None:
 
 
 class Upload:
-    """Keeps an exception from making requests, which gRPC would log and replace.
+    """The requests of one attempt. None that is over the size limit is sent.
+
+    It keeps an exception raised while making them, which gRPC would log and replace.
 
     Attributes:
         taken: How many requests of a stream gRPC has taken.
@@ -204,13 +211,18 @@ class Upload:
     def __init__(self, requests: Requests) -> None:
         self.taken = 0
         self._failure: Exception | None = None
-        self.requests = requests if isinstance(requests, bytes) else self._of(requests)
+        self.requests: Requests
+        if isinstance(requests, bytes):
+            self.requests = _check_size(requests)
+        else:
+            header = _check_size(next(requests))  # Before the call begins.
+            self.requests = self._of(itertools.chain([header], requests))
 
     def _of(self, requests: Iterator[bytes]) -> Iterator[bytes]:
         try:
             for request in requests:
                 self.taken += 1
-                yield request
+                yield _check_size(request)
         except Exception as failure:
             # The stream ends short of its header, so the server refuses it.
             self._failure = failure
@@ -218,6 +230,15 @@ class Upload:
     def raise_failure(self) -> None:
         if self._failure is not None:
             raise self._failure from None
+
+
+def _check_size(request: bytes) -> bytes:
+    if len(request) > _MAX_MESSAGE_BYTES:
+        raise _errors.ResourceExhaustedError(
+            f"the request takes {len(request):,} bytes, and the limit is 4 MiB; "
+            "shorten the longest list or string in the arguments"
+        )
+    return request
 
 
 def malformed(problem: str) -> _errors.InternalError:
@@ -253,7 +274,7 @@ def call_for_all(
         except grpc.RpcError as error:
             upload.raise_failure()
             retry.note_upload(upload.taken)
-            retry.recover(error)
+            retry.recover(method, error)
         else:
             retry.connection.has_answered = True
             return [parse_response(method, answer) for answer in answers]

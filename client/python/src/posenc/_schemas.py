@@ -14,15 +14,16 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 Message = Any
 
 
-def _load() -> descriptor_pool.DescriptorPool:
-    pool = descriptor_pool.DescriptorPool()
+def _load(pool: descriptor_pool.DescriptorPool) -> list[Any]:
     compiled = resources.files("posenc").joinpath("schemas.binpb").read_bytes()
-    for file in descriptor_pb2.FileDescriptorSet.FromString(compiled).file:
+    files = descriptor_pb2.FileDescriptorSet.FromString(compiled).file
+    for file in files:
         pool.AddSerializedFile(file.SerializeToString())
-    return pool
+    return [pool.FindFileByName(file.name) for file in files]
 
 
-POOL = _load()
+POOL = descriptor_pool.DescriptorPool()
+FILES = _load(POOL)
 
 
 @functools.cache

@@ -107,7 +107,9 @@ def choose_tls(tls: TLS | bool | None) -> TLS | None:
     if tls is False:
         return None
     if tls is not None and tls is not True:
-        raise InvalidArgumentError("tls is no setting; use True, False or posenc.TLS")
+        raise InvalidArgumentError(
+            f"tls is a {type(tls).__name__}; use True, False or posenc.TLS"
+        )
     switch = (variable("POSENC_TLS") or "false").lower()
     if switch not in ("true", "false", "1", "0"):
         raise InvalidArgumentError(f"POSENC_TLS is {switch!r}; use true or false")

@@ -1,12 +1,12 @@
 """Encoding specs. `spec.proto` has each field's formula and range.
 
-None leaves a field to the server, which alone fills in defaults.
+A field that is None gets its default from the server.
 """
 
 import json
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal
+from typing import Any, Literal, cast
 
 from google.protobuf import json_format
 
@@ -49,7 +49,7 @@ class Spec(Argument):
 
 @dataclass(frozen=True, repr=False)
 class Sinusoidal(Spec, message="SinusoidalSpec"):
-    """Sines and cosines; `dim` alone gives the paper's. A row is `[dim]`."""
+    """Sinusoidal encoding, by default the original Transformer's. A row is `[dim]`."""
 
     dim: int
     _: KW_ONLY
@@ -90,16 +90,24 @@ class Grid(Spec, message="GridSpec"):
     class_rows: int = 0
 
 
+class Scaling(Argument):
+    """The base of the RoPE scalings.
+
+    A subclass has the fields of its proto message. If one is `seq_len`, a call fills
+    it in from its positions when it is None.
+    """
+
+
 @dataclass(frozen=True, repr=False)
-class LinearScaling(Argument, message="LinearScaling"):
-    """Position interpolation."""
+class LinearScaling(Scaling, message="LinearScaling"):
+    """Linear RoPE scaling (position interpolation): positions / `factor`."""
 
     factor: float
 
 
 @dataclass(frozen=True, repr=False)
-class DynamicScaling(Argument, message="DynamicScaling"):
-    """A base that grows with `seq_len`: by default a call's largest position + 1."""
+class DynamicScaling(Scaling, message="DynamicScaling"):
+    """Dynamic NTK scaling. `seq_len` is by default a call's largest position + 1."""
 
     factor: float
     max_length: int
@@ -108,8 +116,8 @@ class DynamicScaling(Argument, message="DynamicScaling"):
 
 
 @dataclass(frozen=True, repr=False)
-class Llama3Scaling(Argument, message="Llama3Scaling"):
-    """Llama 3.1 and later."""
+class Llama3Scaling(Scaling, message="Llama3Scaling"):
+    """The RoPE scaling of Llama 3.1 and later."""
 
     factor: float
     original_length: int
@@ -118,8 +126,8 @@ class Llama3Scaling(Argument, message="Llama3Scaling"):
 
 
 @dataclass(frozen=True, repr=False)
-class YarnScaling(Argument, message="YarnScaling"):
-    """YaRN."""
+class YarnScaling(Scaling, message="YarnScaling"):
+    """YaRN scaling of RoPE."""
 
     factor: float
     original_length: int
@@ -132,7 +140,7 @@ class YarnScaling(Argument, message="YarnScaling"):
 
 
 @dataclass(frozen=True, repr=False)
-class LongropeScaling(Argument, message="LongropeScaling"):
+class LongropeScaling(Scaling, message="LongropeScaling"):
     """LongRoPE, as in Phi-3. `seq_len` is as in `DynamicScaling`."""
 
     factor: float
@@ -146,34 +154,23 @@ class LongropeScaling(Argument, message="LongropeScaling"):
 
 
 @dataclass(frozen=True, repr=False)
-class ProportionalScaling(Argument, message="ProportionalScaling"):
-    """Only the fastest pairs turn, as in Gemma 4."""
+class ProportionalScaling(Scaling, message="ProportionalScaling"):
+    """RoPE that rotates only the `turning_pairs` fastest pairs, as in Gemma 4."""
 
     turning_pairs: int
     factor: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
-class ExplicitFrequencies(Argument, message="ExplicitFrequencies"):
+class ExplicitFrequencies(Scaling, message="ExplicitFrequencies"):
     """Radians per position for each pair, such as a model's `inv_freq`."""
 
     values: Sequence[float]
 
 
-Scaling = (
-    LinearScaling
-    | DynamicScaling
-    | Llama3Scaling
-    | YarnScaling
-    | LongropeScaling
-    | ProportionalScaling
-    | ExplicitFrequencies
-)
-
-
 @dataclass(frozen=True, repr=False)
 class RotaryAxes(Argument, message="RotaryAxes"):
-    """Shares the rotary pairs out among the coordinates of a position."""
+    """Multi-axis RoPE, such as M-RoPE: how many pairs each coordinate rotates."""
 
     split: Literal["sections", "interleaved", "restarted", "dealt"]
     pairs: Sequence[int]
@@ -181,10 +178,10 @@ class RotaryAxes(Argument, message="RotaryAxes"):
 
 @dataclass(frozen=True, repr=False)
 class Rotary(Spec, message="RotarySpec"):
-    """Rotary embedding. A row is `[2, rotary_dim / 2]`: cosines, then sines.
+    """RoPE (rotary position embedding). A row is `[2, rotary_dim / 2]`: cos, sin.
 
-    `pairing` belongs to the weights, and a wrong guess is silent, so it has no
-    default. "half" is transformers' `rotate_half`.
+    `pairing` must match the model's weights, and a wrong one raises no error, so it has
+    no default. "half" is transformers' `rotate_half`.
     """
 
     head_dim: int
@@ -201,7 +198,7 @@ class Rotary(Spec, message="RotarySpec"):
 
 @dataclass(frozen=True, repr=False)
 class Alibi(Spec, message="AlibiSpec"):
-    """Slope x (key index - query index) for each head. A row is `[head_count]`."""
+    """ALiBi: slope x (key index - query index). A row is `[head_count]`."""
 
     heads: int
     _: KW_ONLY
@@ -213,7 +210,7 @@ class Alibi(Spec, message="AlibiSpec"):
 
 @dataclass(frozen=True, repr=False)
 class T5Buckets(Spec, message="T5BucketsSpec"):
-    """T5's bucket for key index - query index. A row is one integer."""
+    """T5's relative position bucket of key index - query index. A row is an int."""
 
     stack: Literal["encoder", "decoder"]
     _: KW_ONLY
@@ -282,10 +279,7 @@ def lacks_seq_len(spec: Spec | None) -> bool:
 
 def with_seq_len(spec: Spec, seq_len: int) -> Spec:
     """Fills in the length that a scaling sees, if it needs one and has none."""
-    if (
-        isinstance(spec, Rotary)
-        and isinstance(spec.scaling, DynamicScaling | LongropeScaling)
-        and spec.scaling.seq_len is None
-    ):
-        return replace(spec, scaling=replace(spec.scaling, seq_len=seq_len))
-    return spec
+    if not lacks_seq_len(spec):
+        return spec
+    rotary: Any = spec
+    return cast(Spec, replace(rotary, scaling=replace(rotary.scaling, seq_len=seq_len)))

@@ -59,7 +59,7 @@ class TableVersion(Record, message="TableVersion"):
 
     @property
     def spec(self) -> Learned:
-        """The spec of exactly this version, which the disk cache serves unasked."""
+        """The spec of exactly this version, which the disk cache serves offline."""
         return Learned(self.name, self.version, digest=self.digest)
 
 
@@ -73,7 +73,7 @@ class Store:
             stands for a table with no version.
         standalone: Carry over neither tensors nor rules from the latest version.
         rules: They replace the latest version's as a whole.
-        source: Where the values came from, for people.
+        source: Free text that says where the values came from.
         request_id: Calls with the same id add one version between them, also from
             different processes.
     """
@@ -145,7 +145,7 @@ class Store:
         """Adds a version with these tensors, each of the shape `[rows, dim]`.
 
         Args:
-            progress: Called with the bytes sent and the bytes in all. They are equal
+            progress: Called with the bytes sent and the total bytes. They are equal
                 only once the version is stored.
         """
         check_progress(progress)

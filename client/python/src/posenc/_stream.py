@@ -20,15 +20,15 @@ from posenc._retry import Retry, Upload, malformed, parse_response
 from posenc._schemas import Message
 from posenc._specs import Spec
 
-# Told the bytes that are done and the bytes in all, on the caller's thread.
+# Called with the bytes done and the total bytes, on the caller's thread.
 Progress = Callable[[int, int], object]
 
 
 def check_progress(progress: Progress | None) -> None:
     if progress is not None and not callable(progress):
         raise InvalidArgumentError(
-            f"progress is {progress!r}; use a function of the bytes that are done and "
-            "the bytes in all"
+            f"progress is {progress!r}; pass a function that takes "
+            "(bytes_done, total_bytes)"
         )
 
 
@@ -104,7 +104,7 @@ class _Receiver:
                 upload.raise_failure()
                 if self.header is not None and 0 < self._rows == self._next_row:
                     return
-                self._retry.recover(error)
+                self._retry.recover(self._exchange.method, error)
             except _DamagedChunk:
                 self._retry.note_damage(f"row {self._next_row}")
             finally:

@@ -1,4 +1,4 @@
-"""GetTable and GetRows."""
+"""The requests of `Client.table` and `Client.rows`."""
 
 import dataclasses
 import functools
@@ -85,11 +85,11 @@ def _get_part(
 def get_rows(
     retry: Retry, spec: Spec, positions: Positions | None, dtype: str | None
 ) -> tuple[NDArray[np.uint8], TensorInfo]:
-    # Such a list could overflow the message, and then gRPC's error has no mend.
+    # Such a list could overflow the message, whose error does not suggest table().
     if isinstance(positions, np.ndarray) and positions.size > _MAX_ROWS_VALUES:
         raise InvalidArgumentError(
-            f"positions has {positions.size} numbers, past the limit of "
-            f"{_MAX_ROWS_VALUES} values for rows; use table"
+            f"positions has {positions.size} numbers, over the limit of "
+            f"{_MAX_ROWS_VALUES} values for rows(); use table()"
         )
     request = make(
         "GetRowsRequest",

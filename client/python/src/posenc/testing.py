@@ -25,9 +25,9 @@ def assert_encoding(
     scale: float | None = None,
     client: Client | None = None,
 ) -> Diagnosis:
-    """Raises `AssertionError`, naming the fault and the mend, unless all is well.
+    """Raises `AssertionError`, saying what is wrong and how to fix it, on a mismatch.
 
-    Data that do not decide the question fail too. The arguments are those of
+    An "unknown" verdict fails too. The arguments are those of
     `Client.diagnose`. With no `client`, it uses `POSENC_SERVER` or a private server.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line.

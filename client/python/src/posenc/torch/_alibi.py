@@ -1,4 +1,4 @@
-"""Attention with linear biases."""
+"""ALiBi (attention with linear biases)."""
 
 import torch
 from torch import Tensor
@@ -89,7 +89,7 @@ class AlibiBias(FixedEncoding[Alibi]):
                 "queries, keys]"
             )
         if query_positions is None and key_positions is not None:
-            raise InvalidArgumentError("key_positions is given; give query_positions")
+            raise InvalidArgumentError("key_positions needs query_positions too")
         bias = self.bias(
             scores.shape[-2] if query_positions is None else query_positions,
             scores.shape[-1] if query_positions is None else key_positions,
@@ -132,9 +132,9 @@ class AlibiBias(FixedEncoding[Alibi]):
             raise InvalidArgumentError(
                 "queries and keys mix a count with positions; give two of one kind"
             )
-        mend = "use an int, or a tensor of positions"
-        queries = _tokens.check_int("queries", queries, mend)
-        keys = _tokens.check_int("keys", keys, mend)
+        advice = "use an int, or a tensor of positions"
+        queries = _tokens.check_int("queries", queries, advice)
+        keys = _tokens.check_int("keys", keys, advice)
         if not 0 <= queries <= keys:
             raise InvalidArgumentError(
                 f"there are {queries} queries and {keys} keys, so the queries cannot "

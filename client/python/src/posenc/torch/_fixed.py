@@ -28,7 +28,7 @@ Files = PathLike | Sequence[PathLike] | None
 
 _Spec = TypeVar("_Spec", bound=Spec)
 
-# _Held only to replace a module's table, never during a call to the server. A lock in
+# Held only to replace a module's table, never during a call to the server. A lock in
 # the module itself could not be copied or pickled.
 _replacing = threading.Lock()
 
@@ -36,7 +36,7 @@ _replacing = threading.Lock()
 class FixedEncoding(nn.Module, Generic[_Spec]):
     """Holds a table, and gives it on any device and in any dtype without a call.
 
-    The table is no buffer, on purpose. `to` and FSDP's mixed precision would round a
+    The table is purposely not a buffer. `to` and FSDP's mixed precision would round a
     buffer a second time, `to_empty` would wipe it, and DDP would broadcast it at each
     step, and fail once one rank had grown its own.
 
@@ -66,7 +66,9 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
         super().__init__()
         check_client(client)
         if files is not None and grow:
-            raise InvalidArgumentError("a table from a file cannot grow; drop grow")
+            raise InvalidArgumentError(
+                "a table from a file cannot grow; remove grow=True"
+            )
         if dtype is not None:
             _tokens.check_dtype("dtype", dtype)
         if files is not None and max_length is None:
@@ -117,7 +119,7 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
         return self._held.get(device, self._table_dtype(dtype))
 
     def _reach(self, end: int) -> None:
-        """Makes sure of the rows before `end`."""
+        """Grows the table to `end` rows if needed and allowed, or else raises."""
         if end > self.max_length:
             self._grow(end)
 
@@ -131,7 +133,7 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
         self._extend(end)
 
     def _reach_all(self, positions: Tensor) -> Tensor:
-        """Makes sure of these rows, and returns the indices to read them with."""
+        """`_reach` for these positions. Returns the indices of their rows."""
         if torch.compiler.is_compiling() and not self.grow:
             return _tokens.checked_in_graph(positions, self.max_length)
         self._reach(_tokens.end_of(positions))
@@ -172,7 +174,7 @@ class FixedEncoding(nn.Module, Generic[_Spec]):
         return _Held(fetch_table(self._client, self.spec, rows, dtypes))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        """Is behind `to`, `cuda`, `half`, `to_empty` and the like."""
+        """Called by `to`, `cuda`, `half`, `to_empty` and the like."""
         probe = fn(torch.empty(0, device=self._device, dtype=self._dtype))
         device = _real(probe.device)
         dtype = probe.dtype if probe.dtype in FLOATS else self._dtype
@@ -206,7 +208,7 @@ class _Held:
         self.table = table
         self._copies = copies = _Copies()
 
-        # No method, since older releases of PyTorch would call that without `self`.
+        # Not a method, since older releases of PyTorch would call that without `self`.
         def make(device: torch.device, dtype: torch.dtype) -> str:
             name = re.sub(r"\W", "_", f"{dtype}_{device}")
             if not hasattr(copies, name):
@@ -243,7 +245,7 @@ def choose_spec(
     files: TableFiles | None,
     **fields: Any,
 ) -> _Spec:
-    """Settles the spec from a module's arguments. They must not contradict it.
+    """Works out the spec from a module's arguments. They must not contradict it.
 
     Args:
         families: What the module takes. `fields` make one of the first.
@@ -259,7 +261,9 @@ def choose_spec(
     for candidate in (chosen, spec):
         if candidate is not None and not isinstance(candidate, families):
             names = " or ".join(family.__name__ for family in families)
-            raise InvalidArgumentError(f"{candidate!r} is no {names}; use one that is")
+            raise InvalidArgumentError(
+                f"{candidate!r} is not a {names}, as needed here"
+            )
     claims = [*given.items(), *(() if spec is None else vars(spec).items())]
     for name, value in claims:
         if not _agrees(value, getattr(chosen, name, None)):

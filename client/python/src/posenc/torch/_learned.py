@@ -171,7 +171,7 @@ class LearnedEncoding(nn.Module):
         Args:
             name: By default the table that it started from.
             if_latest: Raise `ConflictError` unless this is the latest version.
-            source: Where the values came from, for people.
+            source: Free text that says where the values came from.
         """
         name = name or self.name
         if self.weight.shape != self._first_rows.shape or self.weight.is_meta:

@@ -1,4 +1,4 @@
-"""Rotary position embedding."""
+"""RoPE (rotary position embedding)."""
 
 from typing import ClassVar, Literal
 
@@ -28,7 +28,7 @@ def pair_axes(axes: RotaryAxes, pairs: int) -> list[int]:
 
 
 class RotaryEncoding(FixedEncoding[Rotary]):
-    """Rotates queries or keys: `q, k = rotary(q), rotary(k)`.
+    """Applies RoPE to queries or keys: `q, k = rotary(q), rotary(k)`.
 
     The table and the arithmetic stay in float32 for 16-bit input, and the result is
     rounded once to the input's dtype.
@@ -37,12 +37,12 @@ class RotaryEncoding(FixedEncoding[Rotary]):
         head_dim: The width of a head.
         max_length: How many positions to hold. By default a file's. It is also the
             length that a dynamic or LongRoPE scaling sees, if the spec has none.
-        pairing: "half", as in transformers' `rotate_half`, or "interleaved". It belongs
-            to the weights, so it has no default.
+        pairing: "half", as in transformers' `rotate_half`, or "interleaved". It must
+            match the model's weights, so it has no default.
         base: `rope_theta`: by default 10000.
         spec: Any other `Rotary`, such as one from `Client.resolve_model`.
         file: What `posenc table` wrote, in float32. No server is needed then.
-        seq_axis: By default -2. Four axes need it spelled out: 2 for [batch, heads,
+        seq_axis: By default -2. Required for four axes: 2 for [batch, heads,
             seq, head_dim], and 1 for [batch, seq, heads, head_dim].
         grow: Past `max_length`, fetch more rows in `forward` instead of raising.
         client: By default `posenc.Client()`.

@@ -1,4 +1,4 @@
-"""Sines and cosines that are added to embeddings."""
+"""The sinusoidal encoding, added to embeddings."""
 
 import math
 
@@ -30,7 +30,7 @@ class SinusoidalEncoding(FixedEncoding[Sinusoidal | Grid]):
             server is needed then.
         scale: Multiplies `x` first. The paper uses `dim ** 0.5`.
         mode: "concat" puts the row after `x * scale`, which may have any width.
-        seq_axis: Where tokens follow one another: 0 for [seq, batch, dim], whose
+        seq_axis: The sequence axis: 0 for [seq, batch, dim], whose
             positions are then [seq, batch].
         grow: Past `max_length`, fetch more rows in `forward` instead of raising.
         client: By default `posenc.Client()`.
@@ -59,7 +59,7 @@ class SinusoidalEncoding(FixedEncoding[Sinusoidal | Grid]):
         if isinstance(spec, Grid):
             dim = sum(axis.dim for axis in spec.axes)
             if grow:
-                raise InvalidArgumentError("a grid cannot grow; drop grow")
+                raise InvalidArgumentError("a grid cannot grow; remove grow=True")
             if max_length is None and files is None:
                 max_length = _token_count(spec)
         else:
@@ -94,7 +94,7 @@ class SinusoidalEncoding(FixedEncoding[Sinusoidal | Grid]):
 
 
 def _check_whole_grid(grid: Grid, tokens: int) -> None:
-    """The first rows of a larger grid are no smaller image."""
+    """The first rows of a larger grid are not the rows of a smaller image."""
     if tokens != _token_count(grid):
         raise InvalidArgumentError(
             f"x has {tokens} tokens, but the grid has {_token_count(grid)}; make them "

@@ -1,4 +1,4 @@
-"""Puts our tables into a model of transformers, which is never imported here."""
+"""Puts posenc's tables into a transformers model, without importing transformers."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -41,7 +41,7 @@ def swap_encoding(
         max_length: How many rows to hold. By default the config's length, up to 16
             MiB. Other positions are computed in float64, and rounded once.
         learned: For a model that learns its table: the stored one to copy in.
-        compatibility: For rotary: "transformers_float32" keeps the roundings that the
+        compatibility: For RoPE: "transformers_float32" keeps the roundings that the
             model was trained with, and makes them the same on every machine.
         grow: Past `max_length`, fetch more rows in `forward` instead of computing them.
         force: Use the config's table even if the model's own differs from it.
@@ -55,13 +55,13 @@ def swap_encoding(
     if learned is not None:
         if max_length or compatibility or grow:
             raise InvalidArgumentError(
-                "learned is given; drop max_length, compatibility and grow"
+                "learned= cannot be combined with max_length, compatibility or grow"
             )
         return [_copy_learned(model, learned, client)]
     if not hasattr(model, "config"):
         raise InvalidArgumentError(
             f"the model is a {type(model).__name__}, which has no config; give a "
-            "model of transformers, before it is wrapped or compiled"
+            "transformers model, before it is wrapped or compiled"
         )
     changes: dict[str, Change] = {}
     with connected(client) as service:

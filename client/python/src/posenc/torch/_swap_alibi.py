@@ -1,4 +1,4 @@
-"""Stands in for the methods with which BLOOM and MPT build their bias."""
+"""Replaces the methods with which BLOOM and MPT build their bias."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -43,7 +43,7 @@ def plan(
 
 
 class ExactAlibi(UnboundedAlibi):
-    """Hands out slope x j for the keys j, as each model does."""
+    """Returns slope x j for the keys j, as each model does."""
 
     def build_alibi_tensor(
         self, attention_mask: Tensor, num_heads: int, dtype: torch.dtype

@@ -36,7 +36,7 @@ class Request:
             return spec
         if not isinstance(spec, Rotary):
             raise InvalidArgumentError(
-                f"compatibility is for rotary models, but this has {spec!r}; drop it"
+                f"compatibility is for RoPE models, but this has {spec!r}; remove it"
             )
         return dataclasses.replace(spec, compatibility=self.compatibility)
 

@@ -1,4 +1,4 @@
-"""Stands in for the `RotaryEmbedding` modules of transformers."""
+"""Replaces the `RotaryEmbedding` modules of transformers."""
 
 import dataclasses
 import functools
@@ -120,7 +120,7 @@ class ExactRotary(nn.Module):
 
 
 class _Layer(nn.Module):
-    """The waves of one type of layer, in the form that `rebuilt` is seen to use.
+    """The cos and sin of one type of layer, in the layout that `rebuilt` returns.
 
     Attributes:
         table: For every call, but for those that LongRoPE gives to `long`.
@@ -182,7 +182,7 @@ class _Layer(nn.Module):
         return self._spread(cos), self._spread(sin)
 
     def matches(self, original: nn.Module, layer_type: str | None) -> bool:
-        """Whether `original` gives these waves, but for the drift of float32."""
+        """Whether `original` gives the same cos and sin, up to float32 rounding."""
         ends = [_COMPARED_LENGTH]
         if self.limit is not None:  # The first also undoes an earlier stretch.
             ends = [max(1, self.limit - 1), max(2 * self.limit, _COMPARED_LENGTH)]
@@ -231,7 +231,7 @@ class _Layer(nn.Module):
         else:
             halves = torch.equal(sines[..., :pairs], sines[..., pairs:])
             self.form = "halves" if halves else "repeated"
-        # Qwen2-VL in transformers 4 takes the waves of every axis, and picks later.
+        # Qwen2-VL in transformers 4 takes cos and sin of every axis, and picks later.
         self.pair_axes = None
         if self.spec.axes is not None and sines.ndim == 3:
             self.pair_axes = pair_axes(self.spec.axes, pairs)

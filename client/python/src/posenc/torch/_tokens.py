@@ -20,13 +20,13 @@ def check_length(name: str, value: object) -> int:
     return int(value)
 
 
-def check_int(name: str, value: object, mend: str = "use an int") -> int:
+def check_int(name: str, value: object, advice: str = "use an int") -> int:
     """Also passes the symbols that a graph with dynamic shapes is traced with."""
     if isinstance(value, (int, torch.SymInt)):  # Dynamo before 2.9 cannot trace `|`.
         return cast(int, value)
     if isinstance(value, np.integer):
         return int(value)  # Arithmetic on a narrow one would wrap round.
-    raise InvalidArgumentError(f"{name} is a {type(value).__name__}; {mend}")
+    raise InvalidArgumentError(f"{name} is a {type(value).__name__}; {advice}")
 
 
 def check_floats(name: str, x: Tensor) -> None:
@@ -113,7 +113,7 @@ def end_of(positions: Tensor) -> int:
         return 0
     low, high = torch.stack([positions.min(), positions.max()]).tolist()
     if low < 0:
-        raise OutOfRangeError(f"positions has {low}; they count from 0")
+        raise OutOfRangeError(f"positions has {low}; positions count from 0")
     return int(high) + 1
 
 
