@@ -245,7 +245,7 @@ def test_bad_arguments_are_refused_before_any_call(server, impatient):
         (SinusoidalEncoding, {"dim": 8, "dtype": "float32"}, "such as torch.float32"),
         (SinusoidalEncoding, {"dim": 8, "seq_axis": None}, "seq_axis is a NoneType"),
         (SinusoidalEncoding, {"dim": 8, "client": "host:1"}, "client is 'host:1'"),
-        (SinusoidalEncoding, {"spec": posenc.Alibi(2)}, "is no Sinusoidal or Grid"),
+        (SinusoidalEncoding, {"spec": posenc.Alibi(2)}, "is not a Sinusoidal or Grid"),
         (SinusoidalEncoding, {"dim": 4, "spec": posenc.Sinusoidal(8)}, "dim is 4"),
         (RotaryEncoding, {"head_dim": 8}, "pairing is missing"),
         (AlibiBias, {"spec": falcon}, "by the key's index"),
@@ -299,7 +299,7 @@ def test_alibi_refuses_scores_that_would_broadcast(server):
         ([np.zeros((3, 4, 4))], "scores is a ndarray"),
         ([torch.zeros(3, 4, 4), torch.arange(1)], r"\[3, 1, 1\], but scores"),
         ([torch.zeros(3, 4, 4), torch.arange(8).view(2, 4)], "but scores"),
-        ([torch.zeros(3, 4, 4), None, torch.arange(4)], "give query_positions"),
+        ([torch.zeros(3, 4, 4), None, torch.arange(4)], "needs query_positions"),
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):
             module(*arguments)

@@ -181,7 +181,7 @@ def test_what_cannot_be_swapped_is_refused(server):
         (detr, {}, "DetrModel has no place"),
         (torch.nn.Linear(1, 1), {}, "has no config"),
         (t5, {}, "T5Model has no"),
-        (make("marian"), {"compatibility": "exact"}, "is for rotary models"),
+        (make("marian"), {"compatibility": "exact"}, "is for RoPE models"),
         (make("marian"), {"learned": "t"}, "exactly one"),
     ]:
         with pytest.raises(posenc.Error, match=message):

@@ -261,9 +261,7 @@ def choose_spec(
     for candidate in (chosen, spec):
         if candidate is not None and not isinstance(candidate, families):
             names = " or ".join(family.__name__ for family in families)
-            raise InvalidArgumentError(
-                f"{candidate!r} is not a {names}, as needed here"
-            )
+            raise InvalidArgumentError(f"{candidate!r} is not a {names}")
     claims = [*given.items(), *(() if spec is None else vars(spec).items())]
     for name, value in claims:
         if not _agrees(value, getattr(chosen, name, None)):
