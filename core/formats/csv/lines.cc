@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "boost/tokenizer.hpp"
@@ -101,9 +102,10 @@ std::vector<absl::string_view> SplitCells(absl::string_view line,
                         /*q=*/"\"");
     const boost::tokenizer<Syntax, absl::string_view::const_iterator> tokens(
         line, syntax);
-    unquoted.assign(tokens.begin(), tokens.end());
+    unquoted.clear();
+    for (const std::string& token : tokens) unquoted.push_back(token);
     cells.assign(unquoted.begin(), unquoted.end());
-  } else if (separator == ' ') {
+  } else if (separator == ' ' && absl::StrContains(line, '\t')) {
     cells = absl::StrSplit(line, absl::ByAnyChar(" \t"));
   } else {
     cells = absl::StrSplit(line, separator);
