@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 
 int main(int argc, char** argv) {
   // A limit on file size then gives an error, and not a silent death.

@@ -1,0 +1,134 @@
+#include "client/cli/commands/diagnose_inputs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/inspect/diagnose/read/header_checks.h"
+#include "core/tensor/tensor_info.h"
+
+namespace posenc::cli {
+namespace {
+
+// The name of the sines that go with the tensor `name`, such as "freqs_sin" for
+// "freqs_cos". Empty if the file has none.
+std::string SinesBeside(const TensorFile& file, const std::string& name) {
+  std::string other = absl::StrReplaceAll(
+      name,
+      {{"cosine", "sine"}, {"cos", "sin"}, {"Cos", "Sin"}, {"COS", "SIN"}});
+  const std::vector<std::string>& names = file.names();
+  if (other == name ||
+      std::find(names.begin(), names.end(), other) == names.end()) {
+    return "";
+  }
+  return other;
+}
+
+// What stands in for a missing --dim and --seq-len. The server reads the shape
+// more closely.
+std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
+  absl::Span<const int64_t> shape = dumps.subject().shape();
+  if (shape.size() < 2) return {1, ElementCount(shape)};
+  int64_t width = shape.back();
+  shape.remove_suffix(1);
+  if (shape.size() > 1 && shape.back() == 2) width *= 2;
+  return {*std::max_element(shape.begin(), shape.end()), width};
+}
+
+absl::string_view FlagOfDump(v1::DumpRole role) {
+  switch (role) {
+    case v1::DUMP_ROLE_SUBJECT_SINES:
+      return "--sines";
+    case v1::DUMP_ROLE_AGAINST:
+      return "--against";
+    case v1::DUMP_ROLE_AGAINST_SINES:
+      return "--against-sines";
+    case v1::DUMP_ROLE_BEFORE:
+      return "--before";
+    default:
+      return "the file";
+  }
+}
+
+}  // namespace
+
+absl::Status Dumps::Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor) {
+  if (!tensor.ok()) return tensor.status();
+  // The server refuses this too, but the client hears that only after its first
+  // read, which may reorder or unpack the whole file.
+  const v1::TensorInfo& info = tensor->source->info();
+  POSENC_ASSIGN_OR_RETURN(const int64_t bytes, ByteSize(info));
+  if (bytes > diagnose::kMaxDiagnosedBytes - bytes_) {
+    return InvalidArgument(FlagOfDump(role), " holds ", FormatTensorInfo(info),
+                           ", which takes the files past the limit of ",
+                           FormatBytes(diagnose::kMaxDiagnosedBytes),
+                           "; diagnose fewer rows at a time");
+  }
+  bytes_ += bytes;
+  const PrintedPrecision printed =
+      tensor->precision.value_or(PrintedPrecision());
+  tensors_.push_back({role, tensor->source.get(), printed.decimal_places,
+                      printed.significant_digits});
+  sources_.push_back(std::move(tensor->source));
+  return absl::OkStatus();
+}
+
+absl::Status Dumps::AddTable(const InputFlags& flags, const std::string& path,
+                             const std::string& sines_path, v1::DumpRole role,
+                             v1::DumpRole sines_role) {
+  POSENC_ASSIGN_OR_RETURN(const TensorFile file, flags.OpenFile(path));
+  std::string name = flags.tensor_name();
+  const auto has_sines = [&](const std::string& candidate) {
+    return !SinesBeside(file, candidate).empty();
+  };
+  const std::vector<std::string>& names = file.names();
+  if (name.empty() &&
+      std::count_if(names.begin(), names.end(), has_sines) == 1) {
+    name = *std::find_if(names.begin(), names.end(), has_sines);
+  }
+  POSENC_RETURN_IF_ERROR(Add(role, flags.Read(file, name)));
+  if (!sines_path.empty()) return Add(sines_role, flags.Open(sines_path));
+  if (!has_sines(name)) return absl::OkStatus();
+  return Add(sines_role, flags.Read(file, SinesBeside(file, name)));
+}
+
+absl::StatusOr<v1::DiagnoseHeader> Dumps::StartHeader(
+    const Client& client, const SpecFlags& spec, const PositionFlags& positions,
+    const TokenLayout* layout) const {
+  if (!positions.grid().empty() && !spec.any_given()) {
+    return InvalidArgument(
+        "--grid needs a spec, such as --axis-order xy or "
+        "--model; without both, the grid is identified");
+  }
+  POSENC_RETURN_IF_ERROR(positions.CheckListSize(
+      std::max<int64_t>(
+          kMaxListedCoordinates,
+          (diagnose::kMaxDiagnosedBytes - bytes_) / sizeof(double)),
+      "this diagnosis"));
+  const auto [rows, width] =
+      layout == nullptr ? GuessRowsAndWidth(*this)
+                        : std::pair(layout->seq_length(), layout->width());
+  v1::DiagnoseHeader header;
+  v1::DescribeResponse described;
+  if (spec.any_given()) {
+    SpecContext context = {.grid = positions.grid(),
+                           .seq_len = positions.SeqLen(rows)};
+    // Cosines and sines that are apart may be repeated, so their width says
+    // nothing.
+    if (!subject_has_sines()) context.width = std::min(width, kMaxWidth);
+    POSENC_ASSIGN_OR_RETURN(const ChosenSpec chosen,
+                            spec.Choose(client, context));
+    POSENC_ASSIGN_OR_RETURN(described, client.Describe(chosen.spec));
+    *header.mutable_spec() = described.encoding().spec();
+  }
+  POSENC_ASSIGN_OR_RETURN(
+      std::optional<v1::Positions> given,
+      positions.ForDump(header.has_spec() ? &described.encoding() : nullptr,
+                        layout, rows));
+  if (given) *header.mutable_positions() = *std::move(given);
+  return header;
+}
+
+}  // namespace posenc::cli

@@ -1,0 +1,51 @@
+// What `posenc diagnose` and `posenc plot --kind error` send to be diagnosed.
+
+#ifndef POSENC_CLIENT_CLI_COMMANDS_DIAGNOSE_INPUTS_H_
+#define POSENC_CLIENT_CLI_COMMANDS_DIAGNOSE_INPUTS_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/flags/input_flags.h"
+#include "client/cli/flags/position_flags.h"
+#include "client/cli/flags/spec_flags.h"
+#include "client/cpp/inspect_client.h"
+
+namespace posenc::cli {
+
+// The files of a diagnosis, each with its role. The subject comes first.
+class Dumps {
+ public:
+  // Fails, before any value is read, once the files are too large together.
+  absl::Status Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor);
+
+  // Its sines come from `sines_path`, or from beside the cosines in its file.
+  absl::Status AddTable(const InputFlags& flags, const std::string& path,
+                        const std::string& sines_path, v1::DumpRole role,
+                        v1::DumpRole sines_role);
+
+  const std::vector<TensorToDiagnose>& tensors() const { return tensors_; }
+  const v1::TensorInfo& subject() const { return sources_[0]->info(); }
+
+  bool subject_has_sines() const {
+    return tensors_.size() > 1 &&
+           tensors_[1].role == v1::DUMP_ROLE_SUBJECT_SINES;
+  }
+
+  // A header with the spec and the positions that the flags give, if any.
+  // `layout` is that of embeddings, and null for a table.
+  absl::StatusOr<v1::DiagnoseHeader> StartHeader(
+      const Client& client, const SpecFlags& spec,
+      const PositionFlags& positions, const TokenLayout* layout) const;
+
+ private:
+  std::vector<std::unique_ptr<TensorSource>> sources_;
+  std::vector<TensorToDiagnose> tensors_;
+  int64_t bytes_ = 0;  // Of all the tensors.
+};
+
+}  // namespace posenc::cli
+
+#endif  // POSENC_CLIENT_CLI_COMMANDS_DIAGNOSE_INPUTS_H_

@@ -1,0 +1,398 @@
+#include "client/cli/flags/spec_flags.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/formats/io/file.h"
+#include "core/formats/json/from_json.h"
+#include "core/formats/json/parse.h"
+#include "core/models/checkpoint/hub_cache.h"
+
+namespace posenc::cli {
+namespace {
+
+// A setter for a numeric field of a message.
+template <typename Message, typename T>
+Command::Setter Field(Message& message, void (Message::*set)(T)) {
+  return [&message, set](const std::string& text) {
+    T value = 0;
+    absl::Status status = ParseFlag(text, value);
+    (message.*set)(value);
+    return status;
+  };
+}
+
+template <typename T>
+Command::Setter Value(T* target) {
+  return [target](const std::string& text) { return ParseFlag(text, *target); };
+}
+
+absl::StatusOr<v1::EncodingSpec> ReadSpec(const std::string& json_or_path) {
+  v1::EncodingSpec spec;
+  if (absl::StartsWith(absl::StripAsciiWhitespace(json_or_path), "{")) {
+    POSENC_RETURN_IF_ERROR(
+        WithPrefix("--spec: ", FromJson(json_or_path, spec)));
+    return spec;
+  }
+  const absl::StatusOr<std::string> json =
+      ReadWholeFile(json_or_path, kMaxJsonBytes);
+  POSENC_RETURN_IF_ERROR(WithPrefix("--spec: ", json.status()));
+  POSENC_RETURN_IF_ERROR(
+      WithPrefix(Quote(json_or_path) + ": ", FromJson(*json, spec)));
+  return spec;
+}
+
+absl::StatusOr<v1::ResolveModelResponse> ReadModel(
+    const Client& client, std::filesystem::path path,
+    const std::string& layer_type) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) {
+    return absl::NotFoundError(absl::StrCat(
+        "--model is ", Quote(path.string()),
+        ", which does not exist; give a model's folder or its config.json"));
+  }
+  if (std::filesystem::is_directory(path, ignored)) {
+    const absl::StatusOr<std::filesystem::path> folder = FindModelFolder(path);
+    POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", folder.status()));
+    path = *folder / "config.json";
+  }
+  absl::StatusOr<std::string> config = ReadWholeFile(path, kMaxJsonBytes);
+  POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", config.status()));
+  absl::StatusOr<v1::ResolveModelResponse> model =
+      client.ResolveModel(*std::move(config), layer_type);
+  if (model.ok() || absl::IsUnavailable(model.status())) return model;
+  return WithPrefix(Quote(path.string()) + ": ", model.status());
+}
+
+absl::StatusOr<v1::T5BucketsSpec> T5Buckets(const std::string& layer_type) {
+  v1::T5BucketsSpec spec;
+  if (layer_type == "encoder") spec.set_stack(v1::T5_STACK_ENCODER);
+  if (layer_type == "decoder") spec.set_stack(v1::T5_STACK_DECODER);
+  if (spec.stack() != v1::T5_STACK_UNSPECIFIED) return spec;
+  return InvalidArgument(
+      "--t5 needs --layer-type encoder or --layer-type decoder");
+}
+
+template <typename Scaling>
+absl::Status SetSeqLen(std::optional<int64_t> flag,
+                       const SeqLenFinder& fallback, Scaling& scaling,
+                       ChosenSpec& chosen) {
+  chosen.took_seq_len = !flag.has_value() && !scaling.has_seq_len();
+  if (chosen.took_seq_len) {
+    POSENC_ASSIGN_OR_RETURN(flag, fallback());
+  }
+  if (flag.has_value()) scaling.set_seq_len(*flag);
+  return absl::OkStatus();
+}
+
+absl::Status SetGridShape(const SpecContext& context, ChosenSpec& chosen) {
+  auto& axes = *chosen.spec.mutable_grid()->mutable_axes();
+  if (context.grid.empty()) {
+    for (v1::GridAxis& axis : axes) {
+      if (axis.has_length() || !axis.normalize()) continue;
+      if (!context.assume_grid) {
+        return InvalidArgument(
+            "this encoding depends on the grid's shape; add --grid HxW");
+      }
+      axis.set_length(1);
+      chosen.assumed_grid = true;
+    }
+    return absl::OkStatus();
+  }
+  if (static_cast<int>(context.grid.size()) != axes.size()) {
+    return InvalidArgument("--grid has ", context.grid.size(),
+                           " axes, but the spec has ", axes.size(),
+                           "; give a length for each");
+  }
+  for (int i = 0; i < axes.size(); ++i) axes[i].set_length(context.grid[i]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void SpecFlags::AddTo(Command& command) {
+  const auto add = [&](const std::string& flag, const std::string& placeholder,
+                       int sources, const std::string& help,
+                       const Command::Setter& set) {
+    command.AddFlag(flag, placeholder, help,
+                    [=, this](const std::string& text) {
+                      given_.push_back({flag, sources});
+                      return set(text);
+                    });
+  };
+  using Sinusoidal = v1::SinusoidalSpec;
+  constexpr int kWaves = kSinusoidal | kGrid | kRotary;
+  constexpr int kLoaded = kModel | kJson;
+
+  command.StartGroup(
+      "A sinusoidal encoding, by default the Transformer paper's");
+  add("--dim", "N", kWaves, "The width of a row, or with --rotary of a head",
+      Value(&dim_));
+  add("--base", "B", kWaves, "The base of the frequencies (10000)",
+      Field(sinusoidal_, &Sinusoidal::set_base));
+  add("--layout", "LAYOUT", kSinusoidal | kGrid,
+      "interleaved (the default), sin-cos or cos-sin",
+      OneOf<v1::Layout>(
+          {{"interleaved", v1::LAYOUT_INTERLEAVED},
+           {"sin-cos", v1::LAYOUT_SIN_COS},
+           {"cos-sin", v1::LAYOUT_COS_SIN}},
+          [this](v1::Layout layout) { sinusoidal_.set_layout(layout); }));
+  add("--frequency-shift", "S", kSinusoidal,
+      "Spaces frequencies over dim/2 - S steps (0)",
+      Field(sinusoidal_, &Sinusoidal::set_frequency_shift));
+  add("--position-scale", "S", kSinusoidal | kGrid,
+      "Multiplies each position (1)",
+      Field(sinusoidal_, &Sinusoidal::set_position_scale));
+  add("--position-offset", "O", kSinusoidal | kGrid,
+      "Is added to each position first (0)",
+      Field(sinusoidal_, &Sinusoidal::set_position_offset));
+  add("--amplitude", "A", kWaves, "Multiplies every value (1)",
+      Field(sinusoidal_, &Sinusoidal::set_amplitude));
+  add("--odd-rule", "RULE", kSinusoidal,
+      "An odd width ends in an extra-sine (the default) or a zero",
+      OneOf<v1::OddRule>(
+          {{"extra-sine", v1::ODD_RULE_EXTRA_SINE},
+           {"zero", v1::ODD_RULE_ZERO}},
+          [this](v1::OddRule rule) { sinusoidal_.set_odd_rule(rule); }));
+  add("--padding-row", "R", kSinusoidal,
+      "A row of zeros where position + offset is R",
+      Field(sinusoidal_, &Sinusoidal::set_padding_row));
+  add("--axis-order", "ORDER", kGrid,
+      "With --grid: the order of the axes' channels, such as xy",
+      Value(&axis_order_));
+  add("--class-rows", "N", kGrid,
+      "With --grid: rows of zeros before the first cell (0)",
+      Value(&class_rows_));
+
+  command.StartGroup("A model's encoding, or any other");
+  add("--model", "PATH", kModel, "A Hugging Face model's folder or config.json",
+      PathInto(&model_));
+  add("--layer-type", "TYPE", kModel | kT5,
+      "Which of its layers, such as decoder", Value(&layer_type_));
+  add("--seq-len", "L", kLoaded | kLearned,
+      "The length that its scaling sees (the largest position + 1)",
+      Value(&seq_len_));
+  add("--spec", "JSON|FILE", kJson, "An EncodingSpec as JSON", Value(&json_));
+  command.AddSwitch("--rotary", "Rotary embedding; needs --dim and --pairing",
+                    &rotary_);
+  add("--pairing", "PAIRING", kRotary, "half or interleaved",
+      OneOf<v1::Pairing>(
+          {{"half", v1::PAIRING_HALF},
+           {"interleaved", v1::PAIRING_INTERLEAVED}},
+          [this](v1::Pairing pairing) { rotary_spec_.set_pairing(pairing); }));
+  add("--rotary-dim", "N", kRotary, "Rotate only this many channels of a head",
+      Field(rotary_spec_, &v1::RotarySpec::set_rotary_dim));
+  frequencies_.AddTo(command, "frequencies", "LIST",
+                     "Rotary frequencies to use instead, such as inv_freq.npy");
+  command.AddPreparation([this] {
+    if (!frequencies_.given()) return absl::OkStatus();
+    given_.push_back({"--frequencies", kRotary | kLoaded});
+    return frequencies_.CheckSize(kMaxWidth / 2, "the pairs of a head");
+  });
+  command.AddSwitch("--alibi", "ALiBi's biases by distance; needs --heads",
+                    &alibi_);
+  add("--heads", "N", kAlibi, "The heads of the whole model", Value(&heads_));
+  add("--first-head", "H", kAlibi | kLoaded,
+      "The first head of this rank's slice (0)", Value(&first_head_));
+  add("--head-count", "N", kAlibi | kLoaded,
+      "The heads in that slice (the rest)", Value(&head_count_));
+  command.AddSwitch("--t5",
+                    "T5's usual buckets by distance; needs --layer-type", &t5_);
+  add("--compatibility", "MODE", kRotary | kAlibi | kLoaded,
+      "exact (the default), transformers-float32 or falcon-bfloat16",
+      OneOf<v1::Compatibility>(
+          {{"exact", v1::COMPATIBILITY_EXACT},
+           {"transformers-float32", v1::COMPATIBILITY_TRANSFORMERS_FLOAT32},
+           {"falcon-bfloat16", v1::COMPATIBILITY_FALCON_BFLOAT16}},
+          [this](v1::Compatibility mode) { compatibility_ = mode; }));
+
+  learned_.AddTo(command);
+}
+
+bool SpecFlags::gives_only_size() const {
+  return !rotary_ && !alibi_ && !t5_ && !learned_.any_given() &&
+         std::all_of(given_.begin(), given_.end(), [](const Given& given) {
+           return given.flag == "--dim" || given.flag == "--class-rows";
+         });
+}
+
+absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
+    const SpecContext& context) const {
+  std::vector<std::pair<Source, absl::string_view>> named;
+  if (!model_.empty()) named.emplace_back(kModel, "--model");
+  if (!json_.empty()) named.emplace_back(kJson, "--spec");
+  if (rotary_) named.emplace_back(kRotary, "--rotary");
+  if (alibi_) named.emplace_back(kAlibi, "--alibi");
+  if (t5_) named.emplace_back(kT5, "--t5");
+  if (learned_.names_table()) named.emplace_back(kLearned, "--learned");
+  if (named.size() > 1) {
+    return InvalidArgument(named[0].second, " and ", named[1].second,
+                           " each choose an encoding; keep one");
+  }
+  const auto suits_learned = [](const Given& given) {
+    return (given.sources & kLearned) != 0;
+  };
+  if (named.empty() && !context.default_table.name.empty() &&
+      std::all_of(given_.begin(), given_.end(), suits_learned)) {
+    named.emplace_back(kLearned, "a stored table");
+  }
+  if (named.empty()) {
+    named.emplace_back(
+        context.grid.empty() ? kSinusoidal : kGrid,
+        context.grid.empty() ? "a sinusoidal encoding" : "a grid");
+  }
+  const auto& [source, name] = named.front();
+  if (source != kLearned && learned_.any_given()) {
+    return InvalidArgument(
+        "--past-end, --filter, --align-corners and --antialias do not apply "
+        "to ",
+        name, "; they go with --learned");
+  }
+  for (const Given& given : given_) {
+    if ((given.sources & source) == 0) {
+      return InvalidArgument(
+          given.flag, " does not apply to ", name,
+          "; leave it out, or see --help for what it goes with");
+    }
+  }
+  return source;
+}
+
+absl::StatusOr<v1::GridSpec> SpecFlags::EvenGrid(int dim, int axes) const {
+  const std::string letters = std::string("tyx").substr(std::max(0, 3 - axes));
+  const std::string order =
+      axes == 1 && axis_order_.empty() ? letters : axis_order_;
+  if (axes > 3 || !std::is_permutation(order.begin(), order.end(),
+                                       letters.begin(), letters.end())) {
+    return InvalidArgument(
+        "models differ in which axis of a grid comes first in a row; choose "
+        "with "
+        "--axis-order (xy for MAE and DiT, yx for DETR, txy for video), or use "
+        "--model or --spec");
+  }
+  if (dim % (2 * axes) != 0) {
+    return InvalidArgument("--dim is ", dim, "; to give each of ", axes,
+                           " axes whole pairs, use a multiple of ", 2 * axes);
+  }
+  v1::GridSpec grid;
+  for (const char letter : order) {
+    grid.add_channel_order(letters.find(letter));
+    v1::GridAxis& axis = *grid.add_axes();
+    axis.set_dim(dim / axes);
+    axis.set_position_offset(sinusoidal_.position_offset());
+    if (sinusoidal_.has_position_scale()) {
+      axis.set_position_scale(sinusoidal_.position_scale());
+    }
+  }
+  if (sinusoidal_.has_base()) grid.set_base(sinusoidal_.base());
+  if (sinusoidal_.has_amplitude()) grid.set_amplitude(sinusoidal_.amplitude());
+  grid.set_layout(sinusoidal_.layout());
+  grid.set_class_rows(class_rows_);
+  return grid;
+}
+
+absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
+                                           const SpecContext& context) const {
+  const std::optional<int> dim = dim_.has_value() ? dim_ : context.width;
+  if ((source & (kSinusoidal | kGrid | kRotary)) != 0 && !dim.has_value()) {
+    return InvalidArgument(
+        "no width is given; add --dim N, or use --model or --spec");
+  }
+  ChosenSpec chosen;
+  v1::EncodingSpec& spec = chosen.spec;
+  if (source == kSinusoidal) {
+    *spec.mutable_sinusoidal() = sinusoidal_;
+    spec.mutable_sinusoidal()->set_dim(*dim);
+  } else if (source == kGrid) {
+    POSENC_ASSIGN_OR_RETURN(*spec.mutable_grid(),
+                            EvenGrid(*dim, context.grid.size()));
+  } else if (source == kRotary) {
+    v1::RotarySpec& rotary = *spec.mutable_rotary() = rotary_spec_;
+    rotary.set_head_dim(*dim);
+    if (sinusoidal_.has_base()) rotary.set_base(sinusoidal_.base());
+    if (sinusoidal_.has_amplitude()) {
+      rotary.set_amplitude(sinusoidal_.amplitude());
+    }
+  } else if (source == kAlibi) {
+    if (!heads_.has_value()) return InvalidArgument("--alibi needs --heads N");
+    spec.mutable_alibi()->set_heads(*heads_);
+  } else if (source == kT5) {
+    POSENC_ASSIGN_OR_RETURN(*spec.mutable_t5_buckets(), T5Buckets(layer_type_));
+  } else if (source == kLearned) {
+    POSENC_ASSIGN_OR_RETURN(
+        spec, learned_.Choose(client, context.default_table, context.grid, [&] {
+          return seq_len_ ? *seq_len_ : context.seq_len();
+        }));
+  } else if (source == kModel) {
+    POSENC_ASSIGN_OR_RETURN(chosen.model,
+                            ReadModel(client, model_, layer_type_));
+    spec = chosen.model->spec();
+  } else {
+    POSENC_ASSIGN_OR_RETURN(spec, ReadSpec(json_));
+  }
+  return chosen;
+}
+
+absl::Status SpecFlags::Adjust(v1::EncodingSpec& spec) const {
+  if (first_head_ || head_count_) {
+    if (!spec.has_alibi()) {
+      return InvalidArgument(
+          "--first-head and --head-count apply only to ALiBi");
+    }
+    if (first_head_) spec.mutable_alibi()->set_first_head(*first_head_);
+    if (head_count_) spec.mutable_alibi()->set_head_count(*head_count_);
+  }
+  if (compatibility_ && spec.has_rotary()) {
+    spec.mutable_rotary()->set_compatibility(*compatibility_);
+  } else if (compatibility_ && spec.has_alibi()) {
+    spec.mutable_alibi()->set_compatibility(*compatibility_);
+  } else if (compatibility_.value_or(v1::COMPATIBILITY_EXACT) !=
+             v1::COMPATIBILITY_EXACT) {
+    return InvalidArgument("--compatibility applies only to rotary and ALiBi");
+  }
+  if (frequencies_.given() && sinusoidal_.has_base()) {
+    return InvalidArgument("--frequencies replaces --base; keep one");
+  }
+  if (frequencies_.given() && !spec.has_rotary()) {
+    return InvalidArgument("--frequencies applies only to rotary");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ChosenSpec> SpecFlags::Choose(const Client& client,
+                                             const SpecContext& context) const {
+  POSENC_ASSIGN_OR_RETURN(const Source source, FindSource(context));
+  POSENC_ASSIGN_OR_RETURN(ChosenSpec chosen, Read(source, client, context));
+  POSENC_RETURN_IF_ERROR(Adjust(chosen.spec));
+  if (chosen.spec.has_grid()) {
+    POSENC_RETURN_IF_ERROR(SetGridShape(context, chosen));
+  }
+  if (!chosen.spec.has_rotary()) return chosen;
+
+  v1::RotarySpec& rotary = *chosen.spec.mutable_rotary();
+  if (rotary.has_dynamic()) {
+    POSENC_RETURN_IF_ERROR(SetSeqLen(seq_len_, context.seq_len,
+                                     *rotary.mutable_dynamic(), chosen));
+  } else if (rotary.has_longrope()) {
+    POSENC_RETURN_IF_ERROR(SetSeqLen(seq_len_, context.seq_len,
+                                     *rotary.mutable_longrope(), chosen));
+  }
+  if (frequencies_.given()) {
+    // They replace the scaling, but not the amplitude that came with it.
+    if (!rotary.has_amplitude() &&
+        (rotary.has_yarn() || rotary.has_longrope())) {
+      POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse scaled,
+                              client.Describe(chosen.spec));
+      rotary.set_amplitude(scaled.encoding().waves().amplitude());
+    }
+    POSENC_RETURN_IF_ERROR(
+        frequencies_.ReadInto(*rotary.mutable_frequencies()->mutable_values()));
+  }
+  return chosen;
+}
+
+}  // namespace posenc::cli
