@@ -30,12 +30,13 @@ std::function<std::string(int64_t)> ListLabel(const List& list, Format format) {
   };
 }
 
-// The entries that get a tick, at least `gap` apart where `span` of them take
-// `length`. In integers, since positions go up to 2^53.
+// The indices that get a tick, on an axis of `length` pixels that shows `span`
+// entries. Ticks are at least `gap` pixels apart. This uses integers, since
+// positions go up to 2^53.
 std::vector<int64_t> TickIndices(const Axis& axis, double length, int64_t span,
                                  double gap) {
   const int64_t step =
-      std::llround(RoundStep(std::max(1.0, gap * span / length)));
+      std::llround(NiceStep(std::max(1.0, gap * span / length)));
   std::vector<int64_t> indices;
   for (int64_t index = (step - axis.first % step) % step; index < axis.count;
        index += step) {
@@ -82,7 +83,7 @@ void DrawLeftAxis(Svg& svg, const Axis& axis, const Box& box, int64_t span) {
   for (const int64_t index :
        TickIndices(axis, box.height, span, kLeftTickGap)) {
     const double y = box.y + (index + 0.5) / span * box.height;
-    svg.Line({box.x - kTickLength, y}, {box.x, y}, kSoftInk);
+    svg.Line({box.x - kTickLength, y}, {box.x, y}, kAxisColor);
     svg.Text({box.x - 2 * kTickLength, y}, axis.LabelOf(index),
              {.role = "y-tick", .anchor = Anchor::kEnd});
   }
@@ -104,7 +105,7 @@ void DrawBottomAxis(Svg& svg, const Axis& axis, const Box& box, int64_t span) {
   for (const int64_t index : indices) {
     const double x = box.x + (index + 0.5) / span * box.width;
     const std::string label = axis.LabelOf(index);
-    svg.Line({x, box.bottom()}, {x, box.bottom() + kTickLength}, kSoftInk);
+    svg.Line({x, box.bottom()}, {x, box.bottom() + kTickLength}, kAxisColor);
     // A long label at an end moves inwards, clear of whatever is next to it.
     const double overhang = TextWidth(label) / 2 - kSpace;
     svg.Text({std::max(std::min(x, box.right() - overhang), box.x + overhang),

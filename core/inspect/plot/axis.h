@@ -10,15 +10,15 @@
 
 namespace posenc::plot {
 
-// The rows or the columns of a table, as a figure names them.
+// The rows or the columns of a table, and how a figure labels them.
 struct Axis {
   // Entries that are numbered from 0.
   static Axis Of(const std::string& noun, int64_t count) {
     return {.noun = noun, .title = noun, .count = count};
   }
 
-  // Names the entries after `positions`, which has at least `count` of them or
-  // is empty.
+  // Labels the entries with `positions`, which is empty or has at least `count`
+  // of them.
   void Label(const v1::Positions& positions);
 
   // "17", and "position 17".
@@ -34,12 +34,12 @@ struct Axis {
   std::function<std::string(int64_t index)> label;
 };
 
-// The room that an axis takes beside its panel.
+// The pixels that an axis needs beside its panel.
 inline constexpr double kBottomAxisHeight = 44;
 double LeftAxisWidth(const Axis& axis, double height, int64_t span);
 
-// Each draws round ticks and the title along an edge of `box`, which `span`
-// entries fill. That is more than the axis has if the last cell is not full.
+// Each draws ticks and the title along one edge of `box`. That edge covers
+// `span` entries, which is more than `axis.count` if the last cell is not full.
 void DrawLeftAxis(Svg& svg, const Axis& axis, const Box& box, int64_t span);
 void DrawBottomAxis(Svg& svg, const Axis& axis, const Box& box, int64_t span);
 

@@ -9,8 +9,8 @@
 namespace posenc::plot {
 namespace {
 
-// Index kArmLevels is zero, and each sign has that many more colours.
-constexpr int kArmLevels = 127;
+// Index kLevelsPerSign is zero, and each sign has that many more colours.
+constexpr int kLevelsPerSign = 127;
 constexpr uint8_t kNonFiniteIndex = 255;
 
 uint8_t SrgbByte(double linear) {
@@ -34,7 +34,7 @@ Rgb FromOklch(double lightness, double chroma, double hue_degrees) {
 }
 
 // The colour of a value from -1 to 1. Both signs darken at one steady rate, and
-// stop well short of black. The chroma rises as fast as sRGB has room for.
+// stop well short of black. The chroma rises as fast as the sRGB gamut allows.
 Rgb ColorOf(double value) {
   const double size = std::abs(value);
   return FromOklch(0.975 - 0.545 * size, 0.15 * std::sin(1.8 * size),
@@ -46,15 +46,15 @@ Rgb ColorOf(double value) {
 const Palette& FigurePalette() {
   static const Palette palette = [] {
     Palette colors = {};
-    for (int level = -kArmLevels; level <= kArmLevels; ++level) {
-      colors[kArmLevels + level] = ColorOf(1.0 * level / kArmLevels);
+    for (int level = -kLevelsPerSign; level <= kLevelsPerSign; ++level) {
+      colors[kLevelsPerSign + level] = ColorOf(1.0 * level / kLevelsPerSign);
     }
     return colors;
   }();
   return palette;
 }
 
-double ColorScale::ShareOf(double value) const {
+double ColorScale::FractionOf(double value) const {
   const double shown = std::clamp(value, low_, high_);
   if (!logarithmic_) return (shown - low_) / (high_ - low_);
   return (std::log(shown) - std::log(low_)) /
@@ -62,31 +62,32 @@ double ColorScale::ShareOf(double value) const {
 }
 
 uint8_t ColorScale::IndexOf(double value) const {
-  return std::isfinite(value) ? IndexAtShare(ShareOf(value)) : kNonFiniteIndex;
+  return std::isfinite(value) ? IndexAtFraction(FractionOf(value))
+                              : kNonFiniteIndex;
 }
 
-uint8_t ColorScale::IndexAtShare(double share) const {
-  const int bottom = low_ < 0 ? 0 : kArmLevels;
-  const int top = high_ > 0 ? 2 * kArmLevels : kArmLevels;
-  return std::lround(bottom + share * (top - bottom));
+uint8_t ColorScale::IndexAtFraction(double fraction) const {
+  const int bottom = low_ < 0 ? 0 : kLevelsPerSign;
+  const int top = high_ > 0 ? 2 * kLevelsPerSign : kLevelsPerSign;
+  return std::lround(bottom + fraction * (top - bottom));
 }
 
-std::vector<ColorScale::Tick> ColorScale::Ticks(double least_share) const {
+std::vector<ColorScale::Tick> ColorScale::Ticks(double min_gap) const {
   std::vector<double> values;
   if (logarithmic_) {
     const double low = std::log10(low_);
     const double high = std::log10(high_);
     for (const double power :
-         RoundTicks(low, high, std::max(1.0, least_share * (high - low)))) {
+         NiceTicks(low, high, std::max(1.0, min_gap * (high - low)))) {
       values.push_back(std::pow(10.0, power));
     }
   } else {
-    values = RoundTicks(low_, high_, least_share * (high_ - low_));
+    values = NiceTicks(low_, high_, min_gap * (high_ - low_));
   }
   std::vector<Tick> ticks;
   ticks.reserve(values.size());
   for (const double value : values) {
-    ticks.push_back({ShareOf(value), FormatValue(value)});
+    ticks.push_back({FractionOf(value), FormatValue(value)});
   }
   return ticks;
 }

@@ -10,42 +10,44 @@
 namespace posenc::plot {
 
 // The colours of every figure: dark blue through near-white to dark red, and
-// black for what is not finite. Lightness alone gives the magnitude, and blue
-// against orange the sign, so both survive the common kinds of colour
-// blindness.
+// black for what is not finite. Lightness shows the magnitude, and blue or
+// orange shows the sign, so readers with the common kinds of colour blindness
+// can see both.
 const Palette& FigurePalette();
 
-// Maps values to indices of FigurePalette(). Those past an end get its colour.
+// Maps values to indices of FigurePalette(). Values outside the range are
+// clamped.
 class ColorScale {
  public:
   struct Tick {
-    double share;  // From 0 at the bottom of the bar to 1 at its top.
+    double fraction;  // From 0 at the bottom of the bar to 1 at its top.
     std::string label;
   };
 
-  // Zero is near-white. Each end is zero, or as far from it as the other.
+  // Zero is near-white. The range is [-x, x], [0, x] or [-x, 0].
   static ColorScale Linear(double low, double high) {
     return {low, high, false};
   }
 
-  // For magnitudes: near-white up to `low`, which is positive, and then warm.
+  // For magnitudes: near-white up to `low`, which is positive, and then orange
+  // to red.
   static ColorScale Logarithmic(double low, double high) {
     return {low, high, true};
   }
 
   uint8_t IndexOf(double value) const;
 
-  // The colour at this share of the bar.
-  uint8_t IndexAtShare(double share) const;
+  // The colour at this fraction of the colour bar's height.
+  uint8_t IndexAtFraction(double fraction) const;
 
-  // Round values, at least `least_share` apart.
-  std::vector<Tick> Ticks(double least_share) const;
+  // Ticks at round values, at least `min_gap` of the bar's height apart.
+  std::vector<Tick> Ticks(double min_gap) const;
 
  private:
   ColorScale(double low, double high, bool logarithmic)
       : low_(low), high_(high), logarithmic_(logarithmic) {}
 
-  double ShareOf(double value) const;
+  double FractionOf(double value) const;
 
   double low_;
   double high_;

@@ -22,7 +22,7 @@ Fit MapColumns(const v1::ErrorMap& map) {
 }
 
 // Joins whole cells, if there are too many for `max_pixels`.
-Fit Refit(const Fit& cells, int64_t max_pixels) {
+Fit FitMapCells(const Fit& cells, int64_t max_pixels) {
   const Fit joined = Fit::Into(cells.cells(), max_pixels);
   return {cells.count, cells.per_cell * joined.per_cell, joined.zoom};
 }
@@ -49,8 +49,8 @@ class ErrorMapFigure : public Figure {
         map_(diagnosis.error_map()),
         precision_(diagnosis.precision()),
         is_fault_(diagnosis.verdict() == v1::VERDICT_FAULT),
-        rows_(Refit(MapRows(map_), subject_.height)),
-        columns_(Refit(MapColumns(map_), subject_.width)) {}
+        rows_(FitMapCells(MapRows(map_), subject_.height)),
+        columns_(FitMapCells(MapColumns(map_), subject_.width)) {}
 
   int64_t memory_bytes() const override {
     return rows_.cells() * columns_.cells() * sizeof(double) +
@@ -72,7 +72,8 @@ class ErrorMapFigure : public Figure {
     }
     const double largest = worst < 0 ? 0 : cells[worst];
 
-    // A fixed scale, so that a sound table looks pale and two maps compare.
+    // A fixed scale, so that a correct table looks pale and two maps can be
+    // compared.
     const double high = subject_.limit.value_or(std::max(largest, 1.0));
     double low = std::min(RoundingOf(precision_), high / 100);
     if (is_fault_ && largest > 0) low = std::min(low, largest / 100);
@@ -80,7 +81,7 @@ class ErrorMapFigure : public Figure {
     Panel panel = {
         .columns = subject_.columns, .fit = columns_, .cells = cells};
     if (is_fault_ && largest > 10 * low) {
-      panel.notable = std::max(largest / 100, 10 * low);
+      panel.highlight_from = std::max(largest / 100, 10 * low);
     }
     POSENC_ASSIGN_OR_RETURN(
         const Body body,
@@ -101,7 +102,7 @@ class ErrorMapFigure : public Figure {
                       ", and shows their largest error, so that no single bad "
                       "value is lost.");
     }
-    return Compose(subject_, body, caption);
+    return ComposeDocument(subject_, body, caption);
   }
 
  private:
@@ -151,12 +152,12 @@ absl::Status CheckErrorMap(const v1::Diagnosis& diagnosis) {
         "give it a spec or a table of the same shape to compare with");
   }
   const v1::ErrorMap& map = diagnosis.error_map();
-  const auto sound = [&](const Fit& fit) {
+  const auto is_valid = [&](const Fit& fit) {
     return fit.count >= 1 && fit.count <= kMaxResponseBytes &&
            fit.per_cell >= 1 && fit.per_cell <= kMaxResponseBytes &&
            fit.cells() <= map.errors_size();
   };
-  if (sound(MapRows(map)) && sound(MapColumns(map)) &&
+  if (is_valid(MapRows(map)) && is_valid(MapColumns(map)) &&
       MapRows(map).cells() * MapColumns(map).cells() == map.errors_size()) {
     return absl::OkStatus();
   }

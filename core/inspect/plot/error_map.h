@@ -12,8 +12,8 @@ namespace posenc::plot {
 // Fails unless `diagnosis` has an error map whose sizes add up.
 absl::Status CheckErrorMap(const v1::Diagnosis& diagnosis);
 
-// The error map of a checked diagnosis, on a logarithmic scale. It takes no
-// rows: the subject's axes only name those of the map.
+// The error map of a checked diagnosis, on a logarithmic scale. It needs no
+// AddRow(). The subject's axes only provide the labels.
 std::unique_ptr<Figure> NewErrorMap(Subject subject,
                                     const v1::Diagnosis& diagnosis);
 

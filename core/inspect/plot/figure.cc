@@ -5,11 +5,11 @@
 
 namespace posenc::plot {
 
-std::string Compose(const Subject& subject, const Body& body,
-                    const std::string& caption) {
+std::string ComposeDocument(const Subject& subject, const Body& body,
+                            const std::string& caption) {
   constexpr double kMargin = 16;
-  constexpr double kLeastWidth = 480;
-  const double width = std::max(std::ceil(body.width), kLeastWidth);
+  constexpr double kMinWidth = 480;
+  const double width = std::max(std::ceil(body.width), kMinWidth);
   Svg svg;
   double y = kMargin;
   const auto paragraph = [&](const std::string& text, const TextStyle& style) {
@@ -24,7 +24,7 @@ std::string Compose(const Subject& subject, const Body& body,
   y += kMargin;
   svg.Place(body.svg, {kMargin, y});
   y += std::ceil(body.height) + kMargin / 2;
-  paragraph(caption, {.role = "caption", .color = kSoftInk});
+  paragraph(caption, {.role = "caption", .color = kAxisColor});
   return svg.Document(width + 2 * kMargin, y + kMargin, subject.title);
 }
 

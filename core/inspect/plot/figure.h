@@ -14,11 +14,11 @@
 
 namespace posenc::plot {
 
-// Between these, no arithmetic on a scale overflows or underflows.
+// The range of Subject::limit, in which a scale cannot overflow or underflow.
 inline constexpr double kMinLimit = 1e-300;
 inline constexpr double kMaxLimit = 1e300;
 
-// What a figure is of, and how large it may be.
+// What a figure shows, and its maximum size.
 struct Subject {
   std::string title;
   std::string description;  // Goes under the title.
@@ -32,13 +32,14 @@ struct Subject {
   int64_t height = 0;
 };
 
-// A figure in the making. Give it every row, call Work() while it has any, and
-// then Render(). It holds what it will draw, and never the table.
+// Builds a figure from a stream of rows. Call AddRow() for every row, then
+// Work() while has_work(), and then Render(). It keeps only the reduced data
+// that it will draw, never the whole table.
 class Figure {
  public:
   virtual ~Figure() = default;
 
-  // The most that it will hold. Little is allocated before the first row.
+  // Its peak memory use. Little is allocated before the first row.
   virtual int64_t memory_bytes() const = 0;
 
   virtual void AddRow(absl::Span<const double> row) = 0;
@@ -59,8 +60,8 @@ struct Body {
 };
 
 // The document: title, description, `body` and `caption`, one under the other.
-std::string Compose(const Subject& subject, const Body& body,
-                    const std::string& caption);
+std::string ComposeDocument(const Subject& subject, const Body& body,
+                            const std::string& caption);
 
 }  // namespace posenc::plot
 

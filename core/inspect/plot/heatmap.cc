@@ -39,7 +39,7 @@ class Heatmap : public Figure {
         DrawPanels(
             rows, cells_.rows(), panels,
             {subject_.value_name, ColorScale::Linear(range.low, range.high)}));
-    return Compose(
+    return ComposeDocument(
         subject_, body,
         absl::StrCat(cells_.rows().reduced()
                          ? ""

@@ -9,10 +9,10 @@
 namespace posenc::plot {
 namespace {
 
-// Forgives the rounding of a quotient that should be whole.
-constexpr double kSlack = 1e-9;
+// Allows for rounding error in a quotient that should be an integer.
+constexpr double kTolerance = 1e-9;
 
-double DecadeOf(double magnitude) {
+double PowerOfTenBelow(double magnitude) {
   return std::pow(10.0, std::floor(std::log10(magnitude)));
 }
 
@@ -34,7 +34,7 @@ std::string FormatCount(int64_t count, absl::string_view noun) {
 std::string FormatValue(double value) {
   if (value == 0) return "0";
   if (std::abs(value) >= 999.5 && std::abs(value) < 1e7) {
-    const double unit = DecadeOf(std::abs(value)) / 100;
+    const double unit = PowerOfTenBelow(std::abs(value)) / 100;
     return FormatInteger(std::llround(std::round(value / unit) * unit));
   }
   return absl::StrReplaceAll(absl::StrFormat("%.3g", value),
@@ -42,22 +42,22 @@ std::string FormatValue(double value) {
 }
 
 double RoundUp(double magnitude) {
-  const double unit = DecadeOf(magnitude) / 10;
-  return std::ceil(magnitude / unit - kSlack) * unit;
+  const double unit = PowerOfTenBelow(magnitude) / 10;
+  return std::ceil(magnitude / unit - kTolerance) * unit;
 }
 
-double RoundStep(double magnitude) {
-  const double decade = DecadeOf(magnitude);
+double NiceStep(double magnitude) {
+  const double decade = PowerOfTenBelow(magnitude);
   for (const double digit : {1, 2, 5}) {
-    if (digit + kSlack >= magnitude / decade) return digit * decade;
+    if (digit + kTolerance >= magnitude / decade) return digit * decade;
   }
   return 10 * decade;
 }
 
-std::vector<double> RoundTicks(double low, double high, double least_step) {
-  const double step = RoundStep(least_step);
-  const auto first = static_cast<int64_t>(std::ceil(low / step - kSlack));
-  const auto last = static_cast<int64_t>(std::floor(high / step + kSlack));
+std::vector<double> NiceTicks(double low, double high, double min_step) {
+  const double step = NiceStep(min_step);
+  const auto first = static_cast<int64_t>(std::ceil(low / step - kTolerance));
+  const auto last = static_cast<int64_t>(std::floor(high / step + kTolerance));
   std::vector<double> ticks;
   for (int64_t i = first; i <= last; ++i) ticks.push_back(i * step);
   return ticks;

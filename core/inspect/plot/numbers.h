@@ -1,4 +1,4 @@
-// Round numbers, and numbers as a figure prints them.
+// Formats numbers for figures, and chooses "nice" (round) ones for ticks.
 
 #ifndef POSENC_CORE_INSPECT_PLOT_NUMBERS_H_
 #define POSENC_CORE_INSPECT_PLOT_NUMBERS_H_
@@ -25,11 +25,10 @@ std::string FormatValue(double value);
 double RoundUp(double magnitude);
 
 // The smallest of 1, 2 and 5 times a power of ten that is at least `magnitude`.
-double RoundStep(double magnitude);
+double NiceStep(double magnitude);
 
-// The multiples from `low` to `high` of the smallest round step that is at
-// least `least_step`.
-std::vector<double> RoundTicks(double low, double high, double least_step);
+// The multiples of NiceStep(min_step) from `low` to `high`.
+std::vector<double> NiceTicks(double low, double high, double min_step);
 
 }  // namespace posenc::plot
 

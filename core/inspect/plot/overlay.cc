@@ -101,14 +101,14 @@ class Overlay : public Figure {
     const SmoothedCells& cells = embeddings_.cells();
     const std::vector<Panel> panels = {
         embeddings_.ToPanel("embeddings" + scaled),
-        table_.ToPanel(rotates ? "rotary table" : "+ encoding"),
+        table_.ToPanel(rotates ? "RoPE table" : "+ encoding"),
         result_.ToPanel(rotates ? "rotated embeddings" : "= sum")};
     POSENC_ASSIGN_OR_RETURN(
         const Body body,
         DrawPanels(
             subject_.rows, cells.rows(), panels,
             {subject_.value_name, ColorScale::Linear(range.low, range.high)}));
-    return Compose(
+    return ComposeDocument(
         subject_, body,
         absl::StrCat(
             "The panels share one scale. From left to right, their root mean "

@@ -17,15 +17,15 @@ constexpr double kFadedBarHeight = 14;
 constexpr TextStyle kHeadingStyle = {
     .role = "heading", .anchor = Anchor::kMiddle, .bold = true};
 
-// The image has exactly the pixels of its box. Left to enlarge it, a viewer
-// would either blur the cells or give them unequal sizes.
+// The image has exactly the pixels of its box. If the viewer enlarged it
+// instead, it would either blur the cells or give them unequal sizes.
 absl::Status DrawImage(Svg& svg, absl::string_view role, const Box& box,
                        const std::vector<uint8_t>& pixels) {
   POSENC_ASSIGN_OR_RETURN(const std::string png,
                           EncodePng(pixels, box.width, FigurePalette()));
   svg.Image(role, box, png);
   svg.Rect({box.x - 0.5, box.y - 0.5, box.width + 1, box.height + 1},
-           kFaintInk);
+           kBorderColor);
   return absl::OkStatus();
 }
 
@@ -46,13 +46,14 @@ std::vector<uint8_t> PixelsOf(const Panel& panel, const Fit& row_fit,
   return pixels;
 }
 
-// Rings the cells that `matches`, unless they are many or plain to see.
+// Circles the cells for which `matches` is true, unless there are many of them
+// or they are large enough to see.
 template <typename Predicate>
 void DrawRings(Svg& svg, const Panel& panel, const Fit& row_fit, const Box& box,
                Predicate matches) {
   constexpr size_t kMaxRings = 12;
-  constexpr int64_t kPlainZoom = 8;
-  if (std::min(row_fit.zoom, panel.fit.zoom) >= kPlainZoom) return;
+  constexpr int64_t kVisibleZoom = 8;
+  if (std::min(row_fit.zoom, panel.fit.zoom) >= kVisibleZoom) return;
   std::vector<Point> centers;
   for (int64_t i = 0; i < std::ssize(panel.cells); ++i) {
     if (!matches(panel.cells[i])) continue;
@@ -90,19 +91,19 @@ void DrawFadedBars(Svg& svg, const Panel& panel, const Box& box) {
   }
 }
 
-// Returns where its labels end on the right.
+// Returns the x of the right edge of its labels.
 absl::StatusOr<double> DrawColorBar(Svg& svg, const ColorBar& bar,
                                     const Box& box) {
   std::vector<uint8_t> pixels;
   for (int y = 0; y < box.height; ++y) {
     pixels.insert(pixels.end(), static_cast<size_t>(box.width),
-                  bar.scale.IndexAtShare(1 - (y + 0.5) / box.height));
+                  bar.scale.IndexAtFraction(1 - (y + 0.5) / box.height));
   }
   POSENC_RETURN_IF_ERROR(DrawImage(svg, "color-bar", box, pixels));
   double widest = 0;
-  for (const auto& [share, label] : bar.scale.Ticks(28 / box.height)) {
-    const double y = box.bottom() - share * box.height;
-    svg.Line({box.right(), y}, {box.right() + 4, y}, kSoftInk);
+  for (const auto& [fraction, label] : bar.scale.Ticks(28 / box.height)) {
+    const double y = box.bottom() - fraction * box.height;
+    svg.Line({box.right(), y}, {box.right() + 4, y}, kAxisColor);
     svg.Text({box.right() + 8, y}, label, {.role = "color-tick"});
     widest = std::max(widest, TextWidth(label));
   }
@@ -124,7 +125,7 @@ absl::StatusOr<Body> DrawPanels(const Axis& rows, const Fit& row_fit,
   Body body;
   double x = LeftAxisWidth(rows, height, row_span);
   for (const Panel& panel : panels) {
-    // A narrow panel stands in the middle of the room that its words need.
+    // A panel that is narrower than its heading or axis title is centred.
     const double width = panel.fit.pixels();
     const double room = std::max({width, TextWidth(panel.columns.title),
                                   TextWidth(panel.heading, kHeadingStyle)});
@@ -141,7 +142,8 @@ absl::StatusOr<Body> DrawPanels(const Axis& rows, const Fit& row_fit,
     DrawRings(body.svg, panel, row_fit, box,
               [](double cell) { return !std::isfinite(cell); });
     DrawRings(body.svg, panel, row_fit, box, [&](double cell) {
-      return panel.notable && std::isfinite(cell) && cell >= *panel.notable;
+      return panel.highlight_from && std::isfinite(cell) &&
+             cell >= *panel.highlight_from;
     });
     x += std::ceil(room) + kPanelGap;
   }
@@ -172,8 +174,8 @@ std::string DescribeSmoothing(const std::string& cell) {
 
 std::string DescribeFading(const std::vector<Panel>& panels) {
   if (!HasFadedColumns(panels)) return "";
-  return "Under a grey bar most of the detail is that fine: the values are "
-         "larger than they look. Draw a smaller part to see them. ";
+  return "Under a grey bar, the values change too fast to draw, so they look "
+         "smaller than they are. Draw fewer rows to see them. ";
 }
 
 }  // namespace posenc::plot

@@ -26,9 +26,9 @@ struct Panel {
   // Columns of cells that get a bar above them: see SmoothedCells.
   std::vector<bool> faded;
 
-  // Cells of at least this magnitude are what the reader is looking for, as are
-  // those that are not finite. If they are few and small, they get rings.
-  std::optional<double> notable;
+  // Cells of at least this magnitude are circled, if they are few and small. So
+  // are cells that are not finite.
+  std::optional<double> highlight_from;
 };
 
 struct ColorBar {
@@ -40,15 +40,15 @@ absl::StatusOr<Body> DrawPanels(const Axis& rows, const Fit& row_fit,
                                 const std::vector<Panel>& panels,
                                 const ColorBar& bar);
 
-// What DrawPanels() and Compose() hold for panels of this many pixels in all.
+// The memory that DrawPanels() and ComposeDocument() need for this many pixels.
 inline int64_t PanelBytes(int64_t pixels) { return 8 * pixels; }
 
-// Such as "256 positions and 2 channels": what a cell covers along the axes
-// that are reduced. Empty if none is.
+// Such as "256 positions by 2 channels": what a cell covers along the axes that
+// are reduced. Empty if none is.
 std::string DescribeCell(const Axis& rows, const Fit& row_fit,
                          const Axis& columns, const Fit& column_fit);
 
-// Tells the reader what a Smoother did, given DescribeCell().
+// The caption's sentence on downsampling. `cell` comes from DescribeCell().
 std::string DescribeSmoothing(const std::string& cell);
 
 // Explains the bars over faded columns, if there are any.

@@ -36,21 +36,21 @@ void Smoother::Add(absl::Span<const double> row, Emit emit) {
   Accumulate(row);
   const bool last = ++next_row_ == rows_.count;
   const int64_t complete =
-      last ? rows_.cells() : next_row_ / rows_.per_cell - kReach;
+      last ? rows_.cells() : next_row_ / rows_.per_cell - kRadius;
   while (next_cell_ < complete) Close(open_[next_cell_++ % kOpenCells], emit);
   if (last) next_row_ = next_cell_ = 0;
 }
 
 void Smoother::Accumulate(absl::Span<const double> row) {
-  // With knots 1.5 cells apart, the response at half a turn per cell, the
-  // fastest that cells can show, is sinc(0.75)^4 = 0.8%, and less beyond.
-  constexpr double kKnots = kReach / 2.0;
+  // With knots 1.5 cells apart, the response at the Nyquist frequency (half a
+  // cycle per cell) is sinc(0.75)^4 = 0.8%, and less beyond.
+  constexpr double kKnots = kRadius / 2.0;
   const bool finite =
       absl::c_all_of(row, [](double value) { return std::isfinite(value); });
   const int64_t own = next_row_ / rows_.per_cell;
   const double at = (next_row_ + 0.5) / rows_.per_cell - 0.5;
-  const int64_t end = std::min(own + kReach + 1, rows_.cells());
-  for (int64_t index = std::max<int64_t>(own - kReach, 0); index < end;
+  const int64_t end = std::min(own + kRadius + 1, rows_.cells());
+  for (int64_t index = std::max<int64_t>(own - kRadius, 0); index < end;
        ++index) {
     // A cell's weights add up to 3/4, so no sum overflows.
     const double weight = Spline((at - index) / kKnots) / (2 * rows_.per_cell);
@@ -88,9 +88,9 @@ void Smoother::Close(OpenCell& cell, Emit emit) {
 void SmoothedCells::Add(absl::Span<const double> row) {
   cells_.reserve(rows_.cells() * columns_.cells());
   magnitudes_.resize(columns_.count);
-  const double share = 1.0 / rows_.count;
+  const double weight = 1.0 / rows_.count;
   for (int64_t i = 0; i < columns_.count; ++i) {
-    magnitudes_[i] += share * FiniteMagnitude(row[i]);
+    magnitudes_[i] += weight * FiniteMagnitude(row[i]);
   }
   down_.Add(row, [&](absl::Span<const double> smoothed) {
     for (const double& value : smoothed) {
@@ -111,7 +111,7 @@ std::vector<bool> SmoothedCells::FadedColumns() const {
     for (const double magnitude : own) before += magnitude / own.size();
     double after = 0;
     for (int64_t row = 0; row < rows_.cells(); ++row) {
-      // A cell that is marked has not faded.
+      // A NaN cell is drawn black, so it does not count as faded.
       const double cell = cells_[row * columns_.cells() + column];
       after += (std::isfinite(cell) ? std::abs(cell) : before) / rows_.cells();
     }

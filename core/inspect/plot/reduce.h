@@ -1,5 +1,5 @@
-// Fitting a table into fewer pixels than it has values, without inventing a
-// pattern.
+// Downsamples a table that has more values than the figure has pixels, without
+// aliasing.
 
 #ifndef POSENC_CORE_INSPECT_PLOT_REDUCE_H_
 #define POSENC_CORE_INSPECT_PLOT_REDUCE_H_
@@ -15,7 +15,7 @@
 namespace posenc::plot {
 
 // How the entries of one axis become cells, and the cells pixels. Both ratios
-// are whole, because cells of unequal size would themselves make stripes.
+// are integers, because cells of unequal size would show as stripes.
 struct Fit {
   // `count` is positive.
   static Fit Into(int64_t count, int64_t max_pixels);
@@ -29,13 +29,14 @@ struct Fit {
   int64_t zoom = 1;      // Pixels per cell.
 };
 
-// Reduces rows to cells as they stream past, holding seven at a time.
+// A streaming low-pass filter that reduces rows to cells. It holds seven cells
+// at a time.
 //
-// Taking every nth row turns a fast wave into a slow one that is not there, and
-// a plain mean of each cell's rows leaves up to 64% of it. So a cell is a mean
-// over six cells' rows, weighted by a cubic B-spline. Of any wave too fast for
-// the cells to show, under 1% is left. No weight is negative, so an edge does
-// not ring.
+// Taking every nth row would alias a high frequency to a low one, and a plain
+// mean of each cell's rows would still leave up to 64% of it. So a cell is a
+// mean over six cells' rows, weighted by a cubic B-spline. Under 1% is left of
+// any frequency above the cells' Nyquist limit. No weight is negative, so an
+// edge does not ring.
 //
 // A value that is not finite makes its own cell NaN, and is left out of the
 // others.
@@ -55,13 +56,13 @@ class Smoother {
   void Add(absl::Span<const double> row, Emit emit);
 
  private:
-  static constexpr int kReach = 3;  // In cells, to each side.
-  static constexpr int kOpenCells = 2 * kReach + 1;
+  static constexpr int kRadius = 3;  // In cells, to each side.
+  static constexpr int kOpenCells = 2 * kRadius + 1;
 
   struct OpenCell {
     double weight = 0;
     std::vector<double> sums;
-    std::vector<double> missing_weights;  // NaN where the cell is marked.
+    std::vector<double> missing_weights;  // NaN makes the result NaN.
   };
 
   void Accumulate(absl::Span<const double> row);
@@ -96,8 +97,8 @@ class SmoothedCells {
   // Row-major, and complete after the last row.
   absl::Span<const double> cells() const { return cells_; }
 
-  // For each column of cells: whether smoothing took over three quarters of its
-  // mean magnitude, so that it could be mistaken for zeros.
+  // For each column of cells: whether smoothing removed more than three
+  // quarters of its mean magnitude, so that it could be mistaken for zeros.
   std::vector<bool> FadedColumns() const;
 
  private:

@@ -104,7 +104,7 @@ class Similarity : public Figure {
                    {{.columns = subject_.rows, .fit = fit_, .cells = cells}},
                    {"cosine similarity",
                     ColorScale::Linear(has_negatives ? -end : 0, end)}));
-    return Compose(subject_, body, Caption());
+    return ComposeDocument(subject_, body, Caption());
   }
 
  private:

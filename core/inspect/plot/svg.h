@@ -12,9 +12,9 @@
 
 namespace posenc::plot {
 
-inline constexpr absl::string_view kInk = "#222222";
-inline constexpr absl::string_view kSoftInk = "#555555";
-inline constexpr absl::string_view kFaintInk = "#bbbbbb";
+inline constexpr absl::string_view kTextColor = "#222222";
+inline constexpr absl::string_view kAxisColor = "#555555";
+inline constexpr absl::string_view kBorderColor = "#bbbbbb";
 
 struct Point {
   double x = 0;
@@ -37,7 +37,7 @@ struct TextStyle {
   absl::string_view role;  // The element's class.
   Anchor anchor = Anchor::kStart;
   double size = 12;
-  absl::string_view color = kInk;
+  absl::string_view color = kTextColor;
   bool bold = false;
   bool upward = false;
 };
@@ -49,8 +49,8 @@ double TextWidth(absl::string_view text, const TextStyle& style = {});
 std::vector<std::string> WrapText(absl::string_view text, double width,
                                   const TextStyle& style);
 
-// Collects elements. Any bytes may be given as text: they stay text. There are
-// no ids and no style sheet, so figures that share a page cannot clash.
+// Collects SVG elements. Text is escaped, so it may hold any bytes. There are
+// no ids and no style sheet, so figures on one web page cannot clash.
 class Svg {
  public:
   // `at` is on the text's middle line.

@@ -19,7 +19,7 @@ constexpr int kBinShift = 50;
 ValueSummary::ValueSummary() : histogram_(1 << (63 - kBinShift)) {}
 
 void ValueSummary::Add(absl::Span<const double> values) {
-  // In locals, which the compiler need not fear that the histogram changes.
+  // Local copies can stay in registers. The members could alias the histogram.
   int64_t finite = finite_;
   double min = min_;
   double max = max_;

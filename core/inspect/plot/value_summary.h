@@ -12,15 +12,15 @@
 
 namespace posenc::plot {
 
-// Where a scale ends. Each end is zero, or as far from it as the other.
+// The range of a colour scale or a y axis: [-x, x], [0, x] or [-x, 0].
 struct ValueRange {
   double low;
   double high;
 };
 
-// What a figure says of values that have streamed past, before any reduction.
-// A scale that followed the reduced values would magnify what little is left of
-// a wave that faded.
+// Statistics of a table's values before downsampling, for the scale and the
+// caption. A scale based on the downsampled values would magnify the small
+// residue of a frequency that was filtered out.
 class ValueSummary {
  public:
   ValueSummary();
@@ -30,11 +30,12 @@ class ValueSummary {
   // Up to `limit`, or without one, to a round number that covers every value.
   ValueRange FullRange(std::optional<double> limit) const;
 
-  // The same, but a few outliers are left outside, so that the rest show.
+  // The same, but up to 1% of outliers may fall outside, so that the other
+  // values stay visible.
   ValueRange ColorRange(std::optional<double> limit) const;
 
-  // Each is a sentence with a space after it, or empty. This one says how far
-  // the values run, and whether past `range`.
+  // Each is a sentence with a space after it, or empty. This one gives the
+  // minimum and the maximum, and says if they are outside `range`.
   std::string DescribeValues(const ValueRange& range) const;
 
   // The values must have come in row-major order.

@@ -25,15 +25,15 @@ struct Extent {
 };
 
 // Fills the gaps between crests, and between troughs, that are under five cells
-// apart. Those would beat against the pixels. Slopes and spikes stay as they
-// are.
+// apart. Such gaps would make a moire pattern with the pixels. Slopes and
+// spikes stay as they are.
 std::vector<Extent> CloseGaps(absl::Span<const Extent> cells) {
   const auto spread = [](absl::Span<const Extent> from, bool outwards) {
-    constexpr int64_t kReach = 2;
+    constexpr int64_t kRadius = 2;
     std::vector<Extent> to(from.begin(), from.end());
     for (int64_t i = 0; i < std::ssize(to); ++i) {
-      const int64_t first = std::max<int64_t>(i - kReach, 0);
-      for (const Extent& near : from.subspan(first, i + kReach + 1 - first)) {
+      const int64_t first = std::max<int64_t>(i - kRadius, 0);
+      for (const Extent& near : from.subspan(first, i + kRadius + 1 - first)) {
         if ((near.low < to[i].low) == outwards) to[i].low = near.low;
         if ((near.high > to[i].high) == outwards) to[i].high = near.high;
       }
@@ -50,12 +50,12 @@ class Strip {
       : svg_(svg), box_(box), range_(range), fit_(fit) {}
 
   void DrawScale() {
-    std::vector<double> values = RoundTicks(
+    std::vector<double> values = NiceTicks(
         range_.low, range_.high, (range_.high - range_.low) * 24 / box_.height);
     if (values.size() < 2) values = {range_.low, range_.high};
     for (const double value : values) {
       svg_.Line({box_.x - 4, Y(value)}, {box_.right(), Y(value)},
-                value == 0 ? kFaintInk : kGridColor);
+                value == 0 ? kBorderColor : kGridColor);
       svg_.Text({box_.x - 8, Y(value)}, FormatValue(value),
                 {.role = "y-tick", .anchor = Anchor::kEnd});
     }
@@ -168,11 +168,12 @@ class WavesFigure : public Figure {
         {6, body.height / 2}, subject_.value_name,
         {.role = "y-title", .anchor = Anchor::kMiddle, .upward = true});
     box.height += kStripGap / 2;
-    body.svg.Line({box.x, box.bottom()}, {box.right(), box.bottom()}, kSoftInk);
+    body.svg.Line({box.x, box.bottom()}, {box.right(), box.bottom()},
+                  kAxisColor);
     DrawBottomAxis(body.svg, subject_.rows, box, fit_.cells() * fit_.per_cell);
     body.width = box.right() + kStripGap;
     body.height = box.bottom() + kBottomAxisHeight;
-    return Compose(subject_, body, Caption(range));
+    return ComposeDocument(subject_, body, Caption(range));
   }
 
  private:
