@@ -50,10 +50,10 @@ int TryToBind(const addrinfo& address) {
              : errno;
 }
 
-// Why nobody can listen there, or null.
-const char* ObstacleAtPort(const ListenAddress& address) {
+// Returns null if we can listen there.
+const char* WhyCannotListenOnPort(const ListenAddress& address) {
   const Resolved resolved = Resolve(address);
-  bool is_ours = false;
+  bool is_local_address = false;
   for (const addrinfo* one = resolved.get(); one != nullptr;
        one = one->ai_next) {
     const int error = TryToBind(*one);
@@ -62,14 +62,15 @@ const char* ObstacleAtPort(const ListenAddress& address) {
     }
     if (error == EACCES) return "that needs root; choose a port above 1023";
     // Without IPv6, gRPC takes [::] as 0.0.0.0.
-    is_ours |= error == 0 || address.host == "::";
+    is_local_address |= error == 0 || address.host == "::";
   }
-  return is_ours ? nullptr
-                 : "it is not an address of this machine; use 127.0.0.1, or "
-                   "0.0.0.0 for all of them";
+  return is_local_address
+             ? nullptr
+             : "it is not an address of this machine; use 127.0.0.1, or "
+               "0.0.0.0 for all of them";
 }
 
-const char* ObstacleAtPath(absl::string_view text) {
+const char* WhyCannotListenOnPath(absl::string_view text) {
   const bool is_abstract = absl::ConsumePrefix(&text, "unix-abstract:");
   if (!is_abstract && !absl::ConsumePrefix(&text, "unix://")) {
     absl::ConsumePrefix(&text, "unix:");
@@ -120,11 +121,11 @@ absl::StatusOr<ListenAddress> ListenAddress::Parse(const std::string& text) {
 }
 
 absl::Status ListenAddress::CheckIsFree() const {
-  const char* obstacle =
-      is_unix() ? ObstacleAtPath(text) : ObstacleAtPort(*this);
-  if (obstacle == nullptr) return absl::OkStatus();
+  const char* reason =
+      is_unix() ? WhyCannotListenOnPath(text) : WhyCannotListenOnPort(*this);
+  if (reason == nullptr) return absl::OkStatus();
   return absl::UnavailableError(
-      absl::StrCat("cannot listen on ", Quote(text), ": ", obstacle));
+      absl::StrCat("cannot listen on ", Quote(text), ": ", reason));
 }
 
 bool ListenAddress::IsLocal() const {

@@ -12,8 +12,9 @@ struct ListenAddress {
   // Reads "HOST:PORT", "[IPV6]:PORT", "unix:PATH" or "unix-abstract:NAME".
   static absl::StatusOr<ListenAddress> Parse(const std::string& text);
 
-  // Fails, with the reason, if listening would. gRPC gives none, and would take
-  // over another server's socket, or start on half of a name's addresses.
+  // Says why listening here would fail. gRPC itself gives no reason. It would
+  // also take over another server's Unix socket, or start on only some of a
+  // host name's addresses.
   absl::Status CheckIsFree() const;
 
   // Whether only this machine can connect.

@@ -21,7 +21,7 @@ int64_t BytesFor(Method::Kind kind) {
   return kind == Method::Kind::kDownload ? kDownloadBytes : kUploadBytes;
 }
 
-absl::Duration TimerPause(const Timeouts& timeouts) {
+absl::Duration TimeoutCheckInterval(const Timeouts& timeouts) {
   return std::clamp(std::min(timeouts.queue, timeouts.stall_in_the_way()) / 4,
                     absl::Milliseconds(5), absl::Milliseconds(100));
 }
@@ -37,7 +37,7 @@ CallDispatcher::CallDispatcher(Engine& engine, const Budget& budget,
       metrics_(metrics),
       streams_(budget.streams, budget.threads),
       small_calls_(budget.small_calls, budget.threads),
-      timer_(absl::ToChronoNanoseconds(TimerPause(timeouts)),
+      timer_(absl::ToChronoNanoseconds(TimeoutCheckInterval(timeouts)),
              [this] { CheckCalls(); }) {
   for (const Method& method : Engine::Methods()) {
     method_metrics_.emplace(&method,

@@ -42,7 +42,7 @@ class CallDispatcher : public grpc::CallbackGenericService {
   const Timeouts timeouts_;
   const AccessPolicy& access_;
   Metrics& metrics_;
-  std::map<const Method*, Metrics::OfMethod> method_metrics_;
+  std::map<const Method*, Metrics::PerMethod> method_metrics_;
   Lane streams_;
   Lane small_calls_;
 

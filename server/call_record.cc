@@ -13,12 +13,12 @@
 namespace posenc {
 namespace {
 
-std::string KeepOrMakeId(absl::string_view given) {
-  constexpr size_t kLongest = 64;
+std::string RequestIdOrRandom(absl::string_view given) {
+  constexpr size_t kMaxLength = 64;
   const auto is_plain = [](char c) {
     return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
   };
-  if (!given.empty() && given.size() <= kLongest &&
+  if (!given.empty() && given.size() <= kMaxLength &&
       absl::c_all_of(given, is_plain)) {
     return absl::StrCat(given);
   }
@@ -29,13 +29,13 @@ std::string KeepOrMakeId(absl::string_view given) {
 
 }  // namespace
 
-CallRecord::CallRecord(Metrics& metrics, const Metrics::OfMethod& method,
+CallRecord::CallRecord(Metrics& metrics, const Metrics::PerMethod& method,
                        std::string peer,
                        std::optional<absl::string_view> request_id)
     : metrics_(metrics),
       method_(method),
       peer_(std::move(peer)),
-      request_id_(KeepOrMakeId(request_id.value_or(""))),
+      request_id_(RequestIdOrRandom(request_id.value_or(""))),
       start_(std::chrono::steady_clock::now()) {}
 
 void CallRecord::CountSent(int64_t bytes) {
@@ -60,7 +60,7 @@ void CallRecord::End(const absl::Status& status) const {
           .count();
   method_.CountCall(status.code(), seconds);
 
-  // A line for each refusal would add to an overload.
+  // Logging every rejected call would make an overload worse.
   const LogLevel level =
       status.ok() || overloaded_ ? LogLevel::kDebug : LogLevel::kInfo;
   if (!IsLogged(level)) return;

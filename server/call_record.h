@@ -12,11 +12,12 @@
 
 namespace posenc {
 
-// What the log and the metrics learn of one call. Not thread-safe.
+// Records one call in the log and the metrics. Not thread-safe.
 class CallRecord {
  public:
-  // The caller's own `request_id` is kept if it is short and plain.
-  CallRecord(Metrics& metrics, const Metrics::OfMethod& method,
+  // The caller's own `request_id` is kept if it has at most 64 letters, digits,
+  // dots, dashes and underscores. Otherwise a random one is used.
+  CallRecord(Metrics& metrics, const Metrics::PerMethod& method,
              std::string peer, std::optional<absl::string_view> request_id);
 
   const std::string& peer() const { return peer_; }
@@ -30,7 +31,7 @@ class CallRecord {
 
  private:
   Metrics& metrics_;
-  const Metrics::OfMethod& method_;
+  const Metrics::PerMethod& method_;
   std::string peer_;
   std::string request_id_;
   std::chrono::steady_clock::time_point start_;

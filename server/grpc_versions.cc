@@ -107,6 +107,6 @@ std::shared_ptr<grpc::ServerCredentials> NewTlsCredentials(
   return std::make_shared<ReloadingCredentials>(certificates);
 }
 
-void AdoptGrpcLog() { InstallLogSink(); }
+void RedirectGrpcLog() { InstallLogSink(); }
 
 }  // namespace posenc

@@ -1,4 +1,4 @@
-// What gRPC 1.51 and today's gRPC do in different ways.
+// The code that differs between gRPC 1.51 and current versions.
 
 #ifndef POSENC_SERVER_GRPC_VERSIONS_H_
 #define POSENC_SERVER_GRPC_VERSIONS_H_
@@ -10,16 +10,17 @@
 
 namespace posenc {
 
-// TLS that takes what is new in `certificates` at each handshake. They must
-// have had a good offer, and outlive the server.
+// TLS credentials that pick up any change to `certificates` at the next
+// handshake. `certificates` must already hold a valid certificate, and must
+// outlive the server.
 //
-// gRPC's own file watcher is not used, because it drops a working certificate
-// for a broken one.
+// gRPC's own file watcher is not used, because it would replace a working
+// certificate with a broken one.
 std::shared_ptr<grpc::ServerCredentials> NewTlsCredentials(
     Certificates& certificates);
 
 // Sends gRPC's own messages to our log, so that they keep its format.
-void AdoptGrpcLog();
+void RedirectGrpcLog();
 
 }  // namespace posenc
 

@@ -26,8 +26,8 @@ void StartLogging(LogLevel level, LogFormat format);
 
 bool IsLogged(LogLevel level);
 
-// One line, whatever `message` holds. Only JSON shows the `fields`, so the
-// message should repeat what a person needs of them.
+// Logs exactly one line; control characters are escaped. Only the JSON format
+// shows `fields`, so `message` should repeat the important ones.
 void Log(LogLevel level, absl::string_view message,
          std::initializer_list<LogField> fields = {});
 

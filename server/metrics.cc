@@ -42,7 +42,8 @@ int64_t ResidentBytes() {
 
 }  // namespace
 
-void Metrics::OfMethod::CountCall(absl::StatusCode code, double seconds) const {
+void Metrics::PerMethod::CountCall(absl::StatusCode code,
+                                   double seconds) const {
   calls_by_code.at(static_cast<size_t>(code))->Increment();
   durations.Observe(seconds);
 }
@@ -58,7 +59,7 @@ Metrics::Metrics() {
   }
 }
 
-Metrics::OfMethod Metrics::AddMethod(const std::string& name) {
+Metrics::PerMethod Metrics::AddMethod(const std::string& name) {
   const prometheus::Labels method = {{"method", name}};
   auto& calls = Counters(registry_, "posenc_calls_total",
                          "Calls that have ended, by their status.");
@@ -108,7 +109,7 @@ std::string Metrics::Render(const Readings& readings) const {
         readings.cache_limit_bytes);
   gauge("posenc_open_streams", "Streams that are running.",
         readings.open_streams);
-  gauge("posenc_queued_calls", "Calls that wait for room.",
+  gauge("posenc_queued_calls", "Calls that are waiting in a queue.",
         readings.queued_calls);
   gauge("posenc_stream_bytes", "Memory set aside for the running streams.",
         readings.stream_bytes);
@@ -117,7 +118,8 @@ std::string Metrics::Render(const Readings& readings) const {
   gauge("process_resident_memory_bytes", "Resident memory.", ResidentBytes());
   counter("process_cpu_seconds_total", "Processor time, user and system.",
           static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
-  gauge("posenc_build_info", "Always 1; its labels say what runs.", 1);
+  gauge("posenc_build_info",
+        "Always 1; its labels give the version and the SIMD target.", 1);
   families.back().metric.front().label = {{"simd", ActiveSimdTarget()},
                                           {"version", absl::StrCat(Version())}};
   return prometheus::TextSerializer().Serialize(families);

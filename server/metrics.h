@@ -1,4 +1,5 @@
-// What /metrics reports. No label takes a value that a caller chose.
+// What /metrics reports. No label's value comes from a client, so the number of
+// series is bounded.
 
 #ifndef POSENC_SERVER_METRICS_H_
 #define POSENC_SERVER_METRICS_H_
@@ -15,7 +16,7 @@
 
 namespace posenc {
 
-// Why the server ended a call that its job had not.
+// Why the server rejected or cut off a call.
 enum class Refusal {
   kUnauthenticated,
   kPermissionDenied,
@@ -29,7 +30,7 @@ enum class Refusal {
 class Metrics {
  public:
   // The series of one method.
-  struct OfMethod {
+  struct PerMethod {
     void CountCall(absl::StatusCode code, double seconds) const;
 
     std::string name;
@@ -39,7 +40,7 @@ class Metrics {
     prometheus::Counter& received_bytes;
   };
 
-  // What is counted elsewhere, and read for each scrape.
+  // Values that other classes keep, and that are read at each scrape.
   struct Readings {
     int64_t cache_hits = 0;
     int64_t cache_misses = 0;
@@ -54,7 +55,7 @@ class Metrics {
   Metrics();
 
   // It is valid as long as this object is.
-  OfMethod AddMethod(const std::string& name);
+  PerMethod AddMethod(const std::string& name);
 
   void CountRefusal(Refusal reason);
 

@@ -33,10 +33,11 @@ int Milliseconds(absl::Duration duration) {
 
 void LimitTransport(const Budget& budget, grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // A message is inflated before its size is checked, and floats do not shrink.
+  // No compression: gRPC decompresses a message before it checks the size, and
+  // floats hardly compress anyway.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  // Left to itself, gRPC widens every stream's window to several MiB.
+  // By default, gRPC widens every stream's window to several MiB.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
                              static_cast<int>(kReceiveWindowBytes));
@@ -57,9 +58,9 @@ void LimitConnections(const ServerOptions& options,
   const auto set = [&](const char* name, absl::Duration duration) {
     builder.AddChannelArgument(name, Milliseconds(duration));
   };
-  // Otherwise a second server on the same port would start without a word.
+  // Otherwise a second server on the same port would start with no error.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Our clients ping every 20 s. Pinging back finds those that have vanished.
+  // Our clients ping every 20 s. Our own pings detect dead connections.
   set(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, absl::Seconds(10));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   set(GRPC_ARG_KEEPALIVE_TIME_MS, absl::Minutes(5));
@@ -81,9 +82,9 @@ void ListForReflection(std::vector<std::unique_ptr<grpc::Service>>& services,
 
 void LogReload(const std::string& what, const absl::Status& status) {
   if (status.ok()) return Log(LogLevel::kInfo, "reloaded " + what);
-  Log(LogLevel::kError,
-      absl::StrCat("cannot reload ", what,
-                   ", so what was loaded before stays: ", status.message()));
+  Log(LogLevel::kError, absl::StrCat("cannot reload ", what,
+                                     ", so the previous version stays in use: ",
+                                     status.message()));
 }
 
 }  // namespace
@@ -159,8 +160,8 @@ void Server::Shutdown(absl::Duration grace) {
     grpc_server_->Shutdown(absl::ToChronoTime(absl::Now() + grace));
   });
 
-  // gRPC would also wait for every idle client to say goodbye. We wait only
-  // long enough for the last response to leave the socket.
+  // gRPC would also wait for every idle client to close its connection. We wait
+  // only long enough for the last response to leave the socket.
   constexpr absl::Duration kLinger = absl::Seconds(1);
   absl::Time last_call = absl::Now();
   while (stopped.wait_for(std::chrono::milliseconds(50)) ==

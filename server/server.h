@@ -18,7 +18,8 @@
 
 namespace posenc {
 
-// docs/operations.md explains each. Only the store changes a result.
+// docs/operations.md explains each. Only `store_directory` can affect the
+// values that a call returns.
 struct ServerOptions {
   // "HOST:PORT" or "unix:PATH". Port 0 takes a free one.
   std::string listen = "127.0.0.1:0";
@@ -46,11 +47,11 @@ struct ServerOptions {
 // Thread-safe.
 class Server {
  public:
-  // It answers calls at once, and is ready.
+  // The server accepts calls, and reports ready, as soon as this returns.
   static absl::StatusOr<std::unique_ptr<Server>> Start(
       const ServerOptions& options);
 
-  // Cancels the calls in flight, and waits for their steps.
+  // Cancels the calls in flight, and waits for their work to stop.
   ~Server();
 
   // What gRPC's health service reports. Calls are answered either way.
@@ -63,7 +64,7 @@ class Server {
   // In Prometheus' text format.
   std::string RenderMetrics() const;
 
-  // The `listen` option, with the port that was taken.
+  // The `listen` option, with the actual port in place of port 0.
   const std::string& address() const { return address_; }
 
   const Budget& budget() const { return budget_; }

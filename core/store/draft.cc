@@ -72,7 +72,8 @@ absl::StatusOr<std::unique_ptr<Draft>> Draft::Create(const Staging& staging,
                                                      Manifest manifest) {
   POSENC_RETURN_IF_ERROR(manifest.LayOut().status());
   POSENC_ASSIGN_OR_RETURN(std::unique_ptr<StagedFile> file, staging.NewFile());
-  // Once it is not empty, the file is known for debris as soon as we die.
+  // If this process dies, Staging removes a non-empty file at the next write.
+  // It would leave an empty one for an hour.
   POSENC_RETURN_IF_ERROR(file->handle()->WriteAt(0, {std::byte{0}}));
   return std::unique_ptr<Draft>(
       new Draft(std::move(manifest), std::move(file)));

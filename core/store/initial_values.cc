@@ -10,9 +10,9 @@
 namespace posenc {
 namespace {
 
-class Filled : public TensorSource {
+class FilledSource : public TensorSource {
  public:
-  Filled(v1::TensorInfo info, RowFiller fill)
+  FilledSource(v1::TensorInfo info, RowFiller fill)
       : info_(std::move(info)), fill_(std::move(fill)) {}
 
   const v1::TensorInfo& info() const override { return info_; }
@@ -26,9 +26,10 @@ class Filled : public TensorSource {
   RowFiller fill_;
 };
 
-// In basic operations only, because libm's last bit differs between machines.
-// With x = m 2^e and m near 1, ln m = 2 atanh z for z = (m - 1) / (m + 1). Then
-// z^2 < 0.03, so the terms that are left out come to less than 1e-18.
+// Computes ln x with basic arithmetic only, because libm's last bit differs
+// between machines. With x = m 2^e and m near 1, ln m = 2 atanh z for z = (m -
+// 1) / (m + 1). Then z^2 < 0.03, so the terms that are left out come to less
+// than 1e-18.
 double Logarithm(double x) {
   int exponent = 0;
   double m = std::frexp(x, &exponent);
@@ -61,7 +62,7 @@ double StandardNormal(uint64_t seed, int64_t element) {
 
 std::unique_ptr<TensorSource> FilledTensor(v1::TensorInfo info,
                                            RowFiller fill) {
-  return std::make_unique<Filled>(std::move(info), std::move(fill));
+  return std::make_unique<FilledSource>(std::move(info), std::move(fill));
 }
 
 std::unique_ptr<TensorSource> NormalTensor(const v1::TensorInfo& info,

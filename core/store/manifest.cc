@@ -63,7 +63,7 @@ absl::Status AddTensor(const SafetensorsHeader& header,
     }
     return absl::OkStatus();
   }
-  return InvalidArgument("it has the stray tensor ", Quote(entry.name));
+  return InvalidArgument("it has the unexpected tensor ", Quote(entry.name));
 }
 
 absl::StatusOr<Manifest> FromHeader(const SafetensorsHeader& header) {
@@ -136,7 +136,7 @@ int64_t Manifest::Tensor::bytes() const {
 absl::StatusOr<Manifest> Manifest::Read(const FileSystem::Handle& file,
                                         const std::string& label) {
   const auto damaged = [&](const absl::Status& cause) {
-    // The mend for a file of the user's is not the mend for one of ours.
+    // Drops the parser's advice, which is meant for a user's own files.
     return Damaged(label,
                    cause.message().substr(0, cause.message().find("; ")));
   };
@@ -221,8 +221,8 @@ absl::Status CheckStoreFormat(absl::string_view number,
   if (!absl::SimpleAtoi(number, &format) || format < 1) {
     return absl::DataLossError(
         absl::StrCat(label,
-                     " gives no format of posenc's store; restore "
-                     "it from a backup, or check the store's path"));
+                     " has no valid store format number; restore it from a "
+                     "backup, or check the store's path"));
   }
   if (format <= kStoreFormat) return absl::OkStatus();
   return absl::FailedPreconditionError(

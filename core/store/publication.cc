@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kMaxRequestIdLength = 128;
 
-// How many of the newest versions a repeated request is looked for in.
+// How many of the newest versions are searched for a repeated request id.
 constexpr int64_t kRepeatWindow = 256;
 
 absl::Status CheckTarget(const v1::NewVersion& target) {
@@ -45,7 +45,8 @@ absl::StatusOr<Publication> Publication::Begin(
     Store& store, v1::NewVersion target,
     absl::Span<const v1::RoleTensor> tensors) {
   POSENC_RETURN_IF_ERROR(CheckTarget(target));
-  // The id also tells whether a link that reported failure was made after all.
+  // Even without a caller's id we need one, to tell whether a link() that
+  // reported an error succeeded after all.
   if (target.request_id().empty()) {
     absl::BitGen random;
     target.set_request_id(absl::StrCat(absl::Uniform<uint64_t>(random)));
@@ -97,7 +98,8 @@ absl::Status Publication::Step() {
 absl::Status Publication::Survey() {
   const std::string& name = target_.name();
   POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> numbers, store_->Numbers(name));
-  // A listing from NFS may lag behind the link that has just been refused.
+  // On NFS, the listing may not yet show the version that just made our link()
+  // fail.
   for (int64_t number = numbers.empty() ? 0 : numbers.back();
        number < highest_;) {
     numbers.push_back(++number);
@@ -161,12 +163,15 @@ bool Publication::DraftFollowsPlan() const {
 absl::Status Publication::StartDraft() {
   Manifest plan = Plan();
   const bool carries_rules = latest_ != nullptr && !target_.has_rules();
-  POSENC_RETURN_IF_ERROR(WithPrefix(
-      carries_rules ? "with what " + latest_->label() + " carries over, " : "",
-      CheckContents(plan)));
+  POSENC_RETURN_IF_ERROR(
+      WithPrefix(carries_rules ? "with the rules and tensors inherited from " +
+                                     latest_->label() + ", "
+                               : "",
+                 CheckContents(plan)));
   POSENC_RETURN_IF_ERROR(store_->PrepareToWrite());
 
-  // A draft that another publisher has outdated still holds the given tensors.
+  // If another publisher got in first, copy the caller's tensors from our old
+  // draft.
   const std::shared_ptr<const StoredVersion> outdated =
       draft_ == nullptr ? nullptr : draft_->As(target_.name(), highest_ + 1);
   POSENC_ASSIGN_OR_RETURN(draft_,
@@ -201,7 +206,8 @@ absl::Status Publication::Commit() {
   absl::Status linked = store_->Claim(draft_->file(), target_.name(), number);
   if (linked.ok()) return Conclude(*draft_->As(target_.name(), number));
 
-  // Over NFS, any error may hide a success. The next survey finds our own id.
+  // On NFS, link() can succeed and still report an error. The next step then
+  // finds our own request id.
   if (absl::IsAlreadyExists(linked) ||
       store_->OpenFile(target_.name(), number).ok()) {
     highest_ = number;
@@ -214,12 +220,13 @@ absl::Status Publication::CheckSameAsEarlier() const {
   const Manifest& earlier = earlier_->manifest();
   const std::string subject =
       absl::StrCat("target.request_id ", Quote(target_.request_id()),
-                   " has made ", earlier_->label());
+                   " already created ", earlier_->label());
   if (earlier.is_tombstone()) {
     return absl::AlreadyExistsError(
         subject + ", which has been deleted; use a new id to publish again");
   }
-  // What we know of this request, laid over the earlier one, changes nothing.
+  // It is the same request if applying it to the earlier version changes
+  // nothing.
   Manifest ours = earlier;
   if (target_.has_rules()) ours.rules = target_.rules();
   for (const auto& [role, tensor] : given_) {
@@ -232,11 +239,12 @@ absl::Status Publication::CheckSameAsEarlier() const {
   }
   if (ours.Digest() == earlier.Digest()) return absl::OkStatus();
   return absl::AlreadyExistsError(
-      subject + " with other contents; use a new id for each version");
+      subject + " with different contents; use a new id for each version");
 }
 
 absl::Status Publication::Conclude(const StoredVersion& version) {
-  // Also for a repeat, whose first attempt may have died just before this.
+  // Needed for a repeated request too: the first attempt may have crashed just
+  // before this.
   POSENC_RETURN_IF_ERROR(store_->SyncTable(target_.name()));
   result_ = version.info();
   draft_ = nullptr;

@@ -68,7 +68,8 @@ absl::Status CheckTensors(const Manifest& manifest) {
   return absl::OkStatus();
 }
 
-// Fails unless `index` is one of `count` things, or with none, could be.
+// Fails unless 0 <= index < count. A `count` of 0 means that the tensor is not
+// there yet, so any plausible index passes.
 absl::Status CheckIndex(absl::string_view field, int64_t index, int64_t count,
                         absl::string_view things) {
   const int64_t end = count > 0 ? count : kMaxRows;
@@ -89,9 +90,10 @@ absl::Status CheckGrid(const v1::RowRules& rules, int64_t capacity) {
   if (capacity == 0 || capacity == rules.class_rows() + cells) {
     return absl::OkStatus();
   }
-  return InvalidArgument("rules.grid is ", FormatShape(rules.grid()), " after ",
-                         rules.class_rows(), " class rows, but the table has ",
-                         capacity, " positions; give rules that fit it");
+  return InvalidArgument(
+      "rules.grid is ", FormatShape(rules.grid()), " after ",
+      rules.class_rows(), " class rows, but the table has ", capacity,
+      " positions; the class rows and the grid's cells must add up to that");
 }
 
 }  // namespace

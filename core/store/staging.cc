@@ -12,7 +12,8 @@
 namespace posenc {
 namespace {
 
-// How long a file must lie untouched if its lock proves nothing.
+// If we cannot tell from a file's lock whether its writer is alive, the file
+// counts as abandoned after this long without a change.
 constexpr absl::Duration kAbandonedAfter = absl::Hours(1);
 
 std::string RandomName() {

@@ -29,7 +29,7 @@ absl::StatusOr<std::vector<std::string>> NamesIn(FileSystem& files,
   return names;
 }
 
-// Also makes what is missing above it. Every level is flushed, because an
+// Also makes any missing parent directories. Every level is flushed, because an
 // attempt that failed may have made some of them.
 absl::Status MakeDirectoryDurably(FileSystem& files,
                                   const std::filesystem::path& path) {
@@ -45,14 +45,14 @@ absl::Status MakeDirectoryDurably(FileSystem& files,
 }
 
 // Where a page starts: after this version.
-struct Bookmark {
-  static absl::StatusOr<Bookmark> Parse(const std::string& token) {
+struct PageToken {
+  static absl::StatusOr<PageToken> Parse(const std::string& token) {
     const size_t at = token.find('@');
-    Bookmark bookmark = {.name = token.substr(0, at)};
+    PageToken parsed = {.name = token.substr(0, at)};
     if (token.empty() ||
         (at != std::string::npos &&
-         absl::SimpleAtoi(token.substr(at + 1), &bookmark.number))) {
-      return bookmark;
+         absl::SimpleAtoi(token.substr(at + 1), &parsed.number))) {
+      return parsed;
     }
     return InvalidArgument("page_token is ", Quote(token),
                            "; copy it from the page before");
@@ -92,7 +92,7 @@ absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::Open(
   return absl::NotFoundError(
       absl::StrCat(name, "@", version,
                    deleted ? " has been deleted" : " is not in the store",
-                   "; see `posenc store list` for the versions that are"));
+                   "; see `posenc store list` for the available versions"));
 }
 
 absl::StatusOr<v1::ListVersionsResponse> Store::List(
@@ -104,8 +104,8 @@ absl::StatusOr<v1::ListVersionsResponse> Store::List(
   const int page_size = request.page_size() == 0
                             ? kDefaultPageSize
                             : std::min(request.page_size(), kMaxPageSize);
-  POSENC_ASSIGN_OR_RETURN(const Bookmark after,
-                          Bookmark::Parse(request.page_token()));
+  POSENC_ASSIGN_OR_RETURN(const PageToken after,
+                          PageToken::Parse(request.page_token()));
   POSENC_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                           NamesToList(request.name()));
 
@@ -148,7 +148,8 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
   if (!old.ok() && !absl::IsDataLoss(old.status())) return old.status();
 
   if (!old.ok() || !(*old)->manifest().is_tombstone()) {
-    // The name is never free, so not even a slow publisher can take it.
+    // A tombstone keeps the file name in use, so that no publisher can reuse
+    // the version number.
     Manifest tombstone = {
         .create_time = TimeNow(),
         .request_id = old.ok() ? (*old)->manifest().request_id : ""};
@@ -315,7 +316,8 @@ absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::OpenFile(
 absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::Latest(
     const std::string& name, const std::vector<int64_t>& numbers) const {
   for (auto number = numbers.rbegin(); number != numbers.rend(); ++number) {
-    // A damaged one is an error: an older version would be wrong rows.
+    // A damaged version is an error. Falling back to an older one would
+    // silently return the wrong rows.
     auto version = OpenFile(name, *number);
     if (!version.ok() || !(*version)->manifest().is_tombstone()) return version;
   }

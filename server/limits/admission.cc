@@ -8,7 +8,7 @@
 namespace posenc {
 namespace {
 
-// The part of a limit past which a caller gets no more of it.
+// The largest fraction of each limit that one host, or one connection, may use.
 constexpr double kHostShare = 0.875;
 constexpr double kConnectionShare = 0.75;
 
@@ -16,8 +16,8 @@ bool Reaches(int64_t count, int64_t limit, double share) {
   return count >= std::max<int64_t>(1, limit * share);
 }
 
-bool HasItsRoom(const Admission::Load& load, const Admission::Limits& limits,
-                double share) {
+bool HasUsedItsShare(const Admission::Load& load,
+                     const Admission::Limits& limits, double share) {
   return Reaches(load.calls, limits.calls, share) ||
          Reaches(load.bytes, limits.bytes, share);
 }
@@ -30,8 +30,8 @@ Admission::Load Admission::load() const {
 }
 
 std::chrono::milliseconds Admission::NextRetryDelay() {
-  // So much for each refusal of about the last second. With N callers that
-  // settles near the square root of N / 250 seconds.
+  // The delay grows by this much for each refusal in about the last second.
+  // With N callers retrying, it settles near sqrt(N / 250) seconds.
   constexpr int kMillisecondsEach = 4;
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
@@ -50,10 +50,11 @@ bool Admission::IsHeldBack(const Ticket& ticket) const {
   const Load& host = ticket.host_->load;
   if (ticket.held_ == 0) {
     return load_.calls >= limits_.calls ||
-           HasItsRoom(host, limits_, kHostShare) ||
-           HasItsRoom(ticket.connection_->load, limits_, kConnectionShare);
+           HasUsedItsShare(host, limits_, kHostShare) ||
+           HasUsedItsShare(ticket.connection_->load, limits_, kConnectionShare);
   }
-  // A little more is worth waiting for, since the call will then end.
+  // A running call that needs only a little more keeps its place in the queue,
+  // because it will then finish and free its memory.
   const int64_t more = ticket.wanted_ - ticket.held_;
   return more > limits_.bytes - most_for_one_call() &&
          (load_.bytes + more > limits_.bytes ||
@@ -143,7 +144,8 @@ Admission::Answer Admission::Ticket::Reserve(int64_t bytes) {
   place_ = admission_.queue_.insert(admission_.queue_.end(), this);
   admission_.Count(*this, {.waiting = 1});
   if (admission_.NextInLine() == this && admission_.GrantIfItFits(*this)) {
-    // Its caller now ranks lower, so one that does fit may have become next.
+    // This grant lowered the caller's priority, so another call that fits may
+    // now be first in the queue.
     admission_.GrantAndUnlock(lock);
     return Answer::kGranted;
   }
@@ -156,7 +158,7 @@ bool Admission::Ticket::IsInTheWay() const {
   const std::lock_guard lock(admission_.mutex_);
   const Limits& limits = admission_.limits_;
   const auto blocks = [&](const Load& load, double share) {
-    return load.waiting > 0 && HasItsRoom(load, limits, share);
+    return load.waiting > 0 && HasUsedItsShare(load, limits, share);
   };
   return blocks(connection_->load, kConnectionShare) ||
          blocks(host_->load, kHostShare) || blocks(admission_.load_, 1) ||

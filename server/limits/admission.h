@@ -13,13 +13,14 @@
 
 namespace posenc {
 
-// Decides which calls may run, by their number and by the memory that they
-// hold. Thread-safe.
+// Admission control: limits how many calls run at once, and how much memory
+// they hold. Thread-safe.
 //
-// Those that do not fit wait. The first to go is that of the caller who holds
-// the least, and among equals the oldest. A caller who has most of any
-// limit gets no more, which leaves room for a newcomer. The one that is next is
-// not passed, unless it is a running call that wants much more.
+// A call that does not fit waits in a queue. The caller that holds the least
+// memory goes first, and ties go to the oldest call. No caller may use all of a
+// limit, so there is always room for a new one. Smaller calls do not overtake
+// the first in the queue, unless that is a running call that asks for much more
+// memory.
 class Admission {
  public:
   struct Limits {
@@ -28,7 +29,7 @@ class Admission {
     int64_t waiting = 0;
   };
 
-  // What some calls hold, and how many wait.
+  // The current use of each limit, by one caller or by all.
   using Load = Limits;
 
   enum class Answer { kGranted, kWaiting, kQueueFull, kNeverFits };
@@ -40,8 +41,9 @@ class Admission {
   int64_t most_for_one_call() const;
   Load load() const;
 
-  // Counts a refusal, and returns how long its caller should stay away. That
-  // grows with the rate of refusals, so that retries do not become the load.
+  // Counts a refusal, and returns how long the caller should wait before it
+  // retries. The delay grows with the rate of refusals, so that retries do not
+  // overload the server.
   std::chrono::milliseconds NextRetryDelay();
 
  private:
@@ -72,24 +74,25 @@ class Admission {
   Clock::time_point last_refusal_;
 };
 
-// One call's claim. When it goes, which must be before its Admission does, it
-// leaves the queue and gives back what it holds.
+// One call's reservation. Its destructor leaves the queue and releases the
+// memory. It must not outlive its Admission.
 //
 // Reserve() and the destructor may run other tickets' `on_granted`. So hold
 // no lock that those take.
 class Admission::Ticket {
  public:
-  // `on_granted` runs on any thread when a wait ends well, and may outlast this
-  // object.
+  // `on_granted` runs on any thread when a waiting Reserve() is granted. It may
+  // still be running after this object is destroyed.
   Ticket(Admission& admission, Caller caller, std::function<void()> on_granted);
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
   ~Ticket();
 
-  // Asks to hold `bytes` in all, which is more than now. Not while it waits.
+  // Asks to raise the reservation to a total of `bytes`. Do not call it while
+  // an earlier request is waiting.
   Answer Reserve(int64_t bytes);
 
-  // Whether a call waits that might go if this one ended.
+  // Whether ending this call might let a waiting one run.
   bool IsInTheWay() const;
 
   const Caller& caller() const { return caller_; }

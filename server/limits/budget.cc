@@ -9,15 +9,15 @@ namespace posenc {
 namespace {
 
 constexpr int64_t kProgramBytes = 32 * kMiB;
-constexpr int64_t kLeastCallBytes = 32 * kMiB;
-constexpr int64_t kLeastSpareBytes = kProgramBytes + kLeastCallBytes;
+constexpr int64_t kMinCallBytes = 32 * kMiB;
+constexpr int64_t kMinBytesBesidesCache = kProgramBytes + kMinCallBytes;
 
 int64_t DefaultMemory(const BudgetChoices& choices,
                       const Resources& resources) {
-  // A quarter more is still within the limit.
+  // Leaves room to go over the budget by a quarter.
   if (resources.cgroup_bytes) return *resources.cgroup_bytes / 5 * 4;
   return std::max(resources.machine_bytes / 2,
-                  choices.cache_bytes.value_or(0) + 8 * kLeastSpareBytes);
+                  choices.cache_bytes.value_or(0) + 8 * kMinBytesBesidesCache);
 }
 
 }  // namespace
@@ -29,14 +29,14 @@ absl::StatusOr<Budget> Budget::Divide(const BudgetChoices& choices,
   budget.memory_bytes =
       choices.memory_bytes.value_or(DefaultMemory(choices, resources));
   budget.cache_bytes = choices.cache_bytes.value_or(std::clamp<int64_t>(
-      (budget.memory_bytes - kLeastSpareBytes) / 2, 0, kGiB));
-  if (budget.memory_bytes - budget.cache_bytes < kLeastSpareBytes) {
+      (budget.memory_bytes - kMinBytesBesidesCache) / 2, 0, kGiB));
+  if (budget.memory_bytes - budget.cache_bytes < kMinBytesBesidesCache) {
     return InvalidArgument(
         "--memory is ", FormatBytes(budget.memory_bytes),
         choices.memory_bytes ? "" : ", four fifths of the cgroup's limit",
         ", but a cache of ", FormatBytes(budget.cache_bytes),
         " and the rest of the server need ",
-        FormatBytes(budget.cache_bytes + kLeastSpareBytes), "; raise it",
+        FormatBytes(budget.cache_bytes + kMinBytesBesidesCache), "; raise it",
         budget.cache_bytes > 0 ? ", or lower --cache-size" : "");
   }
 

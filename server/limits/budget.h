@@ -13,17 +13,19 @@
 
 namespace posenc {
 
-// What a call is taken to hold, besides what its job declares. A small call has
-// one request and one response. A download has two chunks, one in the transport
-// and a plan. An upload also has a window and two requests.
+// The memory reserved for each call, on top of what its job declares. A small
+// call holds one request and one response. A download holds two chunks, a third
+// in gRPC, and the encoding's constants. An upload also holds a receive window
+// and two requests.
 inline constexpr int64_t kSmallCallBytes = 3 * kMiB;
 inline constexpr int64_t kDownloadBytes = 4 * kMiB;
 inline constexpr int64_t kUploadBytes = 8 * kMiB;
 
-// What a client may send before we read, and so what a waiting call may hold.
+// The HTTP/2 flow-control window: how much a client may send before we read,
+// and so how much memory a queued call can hold.
 inline constexpr int64_t kReceiveWindowBytes = kMiB;
 
-// What an operator chose. The rest follows from the resources.
+// The values of the server's flags. Unset ones are derived from Resources.
 struct BudgetChoices {
   std::optional<int64_t> memory_bytes;
   std::optional<int64_t> cache_bytes;
@@ -39,7 +41,7 @@ struct Budget {
   int threads = 0;
   int64_t memory_bytes = 0;  // The program, the cache and the calls.
   int64_t cache_bytes = 0;
-  int64_t call_bytes = 0;  // All of those below.
+  int64_t call_bytes = 0;  // For streams, small calls and their queues.
   Admission::Limits streams;
   Admission::Limits small_calls;
 };

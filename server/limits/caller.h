@@ -8,9 +8,10 @@
 
 namespace posenc {
 
-// Whose call it is, for sharing the server out: first among hosts, so that more
-// connections win nothing, and then among a host's connections, because a proxy
-// or a node has many callers behind one address.
+// Who made a call, for fair scheduling. The server is shared first among hosts,
+// so that opening more connections gains nothing. Each host's share is then
+// divided among its connections, because a proxy or a node has many clients
+// behind one address.
 struct Caller {
   // `peer` is gRPC's name for it, such as "ipv4:10.0.0.7:41234".
   static Caller OfPeer(absl::string_view peer) {
@@ -19,7 +20,7 @@ struct Caller {
   }
 
   std::string host;
-  std::string connection;  // Differs from every host.
+  std::string connection;  // Never equal to any `host`.
 };
 
 }  // namespace posenc

@@ -7,10 +7,10 @@
 
 namespace posenc {
 
-// What this process may use.
+// The CPUs and memory that this process may use.
 struct Resources {
   // Reads cgroups of version 1 or 2, whose limits may be on any level above the
-  // process. `root` stands for "/".
+  // process. Tests pass a directory as `root`, in place of "/".
   static Resources Detect(const std::string& root = "");
 
   int processors = 1;  // By affinity and quota, rounded up.

@@ -1,4 +1,5 @@
-// The admin port: plain HTTP, because a kubelet's probe shows no certificate.
+// The admin port: plain HTTP, because Kubernetes probes cannot present a client
+// certificate.
 
 #ifndef POSENC_SERVER_PROGRAM_ADMIN_H_
 #define POSENC_SERVER_PROGRAM_ADMIN_H_
@@ -30,7 +31,7 @@ class AdminServer {
 
   ~AdminServer();
 
-  // With the port that was taken.
+  // With the actual port, if port 0 was asked for.
   const std::string& address() const { return address_; }
 
  private:

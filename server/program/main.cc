@@ -26,11 +26,11 @@
 namespace posenc {
 namespace {
 
-constexpr int kExitUnhealthy = 1;  // As Docker wants it.
+constexpr int kExitUnhealthy = 1;  // As Docker's HEALTHCHECK expects.
 
 // One run of the server. It logs nothing until it is sure to start, so that a
-// failed start is one line. A setting that was chosen must work; a default that
-// does not costs a warning.
+// failed start prints a single line. If a setting that the user gave does not
+// work, the start fails. If a default does not work, there is only a warning.
 class Program {
  public:
   explicit Program(Settings settings) : settings_(std::move(settings)) {}
@@ -48,7 +48,7 @@ class Program {
     }
     if (IsStopPending()) return absl::OkStatus();
     SetReady(true);
-    Announce();
+    LogStartup();
     return absl::OkStatus();
   }
 
@@ -57,7 +57,7 @@ class Program {
     SetReady(false);
     Log(LogLevel::kInfo, "draining");
     WaitForStopSignal(settings_.drain_delay);
-    ExitAtTheLatestAfter(settings_.drain_timeout + kTimeToCancel);
+    ForceExitAfter(settings_.drain_timeout + kTimeToCancel);
     server_->Shutdown(settings_.drain_timeout);
     Log(LogLevel::kInfo, "stopped");
   }
@@ -115,11 +115,12 @@ class Program {
       Log(LogLevel::kInfo,
           "calls may not change the store without --token-file");
     } else if (security.tls.key.empty()) {
-      Log(LogLevel::kWarning, "without --tls-cert, tokens travel in the clear");
+      Log(LogLevel::kWarning,
+          "without --tls-cert, tokens are sent unencrypted");
     }
   }
 
-  void Announce() const {
+  void LogStartup() const {
     const Budget& budget = server_->budget();
     Log(LogLevel::kInfo,
         absl::StrCat("posenc ", Version(), " with ", ActiveSimdTarget(),
@@ -134,7 +135,7 @@ class Program {
     if (const auto limit = Resources::Detect().cgroup_bytes;
         limit.has_value() && budget.memory_bytes > *limit) {
       Log(LogLevel::kWarning,
-          "--memory is past the cgroup's limit of " + FormatBytes(*limit));
+          "--memory is above the cgroup's limit of " + FormatBytes(*limit));
     }
     WarnIfExposed();
     Log(LogLevel::kInfo, "listening on " + server_->address());
@@ -151,8 +152,8 @@ class Program {
 absl::StatusOr<int> Serve(const Settings& settings) {
   PrepareProcess();
   StartLogging(settings.log_level, settings.log_format);
-  AdoptGrpcLog();
-  // Never undone: gRPC's own clean-up would hold up the exit for 10 s.
+  RedirectGrpcLog();
+  // There is no matching grpc_shutdown(), which would delay the exit by 10 s.
   grpc_init();
   Program program(settings);
   POSENC_RETURN_IF_ERROR(program.Start());
@@ -177,7 +178,8 @@ int Main(int argc, char** argv) {
   SettingFlags flags(command);
   bool checks_health = false;
   command.AddSwitch("--health-check",
-                    "Only ask the /healthz at --admin-listen, and exit 0 or 1",
+                    "Check a running server's /healthz at --admin-listen, and "
+                    "exit with 0 or 1",
                     &checks_health);
   command.SetExamples(R"(
   posenc-server

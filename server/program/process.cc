@@ -32,7 +32,7 @@ void PrepareProcess() {
   // thread, the freed blocks pile up where no one reuses them, far past the
   // budget.
   mallopt(M_ARENA_MAX, 1);
-  // Chunks come and go by the thousand. Each should reuse the last one's pages,
+  // Thousands of chunks are allocated and freed. Keep their pages for reuse,
   // until ReleaseFreeMemory() gives them back.
   mallopt(M_MMAP_THRESHOLD, 2 * kMaxMessageBytes);
   mallopt(M_TRIM_THRESHOLD, 8 * kMaxMessageBytes);
@@ -43,11 +43,13 @@ void PrepareProcess() {
   // Blocked in every thread, so that only WaitForStopSignal() sees them.
   const sigset_t stop_signals = StopSignals();
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  // A limit on file size then fails one publish, and a closed log one line.
+  // Exceeding `ulimit -f`, or logging to a closed pipe, then fails that one
+  // write instead of killing the server.
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
 
-  // The usual soft limit of 1024 is fewer than a large job has ranks.
+  // A large training job has more ranks than the usual soft limit of 1024 open
+  // files.
   if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
@@ -71,7 +73,7 @@ bool IsStopPending() {
          sigismember(&pending, SIGTERM) == 1;
 }
 
-void ExitAtTheLatestAfter(absl::Duration timeout) {
+void ForceExitAfter(absl::Duration timeout) {
   std::thread([timeout] {
     WaitForStopSignal(timeout);
     Log(LogLevel::kWarning, "exiting before the calls in flight have ended");

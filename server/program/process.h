@@ -1,4 +1,4 @@
-// What concerns the whole process, and so is no business of a Server's.
+// Process-wide settings and signals, which the Server class leaves alone.
 
 #ifndef POSENC_SERVER_PROGRAM_PROCESS_H_
 #define POSENC_SERVER_PROGRAM_PROCESS_H_
@@ -13,12 +13,13 @@ void PrepareProcess();
 // Returns when SIGINT or SIGTERM comes, or after `timeout`.
 void WaitForStopSignal(absl::Duration timeout = absl::InfiniteDuration());
 
-// Whether one has come that nobody has waited for.
+// Whether SIGINT or SIGTERM is pending.
 bool IsStopPending();
 
 // From now on a stop signal, or the end of `timeout`, ends the process at once.
-// It is the last resort against a step that never returns, as on a hung volume.
-void ExitAtTheLatestAfter(absl::Duration timeout);
+// This is the last resort if a call never returns, such as on a hung network
+// volume.
+void ForceExitAfter(absl::Duration timeout);
 
 // Gives freed memory back to the system.
 void ReleaseFreeMemory();

@@ -14,26 +14,26 @@ namespace {
 
 constexpr const char* kAnonymousWrites = "--allow-anonymous-writes";
 
-std::string VariableOf(const std::string& flag) {
+std::string EnvironmentVariableOf(const std::string& flag) {
   return "POSENC_" + absl::AsciiStrToUpper(
                          absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}));
 }
 
-Command::Setter Count(int most, std::optional<int>* value) {
+Command::Setter Count(int max, std::optional<int>* value) {
   return [=](const std::string& text) -> absl::Status {
     POSENC_RETURN_IF_ERROR(ParseFlag(text, *value));
-    if (**value >= 1 && **value <= most) return absl::OkStatus();
-    return InvalidArgument(**value, " is not from 1 to ", most);
+    if (**value >= 1 && **value <= max) return absl::OkStatus();
+    return InvalidArgument(**value, " is not from 1 to ", max);
   };
 }
 
-// A limit in time that "off" lifts.
-Command::Setter Limit(absl::Duration least, absl::Duration* value) {
+// A duration of at least `min`, or "off" for no limit.
+Command::Setter DurationOrOff(absl::Duration min, absl::Duration* value) {
   return [=](const std::string& text) -> absl::Status {
     POSENC_RETURN_IF_ERROR(ParseFlag(text == "off" ? "inf" : text, *value));
-    if (*value >= least) return absl::OkStatus();
+    if (*value >= min) return absl::OkStatus();
     return InvalidArgument(Quote(text), " is too short; use at least ",
-                           absl::FormatDuration(least), ", or off");
+                           absl::FormatDuration(min), ", or off");
   };
 }
 
@@ -55,25 +55,29 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
   Add("--store", "DIR",
       "The directory of learned tables ($XDG_DATA_HOME/posenc)",
       PathInto(&server.store_directory));
-  Add("--warm", "FILE", "Tables to build first: a JSON list of GetTableRequest",
+  Add("--warm", "FILE",
+      "Tables to cache at startup: a JSON list of GetTableRequest",
       PathInto(&settings_.warm_file));
 
   command.StartGroup("Limits");
   Add("--memory", "SIZE",
-      "All of the server's (4/5 of the cgroup's limit, or half the machine's)",
+      "The total memory budget (4/5 of the cgroup's limit, or half of the RAM)",
       Into(ParseBytes, &server.memory_bytes));
   Add("--cache-size", "SIZE",
-      "The part for cached tables (1GiB, or less to leave half for calls)",
+      "The part of --memory for cached tables (1GiB, or about half if that is "
+      "less)",
       Into(ParseBytes, &server.cache_bytes));
-  Add("--threads", "N", "Threads that compute (the cgroup's processors)",
+  Add("--threads", "N", "Worker threads (the number of available CPUs)",
       Count(1024, &server.threads));
-  Add("--max-streams", "N", "Streams at once (64 a thread, and at least 256)",
+  Add("--max-streams", "N",
+      "Concurrent streams (64 per thread, and at least 256)",
       Count(1'000'000, &server.max_streams));
-  Add("--queue-timeout", "TIME", "How long a call may wait for room (2s)",
+  Add("--queue-timeout", "TIME", "How long a call may wait in the queue (2s)",
       &server.timeouts.queue);
   Add("--stall-timeout", "TIME",
-      "How long a client may neither send nor read (60s), or off",
-      Limit(absl::Milliseconds(100), &server.timeouts.stall));
+      "Cancel a call whose client neither sends nor reads for this long (60s), "
+      "or off",
+      DurationOrOff(absl::Milliseconds(100), &server.timeouts.stall));
 
   command.StartGroup("Security");
   TlsParts& tls = server.security.tls;
@@ -81,15 +85,16 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
       PathInto(&tls.certificate));
   Add("--tls-key", "FILE", "Its private key", PathInto(&tls.key));
   Add("--tls-client-ca", "FILE",
-      "Demand of each client a certificate that one of these signed",
+      "Mutual TLS: require a client certificate signed by one of these CAs",
       PathInto(&tls.client_ca));
   Add("--token-file", "FILE",
-      "Demand a token; the lines are `read TOKEN` or `write TOKEN`",
+      "Require a bearer token; each line is `read TOKEN` or `write TOKEN`",
       PathInto(&server.security.token_file));
   bool& anonymous_writes = server.security.allow_anonymous_writes;
-  command.AddSwitch(kAnonymousWrites,
-                    "Beyond loopback, let anybody change the store",
-                    &anonymous_writes);
+  command.AddSwitch(
+      kAnonymousWrites,
+      "Allow writes to the store without a token, even when not on loopback",
+      &anonymous_writes);
   unset_[kAnonymousWrites] = [&anonymous_writes](const std::string& text) {
     return anonymous_writes || absl::SimpleAtob(text, &anonymous_writes)
                ? absl::OkStatus()
@@ -98,13 +103,14 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
 
   command.StartGroup("Running");
   Add("--max-connection-age", "TIME",
-      "Ask clients to reconnect after this, and find new replicas (off)",
-      Limit(absl::Seconds(1), &server.max_connection_age));
+      "Make clients reconnect after this long, so that they find new replicas "
+      "(off)",
+      DurationOrOff(absl::Seconds(1), &server.max_connection_age));
   Add("--drain-delay", "TIME",
-      "After SIGTERM, how long to go on taking calls while unready (0s)",
+      "After SIGTERM, how long to report not ready but still accept calls (0s)",
       &settings_.drain_delay);
   Add("--drain-timeout", "TIME",
-      "Then, how long the calls in flight have to finish (20s)",
+      "After that delay, how long running calls get to finish (20s)",
       &settings_.drain_timeout);
   Add("--log-level", "LEVEL",
       "debug (logs every call), info (the default), warning, error or off",
@@ -131,7 +137,7 @@ void SettingFlags::Add(const std::string& flag, const std::string& placeholder,
 
 absl::StatusOr<Settings> SettingFlags::Finish() {
   for (const auto& [flag, set] : unset_) {
-    const std::string variable = VariableOf(flag);
+    const std::string variable = EnvironmentVariableOf(flag);
     const char* const text = std::getenv(variable.c_str());
     if (text == nullptr || *text == '\0') continue;
     POSENC_RETURN_IF_ERROR(WithPrefix(variable + ": ", set(text)));

@@ -35,8 +35,8 @@ class SettingFlags {
  public:
   explicit SettingFlags(Command& command);
 
-  // Once the flags are parsed: takes the rest from the environment, where an
-  // empty variable counts as unset.
+  // Call it after parsing. Settings with no flag are read from the environment,
+  // where an empty variable counts as unset.
   absl::StatusOr<Settings> Finish();
 
  private:

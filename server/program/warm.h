@@ -9,10 +9,9 @@
 
 namespace posenc {
 
-// Builds into `cache` the tables in the file at `path`: a JSON list of
-// GetTableRequest, or just one. Returns how many. Before it builds any, it
-// fails if one is wrong or they would not all fit. It leaves off once
-// `is_stopping`.
+// Caches the tables in the file at `path`: a JSON list of GetTableRequest, or
+// just one. Returns how many. Before it builds any, it fails if one is wrong or
+// they would not all fit. It stops early once `is_stopping` returns true.
 absl::StatusOr<int> WarmTables(const std::string& path, Engine& engine,
                                absl::FunctionRef<bool()> is_stopping);
 

@@ -92,7 +92,7 @@ TEST_F(PublicationTest, RulesMustFitTheTensors) {
   ValueOf(Publish(store, "name: 't' rules { grid: [2, 2] }",
                   {{kPosition, Counting(4)}}));
   EXPECT_THAT(Publish(store, "name: 't'", {{kPosition, Counting(9)}}),
-              IsInvalid("t@1 carries over", "rules.grid is [2, 2]"));
+              IsInvalid("inherited from t@1", "rules.grid is [2, 2]"));
 }
 
 TEST_F(PublicationTest, BadTensorsAreRefusedBeforeAnyWork) {
