@@ -3,9 +3,10 @@
 #include <csignal>
 
 #include "client/cli/commands/commands.h"
+#include "client/cli/output/flag_names.h"
 
 int main(int argc, char** argv) {
-  // A limit on file size then gives an error, and not a silent death.
+  // Exceeding `ulimit -f` then gives an error instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
 
   posenc::Command program(
@@ -24,5 +25,6 @@ int main(int argc, char** argv) {
   posenc table --model path/to/model --length 8192 -o rope.npy
   posenc encode embeddings.npy --scale sqrt -o encoded.npy
   posenc COMMAND --help)");
+  program.SetErrorFormatter(posenc::cli::NameFlagsInError);
   return program.Run(argc, argv);
 }

@@ -188,7 +188,7 @@ def test_bad_input_names_its_cause(posenc):
     assert "[batch, seq]" in fails(tokens=1)
     assert "has 2 token types" in fails(tokens=[1], token_types=[2])
     assert "mask[0] is 0.5" in fails(tokens=[1], mask=[0.5])
-    assert "mask.shape is [1]" in fails(tokens=IDS, mask=[1])
+    assert "the shape of --mask is [1]" in fails(tokens=IDS, mask=[1])
     assert "one for each" in fails("--starts", "1", tokens=IDS)
     assert "width is 8" in fails("--dim", 8, tokens=IDS)
     assert "attention" in fails("--alibi", "--heads", WIDTH, tokens=IDS)

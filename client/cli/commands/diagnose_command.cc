@@ -1,6 +1,5 @@
 // posenc diagnose.
 
-#include <cmath>
 #include <iostream>
 #include <memory>
 #include <utility>
@@ -10,11 +9,11 @@
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/input_flags.h"
 #include "client/cli/flags/position_flags.h"
+#include "client/cli/flags/scale_flag.h"
 #include "client/cli/flags/spec_flags.h"
 #include "client/cli/output/diagnosis_text.h"
 #include "client/cli/output/svg_output.h"
 #include "client/cpp/inspect_client.h"
-#include "core/base/text.h"
 
 namespace posenc::cli {
 namespace {
@@ -25,18 +24,18 @@ constexpr int kExitUnknown = 3;
 struct DiagnoseCommand {
   absl::StatusOr<int> Run() {
     POSENC_RETURN_IF_ERROR(CheckFlags());
-    POSENC_ASSIGN_OR_RETURN(const Dumps dumps, OpenDumps());
+    POSENC_ASSIGN_OR_RETURN(const DiagnoseInputs inputs, OpenInputs());
     std::optional<SvgOutput> figure;
     if (!plot_path.empty()) {
       POSENC_ASSIGN_OR_RETURN(figure, SvgOutput::Open(plot_path));
     }
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
-                            MakeHeader(client, dumps));
+                            MakeHeader(client, inputs));
     const InspectClient inspector(client);
     POSENC_ASSIGN_OR_RETURN(
         const v1::Diagnosis diagnosis,
-        inspector.Diagnose(std::move(header), dumps.tensors()));
+        inspector.Diagnose(std::move(header), inputs.tensors()));
     std::cout << (json ? DiagnosisAsJson(diagnosis)
                        : DiagnosisAsText(diagnosis, !spec.any_given() &&
                                                         against_path.empty()));
@@ -52,20 +51,20 @@ struct DiagnoseCommand {
     };
     if (!against_path.empty() && (!before_path.empty() || spec.any_given())) {
       return InvalidArgument(
-          "--against says what the table should be; leave out ",
+          "--against already gives the expected table; leave out ",
           before_path.empty() ? "the spec" : "--before");
     }
     if (!before_path.empty() && !sines_path.empty()) {
       return InvalidArgument(
-          "--sines is for a table, and --before for "
-          "embeddings; keep one");
+          "pass either --sines (to check a RoPE table) or --before (to check "
+          "embeddings), not both");
     }
     if (before_path.empty()) {
       if (!before.given_flag().empty()) {
         return needs(before.given_flag(), "--before");
       }
       if (seq_axis) return needs("--seq-axis", "--before");
-      if (scale || scale_is_sqrt) return needs("--scale", "--before");
+      if (scale.given()) return needs("--scale", "--before");
     }
     if (against_path.empty()) {
       if (!against.given_flag().empty()) {
@@ -78,42 +77,40 @@ struct DiagnoseCommand {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Dumps> OpenDumps() const {
-    Dumps dumps;
+  absl::StatusOr<DiagnoseInputs> OpenInputs() const {
+    DiagnoseInputs inputs;
     if (!before_path.empty()) {
       POSENC_RETURN_IF_ERROR(
-          dumps.Add(v1::DUMP_ROLE_SUBJECT, input.Open(path)));
+          inputs.Add(v1::DUMP_ROLE_SUBJECT, input.Open(path)));
       POSENC_RETURN_IF_ERROR(
-          dumps.Add(v1::DUMP_ROLE_BEFORE, before.Open(before_path)));
-      return dumps;
+          inputs.Add(v1::DUMP_ROLE_BEFORE, before.Open(before_path)));
+      return inputs;
     }
-    POSENC_RETURN_IF_ERROR(dumps.AddTable(input, path, sines_path,
-                                          v1::DUMP_ROLE_SUBJECT,
-                                          v1::DUMP_ROLE_SUBJECT_SINES));
+    POSENC_RETURN_IF_ERROR(inputs.AddTable(input, path, sines_path,
+                                           v1::DUMP_ROLE_SUBJECT,
+                                           v1::DUMP_ROLE_SUBJECT_SINES));
     if (!against_path.empty()) {
       POSENC_RETURN_IF_ERROR(
-          dumps.AddTable(against, against_path, against_sines_path,
-                         v1::DUMP_ROLE_AGAINST, v1::DUMP_ROLE_AGAINST_SINES));
+          inputs.AddTable(against, against_path, against_sines_path,
+                          v1::DUMP_ROLE_AGAINST, v1::DUMP_ROLE_AGAINST_SINES));
     }
-    return dumps;
+    return inputs;
   }
 
-  absl::StatusOr<v1::DiagnoseHeader> MakeHeader(const Client& client,
-                                                const Dumps& dumps) const {
+  absl::StatusOr<v1::DiagnoseHeader> MakeHeader(
+      const Client& client, const DiagnoseInputs& inputs) const {
     std::optional<TokenLayout> layout;
     if (!before_path.empty()) {
-      absl::StatusOr<TokenLayout> found =
-          TokenLayout::Create(dumps.subject(), seq_axis);
-      if (!found.ok()) return WithPrefix(Quote(path) + ": ", found.status());
-      layout = *found;
+      POSENC_ASSIGN_OR_RETURN(layout,
+                              TokenLayout::Create(inputs.subject(), seq_axis));
     }
     POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
-                            dumps.StartHeader(client, spec, positions,
-                                              layout ? &*layout : nullptr));
+                            inputs.StartHeader(client, spec, positions,
+                                               layout ? &*layout : nullptr));
     if (tolerance) header.set_tolerance(*tolerance);
     if (seq_axis) header.set_seq_axis(*seq_axis);
-    if (scale || scale_is_sqrt) {
-      header.set_scale(scale.value_or(std::sqrt(layout->width())));
+    if (scale.given()) {
+      header.set_scale(scale.ForWidth(layout->width()));
     }
     header.set_want_error_map(!plot_path.empty());
     return header;
@@ -122,8 +119,8 @@ struct DiagnoseCommand {
   absl::Status Draw(const InspectClient& inspector,
                     const v1::Diagnosis& diagnosis, SvgOutput& figure) const {
     if (!diagnosis.has_error_map()) {
-      std::cerr << "posenc: note: there was nothing of its shape to compare it "
-                   "with, so no error map was drawn\n";
+      std::cerr << "posenc: note: no error map was drawn, because there is no "
+                   "expected table of the same shape\n";
       return absl::OkStatus();
     }
     v1::PlotHeader header;
@@ -133,11 +130,6 @@ struct DiagnoseCommand {
     POSENC_ASSIGN_OR_RETURN(const std::string svg,
                             inspector.Plot(std::move(header)));
     return figure.Write(svg);
-  }
-
-  absl::Status SetScale(const std::string& text) {
-    scale_is_sqrt = text == "sqrt";
-    return scale_is_sqrt ? absl::OkStatus() : ParseFlag(text, scale);
   }
 
   Connection connection;
@@ -154,8 +146,7 @@ struct DiagnoseCommand {
   std::string plot_path;
   std::optional<double> tolerance;
   std::optional<int32_t> seq_axis;
-  std::optional<double> scale;
-  bool scale_is_sqrt = false;
+  ScaleFlag scale;
   bool json = false;
 };
 
@@ -171,34 +162,33 @@ void AddDiagnoseCommand(Command& program) {
                       &diagnose->path);
   diagnose->input.AddTo(command);
   command.AddFlag("--sines", "FILE",
-                  "The sines of a rotary table, if FILE has its cosines",
+                  "The sines of a RoPE table, if FILE has only its cosines",
                   PathInto(&diagnose->sines_path));
   command.AddFlag("--tolerance", "X",
-                  "How much float32 noise to accept (0.001)",
+                  "The largest float32 rounding error to accept (0.001)",
                   &diagnose->tolerance);
-  command.AddSwitch("--json", "Answer in JSON", &diagnose->json);
-  command.AddFlag("--plot", "OUT.svg", "Also draw where the errors lie",
+  command.AddSwitch("--json", "Print the diagnosis as JSON", &diagnose->json);
+  command.AddFlag("--plot", "OUT.svg", "Also draw a heatmap of the errors",
                   PathInto(&diagnose->plot_path));
 
-  command.StartGroup("Another table that it should equal");
-  command.AddFlag("--against", "FILE", "That table",
+  command.StartGroup("Comparing two tables");
+  command.AddFlag("--against", "FILE", "The table that FILE should equal",
                   PathInto(&diagnose->against_path));
-  command.AddFlag("--against-sines", "FILE", "Its sines, if they are apart",
+  command.AddFlag("--against-sines", "FILE",
+                  "That table's sines, if they are in a separate file",
                   PathInto(&diagnose->against_sines_path));
   diagnose->against.AddTo(command, "against", diagnose->input);
 
-  command.StartGroup("Embeddings");
+  command.StartGroup("Checking embeddings");
   command.AddFlag("--before", "FILE",
                   "The same embeddings before they were encoded",
                   PathInto(&diagnose->before_path));
   diagnose->before.AddTo(command, "before", diagnose->input);
   command.AddFlag("--seq-axis", "A",
-                  "The axis of tokens (-2); required for four axes",
+                  "The sequence axis (-2); required if there are four axes",
                   &diagnose->seq_axis);
-  command.AddFlag(
-      "--scale", "S",
-      "What should have multiplied them; sqrt is that of their width",
-      [diagnose](const std::string& text) { return diagnose->SetScale(text); });
+  diagnose->scale.AddTo(
+      command, "The factor that the embeddings should have been multiplied by");
 
   diagnose->positions.AddEncodeFlags(command);
   diagnose->spec.AddTo(command);
@@ -210,7 +200,8 @@ void AddDiagnoseCommand(Command& program) {
   posenc diagnose port.bin --shape 50x512 --dtype float32 --against python.npy
   posenc diagnose after.npy --before before.npy --model path/to/llama --seq-axis 2
 
-Exits with 0 if all is well, 1 for a fault, 2 for an error, 3 if it cannot tell.)");
+Exit codes: 0 nothing is wrong, 1 it found a problem, 2 the command failed,
+3 it cannot tell.)");
   command.SetAction([diagnose] { return diagnose->Run(); });
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 // The name of the sines that go with the tensor `name`, such as "freqs_sin" for
 // "freqs_cos". Empty if the file has none.
-std::string SinesBeside(const TensorFile& file, const std::string& name) {
+std::string MatchingSinesName(const TensorFile& file, const std::string& name) {
   std::string other = absl::StrReplaceAll(
       name,
       {{"cosine", "sine"}, {"cos", "sin"}, {"Cos", "Sin"}, {"COS", "SIN"}});
@@ -26,10 +26,10 @@ std::string SinesBeside(const TensorFile& file, const std::string& name) {
   return other;
 }
 
-// What stands in for a missing --dim and --seq-len. The server reads the shape
-// more closely.
-std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
-  absl::Span<const int64_t> shape = dumps.subject().shape();
+// Defaults for --seq-len and --dim, from the file's shape. The engine works out
+// the exact layout later.
+std::pair<int64_t, int64_t> GuessRowsAndWidth(const DiagnoseInputs& inputs) {
+  absl::Span<const int64_t> shape = inputs.subject().shape();
   if (shape.size() < 2) return {1, ElementCount(shape)};
   int64_t width = shape.back();
   shape.remove_suffix(1);
@@ -37,7 +37,7 @@ std::pair<int64_t, int64_t> GuessRowsAndWidth(const Dumps& dumps) {
   return {*std::max_element(shape.begin(), shape.end()), width};
 }
 
-absl::string_view FlagOfDump(v1::DumpRole role) {
+absl::string_view FlagOfInput(v1::DumpRole role) {
   switch (role) {
     case v1::DUMP_ROLE_SUBJECT_SINES:
       return "--sines";
@@ -54,15 +54,16 @@ absl::string_view FlagOfDump(v1::DumpRole role) {
 
 }  // namespace
 
-absl::Status Dumps::Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor) {
+absl::Status DiagnoseInputs::Add(v1::DumpRole role,
+                                 absl::StatusOr<InputTensor> tensor) {
   if (!tensor.ok()) return tensor.status();
-  // The server refuses this too, but the client hears that only after its first
-  // read, which may reorder or unpack the whole file.
+  // The engine checks this too, but only after we start reading, and the first
+  // read may reorder or decompress the whole file.
   const v1::TensorInfo& info = tensor->source->info();
   POSENC_ASSIGN_OR_RETURN(const int64_t bytes, ByteSize(info));
   if (bytes > diagnose::kMaxDiagnosedBytes - bytes_) {
-    return InvalidArgument(FlagOfDump(role), " holds ", FormatTensorInfo(info),
-                           ", which takes the files past the limit of ",
+    return InvalidArgument(FlagOfInput(role), " holds ", FormatTensorInfo(info),
+                           ", which takes the input files past the limit of ",
                            FormatBytes(diagnose::kMaxDiagnosedBytes),
                            "; diagnose fewer rows at a time");
   }
@@ -75,13 +76,15 @@ absl::Status Dumps::Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor) {
   return absl::OkStatus();
 }
 
-absl::Status Dumps::AddTable(const InputFlags& flags, const std::string& path,
-                             const std::string& sines_path, v1::DumpRole role,
-                             v1::DumpRole sines_role) {
+absl::Status DiagnoseInputs::AddTable(const InputFlags& flags,
+                                      const std::string& path,
+                                      const std::string& sines_path,
+                                      v1::DumpRole role,
+                                      v1::DumpRole sines_role) {
   POSENC_ASSIGN_OR_RETURN(const TensorFile file, flags.OpenFile(path));
   std::string name = flags.tensor_name();
   const auto has_sines = [&](const std::string& candidate) {
-    return !SinesBeside(file, candidate).empty();
+    return !MatchingSinesName(file, candidate).empty();
   };
   const std::vector<std::string>& names = file.names();
   if (name.empty() &&
@@ -91,16 +94,16 @@ absl::Status Dumps::AddTable(const InputFlags& flags, const std::string& path,
   POSENC_RETURN_IF_ERROR(Add(role, flags.Read(file, name)));
   if (!sines_path.empty()) return Add(sines_role, flags.Open(sines_path));
   if (!has_sines(name)) return absl::OkStatus();
-  return Add(sines_role, flags.Read(file, SinesBeside(file, name)));
+  return Add(sines_role, flags.Read(file, MatchingSinesName(file, name)));
 }
 
-absl::StatusOr<v1::DiagnoseHeader> Dumps::StartHeader(
+absl::StatusOr<v1::DiagnoseHeader> DiagnoseInputs::StartHeader(
     const Client& client, const SpecFlags& spec, const PositionFlags& positions,
     const TokenLayout* layout) const {
   if (!positions.grid().empty() && !spec.any_given()) {
     return InvalidArgument(
-        "--grid needs a spec, such as --axis-order xy or "
-        "--model; without both, the grid is identified");
+        "--grid needs an encoding, such as --axis-order xy or --model; leave "
+        "out --grid to have the grid's shape detected");
   }
   POSENC_RETURN_IF_ERROR(positions.CheckListSize(
       std::max<int64_t>(
@@ -115,8 +118,8 @@ absl::StatusOr<v1::DiagnoseHeader> Dumps::StartHeader(
   if (spec.any_given()) {
     SpecContext context = {.grid = positions.grid(),
                            .seq_len = positions.SeqLen(rows)};
-    // Cosines and sines that are apart may be repeated, so their width says
-    // nothing.
+    // Separate cosines and sines may or may not be repeated to the full
+    // head_dim, so their width does not give --dim.
     if (!subject_has_sines()) context.width = std::min(width, kMaxWidth);
     POSENC_ASSIGN_OR_RETURN(const ChosenSpec chosen,
                             spec.Choose(client, context));
@@ -125,8 +128,8 @@ absl::StatusOr<v1::DiagnoseHeader> Dumps::StartHeader(
   }
   POSENC_ASSIGN_OR_RETURN(
       std::optional<v1::Positions> given,
-      positions.ForDump(header.has_spec() ? &described.encoding() : nullptr,
-                        layout, rows));
+      positions.ForDiagnosis(
+          header.has_spec() ? &described.encoding() : nullptr, layout, rows));
   if (given) *header.mutable_positions() = *std::move(given);
   return header;
 }

@@ -15,13 +15,15 @@
 
 namespace posenc::cli {
 
-// The files of a diagnosis, each with its role. The subject comes first.
-class Dumps {
+// The input files of a diagnosis, each with its role. The first is the subject:
+// the table or embeddings being checked.
+class DiagnoseInputs {
  public:
   // Fails, before any value is read, once the files are too large together.
   absl::Status Add(v1::DumpRole role, absl::StatusOr<InputTensor> tensor);
 
-  // Its sines come from `sines_path`, or from beside the cosines in its file.
+  // Adds a table. If it has separate sines, they come from `sines_path`, or
+  // else from a matching tensor in the same file.
   absl::Status AddTable(const InputFlags& flags, const std::string& path,
                         const std::string& sines_path, v1::DumpRole role,
                         v1::DumpRole sines_role);
@@ -35,7 +37,7 @@ class Dumps {
   }
 
   // A header with the spec and the positions that the flags give, if any.
-  // `layout` is that of embeddings, and null for a table.
+  // `layout` describes embeddings, and is null for a table.
   absl::StatusOr<v1::DiagnoseHeader> StartHeader(
       const Client& client, const SpecFlags& spec,
       const PositionFlags& positions, const TokenLayout* layout) const;

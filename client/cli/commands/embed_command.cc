@@ -1,7 +1,6 @@
 // posenc embed.
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 #include <memory>
 #include <optional>
@@ -11,10 +10,12 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/list_flag.h"
+#include "client/cli/flags/scale_flag.h"
 #include "client/cli/flags/spec_flags.h"
-#include "client/cli/flags/store_flags.h"
 #include "client/cli/flags/word_list.h"
 #include "client/cli/output/output.h"
+#include "client/cli/output/version_text.h"
+#include "client/cpp/store_client.h"
 #include "core/base/limits.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -60,9 +61,10 @@ struct EmbedCommand {
     if (mask.given() && padding == v1::PADDING_UNSPECIFIED &&
         result->padding() == v1::PADDING_COUNTED &&
         IsPaddedOnTheLeft(*mask.source()).value_or(false)) {
-      std::cerr << "posenc: note: this model counts padding, so padding on the "
-                   "left shifts the real tokens; to number those from 0, add "
-                   "--padding skipped\n";
+      std::cerr
+          << "posenc: note: this model gives positions to padding tokens, so "
+             "left padding shifts the real tokens; to start them at 0, add "
+             "--padding skipped\n";
     }
     return kExitOk;
   }
@@ -90,12 +92,13 @@ struct EmbedCommand {
         });
     if (tokens == version.tensors().end()) {
       return InvalidArgument(
-          Label(version), " holds no vocabulary, only ", ListTensors(version),
+          VersionLabel(version), " holds no vocabulary, only ",
+          ListTensors(version),
           "; add one with `posenc store import FILE --as token`");
     }
     if (!spec.any_given() && version.capacity() == 0) {
       return InvalidArgument(
-          Label(version),
+          VersionLabel(version),
           " holds no position table; name one with --learned, "
           "or add --dim ",
           tokens->info().shape(1), " for sinusoids");
@@ -107,7 +110,7 @@ struct EmbedCommand {
         starts.ReadPerSequence(ids.shape_size() < 2 ? 1 : ids.shape(0),
                                *header.mutable_sequence_starts()));
     header.set_dtype(dtype);
-    if (scale_is_sqrt) header.set_scale(std::sqrt(width));
+    if (scale.given()) header.set_scale(scale.ForWidth(width));
 
     const int64_t length = ids.shape().empty() ? 0 : *ids.shape().rbegin();
     const int64_t start = header.sequence_starts().empty()
@@ -125,12 +128,12 @@ struct EmbedCommand {
                      .default_table = {version.name(), version.version()}}));
     *header.mutable_spec() = chosen.spec;
     header.set_padding(padding);
-    if (chosen.model.has_value()) FollowModel(*chosen.model);
+    if (chosen.model.has_value()) UseModelDefaults(*chosen.model);
     return absl::OkStatus();
   }
 
-  // Takes from the model what no flag gives.
-  void FollowModel(const v1::ResolveModelResponse& model) {
+  // Uses the model's scale and padding rule, unless flags override them.
+  void UseModelDefaults(const v1::ResolveModelResponse& model) {
     if (!header.has_scale() && model.has_embedding_scale()) {
       header.set_scale(model.embedding_scale());
     }
@@ -138,14 +141,6 @@ struct EmbedCommand {
         !model.spec().sinusoidal().has_padding_row()) {
       header.set_padding(v1::PADDING_COUNTED);
     }
-  }
-
-  absl::Status SetScale(const std::string& flag) {
-    scale_is_sqrt = flag == "sqrt";
-    double scale = 1;
-    if (!scale_is_sqrt) POSENC_RETURN_IF_ERROR(ParseFlag(flag, scale));
-    header.set_scale(scale);
-    return absl::OkStatus();
   }
 
   Connection connection;
@@ -160,7 +155,7 @@ struct EmbedCommand {
   ListFlag starts;
   v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;
   v1::Padding padding = v1::PADDING_UNSPECIFIED;
-  bool scale_is_sqrt = false;
+  ScaleFlag scale;
   v1::EmbedHeader header;
 };
 
@@ -171,31 +166,31 @@ void AddEmbedCommand(Command& program) {
   Command& command = program.AddSubcommand(
       "embed", "Turn token ids into a model's input vectors");
   command.AddFlag("--vocab", "NAME[@VERSION]",
-                  "The stored table that has the tokens' rows",
+                  "The stored table with the token embeddings",
                   Into(VersionName::Parse, &embed->vocabulary));
   embed->output.AddFlag(command);
-  command.AddFlag("--dtype", "DTYPE", "Of the result (that of the vocabulary)",
+  command.AddFlag("--dtype", "DTYPE",
+                  "The dtype of the result (the vocabulary's)",
                   Into(ParseDtype, &embed->dtype));
-  command.AddFlag(
-      "--scale", "S",
-      "Multiplies the tokens' rows (the model's own); sqrt is that of the "
-      "width",
-      [embed](const std::string& flag) { return embed->SetScale(flag); });
+  embed->scale.AddTo(command,
+                     "Multiply the token embeddings by S, or by sqrt(width) "
+                     "(the model's scale)");
   command.StartGroup("The tokens");
   embed->token_ids.AddTo(
       command, "tokens", "IDS",
       "A list, or a file of the shape [seq] or [batch, seq]");
-  command.AddFlag("--text", "TEXT", "Or words, split on spaces", &embed->text);
+  command.AddFlag("--text", "TEXT", "Words instead of ids, split on spaces",
+                  &embed->text);
   command.AddFlag("--words", "FILE", "For --text: one word a line, from id 0",
                   PathInto(&embed->words_path));
   embed->mask.AddTo(command, "mask", "MASK",
                     "1 for a real token and 0 for padding");
   embed->types.AddTo(command, "token-types", "TYPES",
-                     "Such as BERT's segments (all 0)");
+                     "Token type ids, such as BERT's segments (all 0)");
   command.AddFlag(
       "--padding", "RULE",
-      "counted or skipped: whether it takes up positions (the model's own "
-      "rule)",
+      "counted or skipped: whether padding tokens get positions (as the model "
+      "does)",
       OneOf<v1::Padding>(
           {{"counted", v1::PADDING_COUNTED}, {"skipped", v1::PADDING_SKIPPED}},
           [embed](v1::Padding rule) { embed->padding = rule; }));

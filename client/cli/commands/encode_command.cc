@@ -1,6 +1,5 @@
 // posenc encode.
 
-#include <cmath>
 #include <iostream>
 #include <memory>
 
@@ -8,6 +7,7 @@
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/input_flags.h"
 #include "client/cli/flags/position_flags.h"
+#include "client/cli/flags/scale_flag.h"
 #include "client/cli/flags/spec_flags.h"
 #include "client/cli/output/output.h"
 #include "core/base/text.h"
@@ -20,9 +20,9 @@ struct EncodeCommand {
     POSENC_ASSIGN_OR_RETURN(const InputTensor file, input.Open(path));
     TensorSource& embeddings = *file.source;
     const std::string& tensor_name = input.tensor_name();
-    const absl::StatusOr<TokenLayout> layout =
-        TokenLayout::Create(embeddings.info(), options.seq_axis);
-    if (!layout.ok()) return WithPrefix(Quote(path) + ": ", layout.status());
+    POSENC_ASSIGN_OR_RETURN(
+        const TokenLayout layout,
+        TokenLayout::Create(embeddings.info(), options.seq_axis));
     POSENC_RETURN_IF_ERROR(output.Open(
         {.tensor_name = tensor_name.empty() ? "embeddings" : tensor_name}));
 
@@ -30,32 +30,25 @@ struct EncodeCommand {
     POSENC_ASSIGN_OR_RETURN(
         const ChosenSpec chosen,
         spec.Choose(client,
-                    {.width = layout->width(),
+                    {.width = layout.width(),
                      .grid = positions.grid(),
-                     .seq_len = positions.SeqLen(layout->seq_length())}));
+                     .seq_len = positions.SeqLen(layout.seq_length())}));
     POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
                             client.Describe(chosen.spec));
     const v1::EncodingDescription& encoding = described.encoding();
-    POSENC_RETURN_IF_ERROR(positions.Place(encoding, *layout, options));
-    if (scale_is_sqrt) options.scale = std::sqrt(layout->width());
+    POSENC_RETURN_IF_ERROR(positions.SetPlacement(encoding, layout, options));
+    options.scale = scale.ForWidth(layout.width());
 
     POSENC_RETURN_IF_ERROR(output.Finish(
         client.Encode(embeddings, encoding.spec(), options, output)));
-    if (chosen.model && !scale_given && !chosen.spec.has_rotary() &&
+    if (chosen.model && !scale.given() && !chosen.spec.has_rotary() &&
         chosen.model->has_embedding_scale() &&
         chosen.model->embedding_scale() != 1) {
       std::cerr << "posenc: note: this model scales its embeddings first; if "
-                   "these are "
-                   "not scaled yet, add --scale "
+                   "these are not scaled yet, add --scale "
                 << FormatReal(chosen.model->embedding_scale()) << "\n";
     }
     return kExitOk;
-  }
-
-  absl::Status SetScale(const std::string& text) {
-    scale_given = true;
-    scale_is_sqrt = text == "sqrt";
-    return scale_is_sqrt ? absl::OkStatus() : ParseFlag(text, options.scale);
   }
 
   Connection connection;
@@ -65,8 +58,7 @@ struct EncodeCommand {
   std::string path;
   InputFlags input;
   EncodeOptions options;
-  bool scale_given = false;
-  bool scale_is_sqrt = false;
+  ScaleFlag scale;
 };
 
 }  // namespace
@@ -80,21 +72,20 @@ void AddEncodeCommand(Command& program) {
       &encode->path);
   encode->input.AddTo(command);
   encode->output.AddFlag(command);
-  command.AddFlag(
-      "--mode", "MODE", "add, concat or rotate (rotate if rotary, else add)",
-      OneOf<v1::EncodeMode>(
-          {{"add", v1::ENCODE_MODE_ADD},
-           {"concat", v1::ENCODE_MODE_CONCAT},
-           {"rotate", v1::ENCODE_MODE_ROTATE}},
-          [encode](v1::EncodeMode mode) { encode->options.mode = mode; }));
-  command.AddFlag(
-      "--scale", "S",
-      "Multiplies the embeddings first (1); sqrt is that of their width",
-      [encode](const std::string& text) { return encode->SetScale(text); });
+  command.AddFlag("--mode", "MODE",
+                  "add, concat or rotate (rotate for RoPE, otherwise add)",
+                  OneOf<v1::EncodeMode>({{"add", v1::ENCODE_MODE_ADD},
+                                         {"concat", v1::ENCODE_MODE_CONCAT},
+                                         {"rotate", v1::ENCODE_MODE_ROTATE}},
+                                        [encode](v1::EncodeMode mode) {
+                                          encode->options.mode = mode;
+                                        }));
+  encode->scale.AddTo(
+      command, "Multiply the embeddings by S, or by sqrt(width), first (1)");
   command.AddFlag("--seq-axis", "A",
-                  "The axis of tokens (-2); 0 for [seq, batch, dim]",
+                  "The sequence axis (-2); 0 for [seq, batch, dim]",
                   &encode->options.seq_axis);
-  command.AddSwitch("--inverse", "Rotate the other way",
+  command.AddSwitch("--inverse", "For RoPE: rotate in the opposite direction",
                     &encode->options.inverse);
   encode->positions.AddEncodeFlags(command);
   encode->spec.AddTo(command);

@@ -1,7 +1,6 @@
 // posenc plot.
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -14,6 +13,8 @@
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/input_flags.h"
 #include "client/cli/flags/position_flags.h"
+#include "client/cli/flags/scale_flag.h"
+#include "client/cli/flags/shapes.h"
 #include "client/cli/flags/spec_flags.h"
 #include "client/cli/output/svg_output.h"
 #include "client/cpp/inspect_client.h"
@@ -25,10 +26,10 @@ namespace posenc::cli {
 namespace {
 
 // From --rows FIRST:END. Either may be left out, as in Python.
-struct RowWindow {
-  static absl::StatusOr<RowWindow> Parse(const std::string& text) {
+struct RowRange {
+  static absl::StatusOr<RowRange> Parse(const std::string& text) {
     const std::vector<std::string> ends = absl::StrSplit(text, ':');
-    RowWindow window;
+    RowRange window;
     if (ends.size() == 2 &&
         (ends[0].empty() || ParseFlag(ends[0], window.first).ok()) &&
         (ends[1].empty() || ParseFlag(ends[1], window.end).ok()) &&
@@ -39,7 +40,7 @@ struct RowWindow {
                            " is not a range of rows; write one like 100:200");
   }
 
-  // The positions of these rows, given those of all.
+  // Takes the positions of all rows, and returns those in this range.
   v1::Positions Of(const v1::Positions& all) const {
     const int axes = AxesOf(all);
     const auto part = [&](const auto& list) {
@@ -48,7 +49,7 @@ struct RowWindow {
     };
     if (all.has_integers()) return Integers(part(all.integers()), axes);
     if (all.has_reals()) return Reals(part(all.reals()), axes);
-    // The server refuses a start that is anywhere near overflowing.
+    // Avoids an overflow. The engine rejects such a large start anyway.
     const int64_t start = all.range().start();
     return Range(end - first, start > kMaxPosition ? start : start + first);
   }
@@ -63,6 +64,9 @@ struct PlotCommand {
       header.set_kind(header.channels().empty() ? v1::PLOT_KIND_HEATMAP
                                                 : v1::PLOT_KIND_WAVES);
     }
+    // So that the engine rejects --scale where it has no effect. PlotFile()
+    // replaces it once the width is known.
+    if (scale.given()) header.set_scale(scale.ForWidth(1));
     POSENC_RETURN_IF_ERROR(CheckFlags());
     POSENC_ASSIGN_OR_RETURN(SvgOutput output, SvgOutput::Open(output_path));
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
@@ -93,7 +97,9 @@ struct PlotCommand {
           "--kind overlay, or their difference with --kind error");
     }
     if (compares) {
-      return InvalidArgument("this --kind needs a file; name one");
+      return InvalidArgument(
+          "--kind overlay and --kind error compare a file with an encoding, so "
+          "the command needs a file; name one");
     }
     if (!spec.any_given()) {
       return InvalidArgument(
@@ -134,25 +140,26 @@ struct PlotCommand {
   absl::StatusOr<std::string> PlotErrors(const Client& client) {
     if (window.has_value() || index.given()) {
       return InvalidArgument(
-          "an error map is of the whole file; leave out --rows and --index");
+          "--kind error always draws the whole file; leave out --rows and "
+          "--index");
     }
-    Dumps dumps;
-    POSENC_RETURN_IF_ERROR(dumps.AddTable(input, path, /*sines_path=*/"",
-                                          v1::DUMP_ROLE_SUBJECT,
-                                          v1::DUMP_ROLE_SUBJECT_SINES));
+    DiagnoseInputs inputs;
+    POSENC_RETURN_IF_ERROR(inputs.AddTable(input, path, /*sines_path=*/"",
+                                           v1::DUMP_ROLE_SUBJECT,
+                                           v1::DUMP_ROLE_SUBJECT_SINES));
     POSENC_ASSIGN_OR_RETURN(
-        v1::DiagnoseHeader question,
-        dumps.StartHeader(client, spec, positions, /*layout=*/nullptr));
-    question.set_want_error_map(true);
+        v1::DiagnoseHeader request,
+        inputs.StartHeader(client, spec, positions, /*layout=*/nullptr));
+    request.set_want_error_map(true);
     const InspectClient inspector(client);
     POSENC_ASSIGN_OR_RETURN(
         *header.mutable_diagnosis(),
-        inspector.Diagnose(std::move(question), dumps.tensors()));
+        inspector.Diagnose(std::move(request), inputs.tensors()));
     if (!header.diagnosis().has_error_map()) {
       return InvalidArgument(
           Quote(path),
-          " has nothing of its shape to be compared with; give an encoding "
-          "that fits, or draw its heatmap. ",
+          " cannot be compared with an encoding of the same shape; give one "
+          "that matches, or use --kind heatmap. ",
           header.diagnosis().summary());
     }
     header.set_tensor_name(FigureName(path, input.tensor_name()));
@@ -177,17 +184,18 @@ struct PlotCommand {
                                 std::min<int64_t>(width, kMaxWidth + 1)),
                             .seq_len = positions.SeqLen(rows)}));
     }
-    if (scale_is_sqrt) header.set_scale(std::sqrt(width));
+    if (scale.given()) header.set_scale(scale.ForWidth(width));
     POSENC_ASSIGN_OR_RETURN(*header.mutable_positions(),
                             PositionsOfRows(encoding, rows));
-    if (window.has_value()) POSENC_RETURN_IF_ERROR(NarrowToWindow(tensor));
-    // The first read may reorder or unpack the whole file, so refuse before it.
-    POSENC_RETURN_IF_ERROR(WithPrefix(
-        Quote(path) + ": ", PlottedShape::Of(tensor.info()).status()));
+    if (window.has_value()) POSENC_RETURN_IF_ERROR(NarrowToRows(tensor));
+    // Checked before the first read, which may reorder or decompress the whole
+    // file.
+    POSENC_RETURN_IF_ERROR(PlottedShape::Of(tensor.info()).status());
     return InspectClient(client).Plot(header, &tensor);
   }
 
-  // Leaves the positions on the first axis.
+  // Applies --index, and drops leading axes of length 1, so that the first axis
+  // holds the positions.
   absl::Status SelectOneTable(TensorSlice& tensor) const {
     const auto& shape = tensor.info().shape();
     const std::string has = "its shape is " + FormatShape(shape);
@@ -215,8 +223,8 @@ struct PlotCommand {
     if (long_axes <= 2 || rotary) return absl::OkStatus();
     return InvalidArgument(
         has,
-        ", and a plot is of one [positions, width]; take one of a batch "
-        "with --index 0, or flatten a grid with --shape -1,",
+        ", but a plot shows one table of [positions, width]; pick one from a "
+        "batch with --index 0, or flatten a grid with --shape -1,",
         *shape.rbegin());
   }
 
@@ -226,7 +234,7 @@ struct PlotCommand {
         const TokenLayout layout,
         TokenLayout::Create(MakeTensorInfo(v1::DTYPE_FLOAT32, {rows, 1}), 0));
     EncodeOptions placed;
-    POSENC_RETURN_IF_ERROR(positions.Place(encoding, layout, placed));
+    POSENC_RETURN_IF_ERROR(positions.SetPlacement(encoding, layout, placed));
     if (auto* each = std::get_if<TokenPositions>(&placed.placement)) {
       return each->positions;
     }
@@ -234,9 +242,9 @@ struct PlotCommand {
     return shared != nullptr ? *shared : Range(rows);
   }
 
-  absl::Status NarrowToWindow(TensorSlice& tensor) {
+  absl::Status NarrowToRows(TensorSlice& tensor) {
     const int64_t rows = tensor.info().shape(0);
-    // The server names this fault.
+    // The engine reports this mismatch.
     if (CountOf(header.positions()) != rows) return absl::OkStatus();
     if (window->first >= rows) {
       return InvalidArgument("--rows starts at ", window->first, ", but ",
@@ -254,14 +262,6 @@ struct PlotCommand {
       POSENC_RETURN_IF_ERROR(
           ParseFlag(std::string(entry), *header.mutable_channels()->Add()));
     }
-    return absl::OkStatus();
-  }
-
-  absl::Status SetScale(const std::string& text) {
-    scale_is_sqrt = text == "sqrt";
-    double scale = 1;
-    if (!scale_is_sqrt) POSENC_RETURN_IF_ERROR(ParseFlag(text, scale));
-    header.set_scale(scale);
     return absl::OkStatus();
   }
 
@@ -292,8 +292,8 @@ struct PlotCommand {
   InputFlags input;
   std::string output_path;
   ListFlag index;
-  std::optional<RowWindow> window;
-  bool scale_is_sqrt = false;
+  std::optional<RowRange> window;
+  ScaleFlag scale;
 };
 
 }  // namespace
@@ -305,7 +305,7 @@ void AddPlotCommand(Command& program) {
   command.AddOptionalArgument(
       "FILE", "A table or embeddings; without one, the encoding is drawn",
       &plot->path);
-  command.AddFlag("-o,--output", "OUT.svg", "Where the figure goes",
+  command.AddFlag("-o,--output", "OUT.svg", "The SVG file to write",
                   PathInto(&plot->output_path));
   command.AddFlag("--kind", "KIND",
                   "heatmap (the default), waves, similarity, overlay or error",
@@ -317,28 +317,28 @@ void AddPlotCommand(Command& program) {
                                       [plot](v1::PlotKind kind) {
                                         plot->header.set_kind(kind);
                                       }));
-  command.AddFlag("--channels", "LIST", "Draw these as waves, such as 0,1,20",
+  command.AddFlag("--channels", "LIST",
+                  "Draw these channels as curves, such as 0,1,20",
                   std::bind_front(&PlotCommand::SetChannels, plot));
-  command.AddFlag(
-      "--scale", "S",
-      "For an overlay: multiplies the embeddings (1); sqrt is that of their "
-      "width",
-      std::bind_front(&PlotCommand::SetScale, plot));
+  plot->scale.AddTo(command,
+                    "With --kind overlay: multiply the embeddings by S, or by "
+                    "sqrt(width) (1)");
   command.AddFlag("--title", "TEXT", "The figure's title",
                   plot->header.mutable_title());
-  command.AddFlag("--limit", "X",
-                  "The magnitude at which the scale ends (to suit the values)",
-                  std::bind_front(&PlotCommand::SetLimit, plot));
+  command.AddFlag(
+      "--limit", "X",
+      "The largest magnitude on the colour bar or y axis (automatic)",
+      std::bind_front(&PlotCommand::SetLimit, plot));
   command.AddFlag("--size", "WxH",
-                  "The most pixels that the data may take (768x512)",
+                  "The maximum size of the plot area, in pixels (768x512)",
                   std::bind_front(&PlotCommand::SetSize, plot));
 
   command.StartGroup("File");
   plot->input.AddTo(command);
   plot->index.AddTo(command, "index", "LIST",
-                    "Which of a batch: a number for each leading axis");
+                    "Which table of a batch: one index for each leading axis");
   command.AddFlag("--rows", "FIRST:END", "Only these rows, such as 100:200",
-                  Into(RowWindow::Parse, &plot->window));
+                  Into(RowRange::Parse, &plot->window));
   plot->positions.AddTableFlags(command);
   plot->spec.AddTo(command);
   plot->connection.AddFlags(command);

@@ -14,6 +14,7 @@
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/input_flags.h"
 #include "client/cli/flags/list_flag.h"
+#include "client/cli/flags/span_list.h"
 #include "client/cli/output/output.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
@@ -23,48 +24,6 @@
 
 namespace posenc::cli {
 namespace {
-
-// Reads "text:5", "image:4x6" or "video:8x4x6@0.5".
-absl::StatusOr<v1::MediaSpan> ParseSpan(const std::string& text) {
-  const std::vector<std::string> parts =
-      absl::StrSplit(text, absl::ByAnyChar(":@"));
-  const absl::StatusOr<std::vector<int64_t>> shape =
-      ParseShape(parts.size() > 1 ? parts[1] : "");
-  const auto is = [&](absl::string_view kind, size_t axes, size_t max_parts) {
-    return parts[0] == kind && shape.ok() && shape->size() == axes &&
-           parts.size() <= max_parts;
-  };
-  v1::MediaSpan span;
-  if (is("text", 1, 2)) {
-    span.set_text_tokens(shape->front());
-    return span;
-  }
-  double seconds = 0;
-  if (!is("image", 2, 2) &&
-      !(is("video", 3, 3) &&
-        (parts.size() == 2 || ParseFlag(parts[2], seconds).ok()))) {
-    return InvalidArgument(
-        Quote(text),
-        " is not a span; write text:N, image:HxW, video:TxHxW or "
-        "video:TxHxW@SECONDS");
-  }
-  v1::VisualSpan& visual = *span.mutable_visual();
-  if (shape->size() == 3) visual.set_frames(shape->front());
-  visual.set_height(shape->rbegin()[1]);
-  visual.set_width(shape->back());
-  if (parts.size() == 3) visual.set_seconds_per_frame(seconds);
-  return span;
-}
-
-absl::StatusOr<v1::MediaSpans> ParseSpans(const std::string& text) {
-  v1::MediaSpans spans;
-  for (const absl::string_view span : absl::StrSplit(text, ',')) {
-    POSENC_ASSIGN_OR_RETURN(
-        *spans.add_spans(),
-        ParseSpan(std::string(absl::StripAsciiWhitespace(span))));
-  }
-  return spans;
-}
 
 absl::StatusOr<v1::Shard> ParseShard(const std::string& text) {
   const std::vector<std::string> parts = absl::StrSplit(text, '/');
@@ -118,7 +77,7 @@ absl::Status WriteTokenIndices(const v1::PositionIdsHeader& result,
   return absl::OkStatus();
 }
 
-// What the ids alone do not say.
+// Prints the parts of the result that are not in the ids.
 void PrintExtras(const v1::PositionIdsHeader& result) {
   if (!result.boundaries().empty()) {
     std::cout << "boundaries " << FormatShape(result.boundaries()) << "\n";
@@ -234,7 +193,7 @@ struct PositionsCommand {
     const absl::StatusOr<v1::PositionIdsHeader> result =
         client.BuildPositions(std::move(header), mask.get(), output);
     absl::Status status = result.status();
-    // All are written before any appears.
+    // Write every file before committing any, so that a failure leaves none.
     if (status.ok() && boundaries) {
       status = WriteBoundaries(result->boundaries(), *boundaries);
     }
@@ -273,10 +232,10 @@ void AddPositionsCommand(Command& program) {
       "positions", "Build position ids for padded, packed or multimodal input");
   ids->output.AddFlag(command);
   command.AddFlag("--boundaries", "FILE",
-                  "Also write where the segments begin and end",
+                  "Also write the segment boundaries (cu_seqlens)",
                   PathInto(&ids->boundaries_path));
   command.AddFlag("--token-indices", "FILE",
-                  "Also write which tokens the shard takes",
+                  "Also write the indices of this shard's tokens",
                   PathInto(&ids->token_indices_path));
 
   command.StartGroup("The tokens");
@@ -288,34 +247,38 @@ void AddPositionsCommand(Command& program) {
                   &ids->tensor_name);
   ids->segments.AddTo(command, "segments", "LIST",
                       "The lengths of packed documents, or a .npy file");
-  command.AddFlag("--spans", "LIST",
-                  "Of text:N, image:HxW and video:TxHxW[@SECONDS per frame]",
-                  Into(ParseSpans, &ids->spans));
+  command.AddFlag(
+      "--spans", "LIST",
+      "Multimodal input: text:N, image:HxW and video:TxHxW[@SECONDS per frame]",
+      Into(ParseSpans, &ids->spans));
   command.AddFlag("--positions-per-second", "R",
-                  "Turns a video's seconds into positions",
+                  "Positions per second of video (tokens_per_second)",
                   &ids->positions_per_second);
   command.AddFlag("--advance", "RULE",
-                  "After a video: past-all (the default) or past-spatial",
+                  "Where ids continue after a video: past-all (the default) or "
+                  "past-spatial",
                   OneOf<v1::SpanAdvance>(
                       {{"past-all", v1::SPAN_ADVANCE_PAST_ALL},
                        {"past-spatial", v1::SPAN_ADVANCE_PAST_SPATIAL}},
                       [ids](v1::SpanAdvance rule) { ids->advance = rule; }));
 
   command.StartGroup("Changes to the ids");
-  ids->offsets.AddTo(command, "offsets", "LIST",
-                     "A decode offset for each sequence, or a .npy file");
+  ids->offsets.AddTo(
+      command, "offsets", "LIST",
+      "Added to each sequence's ids, such as its KV cache length");
   command.AddFlag("--shard", "RANK/COUNT",
                   "Only one context-parallel rank's tokens",
                   Into(ParseShard, &ids->shard));
   command.AddSwitch("--zigzag",
-                    "Shard each segment from its front and its back",
+                    "Give each rank a part from both ends of each segment",
                     &ids->zigzag);
   command.AddFlag("--random-offset", "MAX",
-                  "Move each sequence by an integer from 0 to MAX",
+                  "Add a random integer from 0 to MAX to each sequence",
                   &ids->max_offset);
-  command.AddFlag("--jitter", "J", "Move each token by a real from -J to J",
-                  &ids->jitter);
-  command.AddFlag("--seed", "N", "The seed of those two (0)",
+  command.AddFlag("--jitter", "J",
+                  "Add a random number from -J to J to each id", &ids->jitter);
+  command.AddFlag("--seed", "N",
+                  "The seed for --random-offset and --jitter (0)",
                   Into(ParseSeed, &ids->seed));
   ids->connection.AddFlags(command);
   command.SetExamples(R"(

@@ -12,6 +12,7 @@
 #include "client/cli/flags/store_flags.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/proto_json.h"
+#include "client/cli/output/version_text.h"
 #include "core/base/text.h"
 #include "core/store/manifest.h"
 #include "core/tensor/dtype.h"
@@ -27,7 +28,7 @@ struct ListCommand {
                             StoreClient(client).List(Printable(name)));
     int width = 0;
     for (const v1::TableVersion& version : versions) {
-      width = std::max<int>(width, Label(version).size());
+      width = std::max<int>(width, VersionLabel(version).size());
     }
     for (const v1::TableVersion& version : versions) {
       if (json) {
@@ -35,7 +36,7 @@ struct ListCommand {
         continue;
       }
       std::cout << absl::StrFormat(
-          "%-*s  %s\n", width, Label(version),
+          "%-*s  %s\n", width, VersionLabel(version),
           Printable(version.problem().empty()
                         ? version.create_time() + "  " + ListTensors(version)
                         : version.problem()));
@@ -79,7 +80,7 @@ struct ShowCommand : VersionCommand {
     const auto print = [](absl::string_view label, absl::string_view text) {
       std::cout << absl::StrFormat("%-10s%s\n", label, Printable(text));
     };
-    print("version", Label(version));
+    print("version", VersionLabel(version));
     print("tensors", ListTensors(version));
     print("positions", absl::StrCat(version.capacity()));
     print("rules", ToJson(version.rules()));
@@ -156,8 +157,10 @@ struct DeleteCommand {
 void AddListCommand(Command& store) {
   const auto list = std::make_shared<ListCommand>();
   Command& command = store.AddSubcommand("list", "List the stored versions");
-  command.AddOptionalArgument("NAME", "Just this table's", &list->name);
-  command.AddSwitch("--json", "Print a line of JSON for each", &list->json);
+  command.AddOptionalArgument("NAME", "List only this table's versions",
+                              &list->name);
+  command.AddSwitch("--json", "Print one line of JSON for each version",
+                    &list->json);
   list->connection.AddFlags(command);
   command.SetAction([list] { return list->Run(); });
 }
@@ -174,7 +177,7 @@ void AddShowCommand(Command& store) {
 void AddExportCommand(Command& store) {
   const auto exporter = std::make_shared<ExportCommand>();
   Command& command = store.AddSubcommand(
-      "export", "Write a stored tensor's raw rows, offset rows included");
+      "export", "Write a stored tensor to a file, exactly as it is stored");
   exporter->AddArgument(command);
   exporter->output.AddFlag(command);
   command.AddFlag("--tensor", "ROLE",
@@ -193,7 +196,7 @@ void AddExportCommand(Command& store) {
 void AddDeleteCommand(Command& store) {
   const auto deleter = std::make_shared<DeleteCommand>();
   Command& command = store.AddSubcommand(
-      "delete", "Delete a version, whose number is never used again");
+      "delete", "Delete a version; its number is never reused");
   command.AddArgument("TABLE", "NAME@VERSION, or with --all just NAME",
                       &deleter->table);
   command.AddSwitch("--all", "Delete every version of the table",
@@ -205,8 +208,8 @@ void AddDeleteCommand(Command& store) {
 }  // namespace
 
 void AddStoreCommand(Command& program) {
-  Command& store =
-      program.AddSubcommand("store", "Keep learned tables, in versions");
+  Command& store = program.AddSubcommand(
+      "store", "Import, create and manage versions of learned tables");
   AddStoreImportCommand(store);
   AddStoreCreateCommand(store);
   AddStorePublishCommand(store);

@@ -8,6 +8,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/store_flags.h"
+#include "client/cli/output/version_text.h"
 #include "core/base/text.h"
 #include "core/models/checkpoint/import.h"
 
@@ -35,7 +36,8 @@ struct ImportCommand {
     return ReportPublished(published);
   }
 
-  // The last part of the path, since the rest means nothing to others.
+  // The default for --source. It has only the last part of the path, since the
+  // rest means nothing on another machine.
   std::string Source(const Import& found) const {
     std::error_code ignored;
     const std::filesystem::path whole =
@@ -52,7 +54,7 @@ struct ImportCommand {
   }
 
   Connection connection;
-  TargetFlags target;
+  NewVersionFlags target;
   std::string path;
   ImportOptions options;
 };
@@ -72,11 +74,13 @@ void AddStoreImportCommand(Command& store) {
   command.AddFlag("--layer-type", "TYPE",
                   "encoder or decoder, for BART and Whisper",
                   &state->options.layer_type);
-  command.AddFlag("--tensor", "NAME", "Take this tensor alone, from any model",
+  command.AddFlag("--tensor", "NAME",
+                  "Import only this tensor; works with any model",
                   &state->options.tensor);
-  command.AddFlag("--as", "ROLE",
-                  "What it is: position (the default), token or token-type",
-                  RoleInto(&state->options.role));
+  command.AddFlag(
+      "--as", "ROLE",
+      "What --tensor holds: position (the default), token or token-type",
+      RoleInto(&state->options.role));
   state->target.AddTo(command);
   state->target.AddStandaloneFlag(command);
   state->connection.AddFlags(command);

@@ -13,29 +13,33 @@ void Connection::AddFlags(Command& command) {
       "--server", "ADDRESS",
       "A posenc-server, as HOST:PORT ($POSENC_SERVER, or this process)",
       &address_);
-  command.AddFlag(
-      "--store", "DIR",
-      "Without --server: where learned tables are ($XDG_DATA_HOME/posenc)",
-      PathInto(&store_));
+  command.AddFlag("--store", "DIR",
+                  "Without --server: the directory of learned tables "
+                  "($XDG_DATA_HOME/posenc)",
+                  PathInto(&store_));
   command.AddFlag("--timeout", "TIME",
                   "Give up on a call after this long, such as 30s (never)",
                   &options_.timeout);
   TlsOptions& tls = options_.tls;
-  command.AddSwitch("--tls", "Use TLS; the next four imply it ($POSENC_TLS)",
+  command.AddSwitch("--tls",
+                    "Use TLS; implied by any --tls-* flag ($POSENC_TLS)",
                     &uses_tls_);
-  command.AddFlag("--tls-ca", "FILE",
-                  "Who signed the server's certificate ($POSENC_TLS_CA)",
-                  PathInto(&tls.ca_file));
-  command.AddFlag("--tls-server-name", "NAME",
-                  "The name in it ($POSENC_TLS_SERVER_NAME, or the host)",
-                  &tls.server_name);
-  command.AddFlag("--tls-client-cert", "FILE",
-                  "Our own, for mutual TLS ($POSENC_TLS_CLIENT_CERT)",
-                  PathInto(&tls.certificate_file));
   command.AddFlag(
-      "--tls-client-key", "FILE",
-      "Its key ($POSENC_TLS_CLIENT_KEY); a token goes in $POSENC_TOKEN",
-      PathInto(&tls.key_file));
+      "--tls-ca", "FILE",
+      "The CA certificate to verify the server with ($POSENC_TLS_CA)",
+      PathInto(&tls.ca_file));
+  command.AddFlag("--tls-server-name", "NAME",
+                  "The name to expect in the server's certificate "
+                  "($POSENC_TLS_SERVER_NAME, or the host)",
+                  &tls.server_name);
+  command.AddFlag(
+      "--tls-client-cert", "FILE",
+      "The client certificate, for mutual TLS ($POSENC_TLS_CLIENT_CERT)",
+      PathInto(&tls.certificate_file));
+  command.AddFlag("--tls-client-key", "FILE",
+                  "The client's private key ($POSENC_TLS_CLIENT_KEY); a token "
+                  "goes in $POSENC_TOKEN",
+                  PathInto(&tls.key_file));
 }
 
 absl::StatusOr<Client> Connection::Open() {

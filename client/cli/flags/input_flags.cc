@@ -1,36 +1,17 @@
 #include "client/cli/flags/input_flags.h"
 
-#include <algorithm>
 #include <iostream>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "client/cli/flags/shapes.h"
 #include "core/base/status.h"
-#include "core/base/text.h"
 #include "core/tensor/dtype.h"
 
 namespace posenc::cli {
 namespace {
 
-// Reads "50x64", or a shape as programs print it: "(50, 64)", "[50 64]".
-absl::StatusOr<std::vector<int64_t>> ParseFileShape(const std::string& text) {
-  const std::vector<std::string> lengths =
-      absl::StrSplit(text, absl::ByAnyChar("xX, ()[]"), absl::SkipEmpty());
-  std::vector<int64_t> shape;
-  bool valid = !lengths.empty();
-  for (const std::string& length : lengths) {
-    valid = valid && ParseFlag(length, shape.emplace_back()).ok() &&
-            (shape.back() > 0 || shape.back() == -1);
-  }
-  if (valid && std::count(shape.begin(), shape.end(), -1) <= 1) return shape;
-  return InvalidArgument(Quote(text),
-                         " is not a shape; write one like 50x64, where one "
-                         "length may be -1 for the rest");
-}
-
-// `message` with the flags that it advises named by `prefix`.
+// Renames the flags that `message` suggests: --shape to --before-shape, say.
 std::string WithFlagPrefix(absl::string_view message,
                            const std::string& prefix) {
   return absl::StrReplaceAll(message, {{" --tensor", " " + prefix + "tensor"},
@@ -62,7 +43,7 @@ std::string InputFlags::file_flag() const {
   return prefix_ == "--" ? "" : prefix_.substr(0, prefix_.size() - 1);
 }
 
-absl::Status InputFlags::WithOwnFlags(const absl::Status& status) const {
+absl::Status InputFlags::NameThisFile(const absl::Status& status) const {
   if (file_flag().empty()) return status;
   return {status.code(),
           file_flag() + ": " + WithFlagPrefix(status.message(), prefix_)};
@@ -74,7 +55,8 @@ void InputFlags::AddFlags(Command& command, const std::string& tensor_help) {
     const std::string flag = prefix_ + name;
     std::string shown = help;
     if (first_ != nullptr) {
-      shown = absl::StrCat("As --", name, ", for the file of ", file_flag());
+      shown =
+          absl::StrCat("As --", name, ", for the file given to ", file_flag());
     } else if (options_.csv_is_list) {
       shown = name != "csv-header"
                   ? ""
@@ -96,10 +78,11 @@ void InputFlags::AddFlags(Command& command, const std::string& tensor_help) {
     return ParseFlag(text, tensor_name_);
   });
   add("shape", "SHAPE",
-      "That of raw bytes, or a new one for any file: 50x64, or -1x64",
+      "The shape of a raw binary file, or a reshape of any file: 50x64, -1x64",
       Into(ParseFileShape, &options_.shape));
   add("dtype", "DTYPE",
-      "That of raw bytes or a CSV: float32, float16, bfloat16 or float64",
+      "The dtype of a raw binary or CSV file: float32, float16, bfloat16 or "
+      "float64",
       Into(ParseDtype, &options_.dtype));
   add("csv-header", "yes|no",
       "Whether a CSV's first line of numbers is a header",
@@ -120,7 +103,7 @@ absl::StatusOr<TensorFile> InputFlags::OpenFile(const std::string& path) const {
     options.dtype_if_raw = first_->options_.dtype;
   }
   absl::StatusOr<TensorFile> file = TensorFile::Open(path, std::move(options));
-  if (!file.ok()) return WithOwnFlags(file.status());
+  if (!file.ok()) return NameThisFile(file.status());
   return file;
 }
 
@@ -128,7 +111,7 @@ absl::StatusOr<InputTensor> InputFlags::Read(const TensorFile& file,
                                              const std::string& name) const {
   absl::StatusOr<InputTensor> tensor =
       file.Read(name.empty() ? tensor_name_ : name);
-  if (!tensor.ok()) return WithOwnFlags(tensor.status());
+  if (!tensor.ok()) return NameThisFile(tensor.status());
   for (const std::string& note : tensor->notes) {
     std::cerr << "posenc: note: " << WithFlagPrefix(note, prefix_) << "\n";
   }

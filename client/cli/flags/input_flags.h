@@ -27,16 +27,15 @@ class InputFlags {
   void AddTo(Command& command, const std::string& prefix,
              const InputFlags& first);
 
-  // Adds them for the file of --NAME, which holds ids, a mask or positions.
-  // Only
-  // --NAME-csv-header is in --help.
+  // Adds them for the file given to --NAME, which holds ids, a mask or
+  // positions. Only --NAME-csv-header is shown in --help.
   void AddForList(Command& command, const std::string& name);
 
   // The tensor that --tensor names, or else the file's only one.
   absl::StatusOr<InputTensor> Open(const std::string& path) const;
 
   // The same in two steps, to choose among TensorFile::names(). An empty `name`
-  // stands for that of --tensor. Both ways print the tensor's notes.
+  // means the value of --tensor. Both ways print the tensor's notes.
   absl::StatusOr<TensorFile> OpenFile(const std::string& path) const;
   absl::StatusOr<InputTensor> Read(const TensorFile& file,
                                    const std::string& name = "") const;
@@ -47,7 +46,8 @@ class InputFlags {
   // DTYPE_UNSPECIFIED without --dtype.
   v1::Dtype dtype() const { return options_.dtype; }
 
-  // One of these flags that was given, or "": to refuse it if there is no file.
+  // One of these flags that the user gave, or "". A command uses it to reject
+  // the flag when there is no file.
   const std::string& given_flag() const { return given_flag_; }
 
  private:
@@ -56,8 +56,9 @@ class InputFlags {
   // The flag that names the file. Empty for a command's first file.
   std::string file_flag() const;
 
-  // `status` with that flag before it, and with the prefix on those it advises.
-  absl::Status WithOwnFlags(const absl::Status& status) const;
+  // Puts that flag before an error, and adds the prefix to any flags that the
+  // error suggests.
+  absl::Status NameThisFile(const absl::Status& status) const;
 
   std::string prefix_ = "--";
   const InputFlags* first_ = nullptr;

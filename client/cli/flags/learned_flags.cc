@@ -17,9 +17,10 @@ absl::StatusOr<VersionName> VersionName::Parse(const std::string& text) {
        parsed.version > 0)) {
     return parsed;
   }
-  return InvalidArgument(Quote(text),
-                         " names no version; write NAME for the latest, or "
-                         "NAME@1, NAME@2 and so on");
+  return InvalidArgument(
+      Quote(text),
+      " does not end in a version number; write NAME for the latest, or "
+      "NAME@1, NAME@2 and so on");
 }
 
 void ResamplingFlags::AddTo(Command& command) {
@@ -30,9 +31,10 @@ void ResamplingFlags::AddTo(Command& command) {
           {{"linear", v1::RESAMPLING_FILTER_LINEAR},
            {"bicubic", v1::RESAMPLING_FILTER_BICUBIC}},
           [this](v1::ResamplingFilter filter) { filter_ = filter; }));
-  command.AddSwitch("--align-corners",
-                    "Keep the first and last rows where they are",
-                    &align_corners_);
+  command.AddSwitch(
+      "--align-corners",
+      "Keep the first and last rows fixed, as in PyTorch's interpolate",
+      &align_corners_);
   command.AddSwitch("--antialias", "Widen the filter when shrinking",
                     &antialias_);
 }
@@ -47,13 +49,14 @@ v1::Resampling ResamplingFlags::To(const std::vector<int64_t>& shape) const {
 }
 
 void LearnedFlags::AddTo(Command& command) {
-  command.StartGroup("A stored table");
+  command.StartGroup("A learned table from the store");
   command.AddFlag("--learned", "NAME[@VERSION]",
-                  "A table of the store (its latest version)",
+                  "The table to use (its latest version)",
                   Into(VersionName::Parse, &table_));
   command.AddFlag(
       "--past-end", "RULE",
-      "Past its last row: refuse (the default), truncate, clamp or interpolate",
+      "For positions past its last row: refuse (the default), truncate, clamp "
+      "or interpolate",
       OneOf<v1::PastEnd>({{"refuse", v1::PAST_END_REFUSE},
                           {"truncate", v1::PAST_END_TRUNCATE},
                           {"clamp", v1::PAST_END_CLAMP},
@@ -80,10 +83,10 @@ absl::StatusOr<v1::EncodingSpec> LearnedFlags::Choose(
   const v1::RowRules& rules = version.rules();
   const std::vector<int64_t> stored(rules.grid().begin(), rules.grid().end());
   const std::string table_is =
-      version.name() + (stored.empty()
-                            ? " is a sequence"
-                            : " is a grid of " + absl::StrJoin(stored, "x"));
-  // As many cells in another shape are another table too.
+      "the table " + version.name() +
+      (stored.empty() ? " is a sequence"
+                      : " is a grid of " + absl::StrJoin(stored, "x"));
+  // A grid of another shape needs interpolation, even with as many cells.
   if (!grid.empty() && grid != stored && (stored.empty() || !interpolates)) {
     return InvalidArgument(
         "--grid is ", absl::StrJoin(grid, "x"), ", but ", table_is,

@@ -1,4 +1,4 @@
-// The flags that choose a stored table, and say how to stretch one.
+// The flags that choose a stored table, and say how to interpolate it.
 
 #ifndef POSENC_CLIENT_CLI_FLAGS_LEARNED_FLAGS_H_
 #define POSENC_CLIENT_CLI_FLAGS_LEARNED_FLAGS_H_
@@ -54,8 +54,9 @@ class LearnedFlags {
            resampling_.any_given();
   }
 
-  // The spec of the table that is named, or else of `fallback`, for a `grid` of
-  // that shape or, if it is empty, a sequence of `seq_len` positions.
+  // The spec of the table that --learned names, or else of `fallback`. It is
+  // interpolated to the shape `grid`, or if that is empty, to `seq_len`
+  // positions, when --past-end says so.
   absl::StatusOr<v1::EncodingSpec> Choose(const Client& client,
                                           const VersionName& fallback,
                                           const std::vector<int64_t>& grid,

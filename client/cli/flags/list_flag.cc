@@ -36,7 +36,7 @@ class ListSource : public TensorSource {
   v1::TensorInfo info_;
 };
 
-// Gives integers if all are, and otherwise reals.
+// Returns int64 if every number is an integer, and otherwise float64.
 absl::StatusOr<std::unique_ptr<TensorSource>> ParseNumbers(
     absl::string_view text) {
   // Python prints a list in brackets.
@@ -70,7 +70,7 @@ absl::StatusOr<std::unique_ptr<TensorSource>> ParseNumbers(
       std::move(reals), MakeTensorInfo(v1::DTYPE_FLOAT64, shape));
 }
 
-// Whether text that is not a valid list is a mistyped one, and no file's name.
+// Whether text that does not parse is a mistyped list rather than a file name.
 bool IsMeantAsList(const std::string& text) {
   std::error_code ignored;
   return (absl::StrContains(text, ',') ||
@@ -226,19 +226,6 @@ std::unique_ptr<TensorSource> ListSourceOf(std::vector<int64_t> values) {
   v1::TensorInfo info = MakeTensorInfo(v1::DTYPE_INT64, {std::ssize(values)});
   return std::make_unique<ListSource<int64_t>>(std::move(values),
                                                std::move(info));
-}
-
-absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text) {
-  std::vector<int64_t> shape;
-  const std::vector<std::string> lengths =
-      absl::StrSplit(text, absl::ByAnyChar("xX"));
-  for (const std::string& length : lengths) {
-    if (!ParseFlag(length, shape.emplace_back()).ok() || shape.back() < 1) {
-      return InvalidArgument(Quote(text),
-                             " is not a shape; write one like 14x14");
-    }
-  }
-  return shape;
 }
 
 }  // namespace posenc::cli

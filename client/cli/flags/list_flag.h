@@ -36,7 +36,7 @@ class ListFlag {
   // Null unless given().
   TensorSource* source() const { return source_.get(); }
 
-  // The rest need given().
+  // The methods below require given().
   std::vector<int64_t> shape() const;
   int64_t size() const;
 
@@ -47,15 +47,15 @@ class ListFlag {
   // Fails unless it is a list of `count` whole numbers, one for each sequence.
   absl::Status CheckOnePerSequence(int64_t count) const;
 
-  // Reads such a list for a call that sends it in one message. Unlike the
-  // others, it needs no given(): a missing or empty list leaves `values` empty.
+  // Reads such a list, which must fit in one message. It does not require
+  // given(): a missing or empty list leaves `values` empty.
   absl::Status ReadPerSequence(
       int64_t count, google::protobuf::RepeatedField<int64_t>& values) const;
 
-  // At least 0. It keeps no values in memory.
+  // The largest value, or 0 if that is larger. It keeps no values in memory.
   absl::StatusOr<double> Largest() const;
 
-  // Each fails unless the list has one axis, and the first also for reals.
+  // Both fail unless the list has one axis. The first also requires integers.
   absl::Status ReadInto(google::protobuf::RepeatedField<int64_t>& values) const;
   absl::Status ReadInto(google::protobuf::RepeatedField<double>& values) const;
 
@@ -77,11 +77,8 @@ class ListFlag {
   std::unique_ptr<TensorSource> source_;
 };
 
-// One sequence of integers, in memory of its own.
+// A tensor of one axis that owns `values`.
 std::unique_ptr<TensorSource> ListSourceOf(std::vector<int64_t> values);
-
-// Reads "14x14".
-absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text);
 
 }  // namespace posenc::cli
 

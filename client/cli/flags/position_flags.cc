@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/cli/flags/shapes.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/numerics/waves/waves.h"
@@ -12,14 +13,15 @@ namespace posenc::cli {
 
 void PositionFlags::AddGridFlag(Command& command) {
   command.AddFlag("--grid", "HxW",
-                  "The shape of a grid, slowest axis first, such as 14x14",
+                  "A grid of patches: HxW such as 14x14, or TxHxW for video",
                   Into(ParseShape, &grid_));
 }
 
 void PositionFlags::AddTableFlags(Command& command) {
   command.StartGroup("Positions");
-  command.AddFlag("--length", "N", "This many consecutive positions", &length_);
-  command.AddFlag("--start", "S", "The first of them (0)",
+  command.AddFlag("--length", "N", "The number of consecutive positions",
+                  &length_);
+  command.AddFlag("--start", "S", "The first position (0)",
                   [this](const std::string& text) {
                     if (ParseFlag(text, start_).ok()) return absl::OkStatus();
                     start_.reset();
@@ -72,8 +74,11 @@ absl::Status PositionFlags::CheckNoConflict(
 }
 
 absl::StatusOr<v1::Positions> PositionFlags::FromStart(int64_t length) const {
+  if (length < 0) {
+    return InvalidArgument("--length is ", length, "; use 0 or more");
+  }
   if (!real_start_.has_value()) return Range(length, start_.value_or(0));
-  if (length < 0 || length > kMaxListLength) {
+  if (length > kMaxListLength) {
     return InvalidArgument("--length is ", length,
                            "; from a fractional --start, use 0 to ",
                            kMaxListLength);
@@ -145,9 +150,9 @@ absl::StatusOr<v1::Positions> PositionFlags::ForTable(
       " or --positions LIST");
 }
 
-absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
-                                  const TokenLayout& layout,
-                                  EncodeOptions& options) const {
+absl::Status PositionFlags::SetPlacement(
+    const v1::EncodingDescription& encoding, const TokenLayout& layout,
+    EncodeOptions& options) const {
   POSENC_RETURN_IF_ERROR(CheckNoConflict(encoding));
   const int64_t seq = layout.seq_length();
   if (starts_.given()) {
@@ -163,8 +168,8 @@ absl::Status PositionFlags::Place(const v1::EncodingDescription& encoding,
       return InvalidArgument(
           "--positions has the shape ", FormatShape(tokens),
           ", which could be one number for each token, or ", encoding.axes(),
-          " coordinates that all sequences share; give each token all its "
-          "coordinates, on a third axis");
+          " coordinates for each position, shared by all sequences; add a "
+          "third axis that holds each token's coordinates");
     }
     if (auto shared = ListAxes({seq}, encoding.axes())) {
       POSENC_ASSIGN_OR_RETURN(options.placement, list_.ReadPositions(*shared));
@@ -215,21 +220,20 @@ absl::StatusOr<v1::Positions> PositionFlags::FromStarts(
   return Integers(ids);
 }
 
-absl::StatusOr<std::optional<v1::Positions>> PositionFlags::ForDump(
+absl::StatusOr<std::optional<v1::Positions>> PositionFlags::ForDiagnosis(
     const v1::EncodingDescription* encoding, const TokenLayout* layout,
     int64_t rows) const {
   POSENC_RETURN_IF_ERROR(CheckNoConflict(
       encoding != nullptr ? *encoding : v1::EncodingDescription()));
   if (starts_.given()) return FromStarts(layout);
   if (list_.given()) {
-    // Any axes but that of the coordinates are a batch and a sequence.
+    // The last axis may hold coordinates. The others are batch and sequence.
     const std::vector<int64_t> shape = list_.shape();
-    const size_t least_rank = layout != nullptr ? 3 : 2;
+    const size_t min_rank = layout != nullptr ? 3 : 2;
     const bool has_coordinates =
         shape.size() > 1 &&
-        (encoding != nullptr
-             ? shape.back() == encoding->axes()
-             : shape.size() >= least_rank && shape.end()[-2] > 1);
+        (encoding != nullptr ? shape.back() == encoding->axes()
+                             : shape.size() >= min_rank && shape.end()[-2] > 1);
     const int64_t axes = has_coordinates ? shape.back() : 1;
     if (axes > kMaxAxes) {
       return InvalidArgument("--positions has the shape ", FormatShape(shape),
@@ -239,7 +243,8 @@ absl::StatusOr<std::optional<v1::Positions>> PositionFlags::ForDump(
     return list_.ReadPositions(axes);
   }
   if (length_ == 0) {
-    return InvalidArgument("--length is 0; give that of the dump");
+    return InvalidArgument(
+        "--length is 0; give the number of rows in the file");
   }
   if (length_ || start_ || real_start_) {
     return FromStart(length_.value_or(real_start_ ? rows : 0));

@@ -18,7 +18,8 @@ namespace posenc::cli {
 // The flags that say which positions a command is about.
 class PositionFlags {
  public:
-  // Each adds the flags for one use.
+  // Each adds more than the one before: --grid; then --length, --start and
+  // --positions; then --starts.
   void AddGridFlag(Command& command);
   void AddTableFlags(Command& command);
   void AddEncodeFlags(Command& command);
@@ -26,8 +27,8 @@ class PositionFlags {
   // The shape from --grid, or nothing.
   const std::vector<int64_t>& grid() const { return grid_; }
 
-  // The largest position + 1, and at least 1. `seq_length` stands in for a
-  // missing --length.
+  // The largest position + 1, and at least 1. `seq_length` is the default for
+  // --length.
   SeqLenFinder SeqLen(int64_t seq_length = 0) const;
 
   // Fails if --positions has more than `max_size` numbers, the limit for `use`.
@@ -40,13 +41,14 @@ class PositionFlags {
       const v1::EncodingDescription& encoding) const;
 
   // Sets the placement of embeddings that are encoded with `encoding`.
-  absl::Status Place(const v1::EncodingDescription& encoding,
-                     const TokenLayout& layout, EncodeOptions& options) const;
+  absl::Status SetPlacement(const v1::EncodingDescription& encoding,
+                            const TokenLayout& layout,
+                            EncodeOptions& options) const;
 
-  // The positions of a dump to diagnose, or nothing if no flag gives any.
-  // `encoding` is null if there is no spec, and `layout` for a table, whose
-  // `rows` need only be right for a fractional --start.
-  absl::StatusOr<std::optional<v1::Positions>> ForDump(
+  // The positions of a file to diagnose, or nothing if no flag gives any.
+  // `encoding` is null if there is no spec. `layout` is null for a table.
+  // `rows` is used only with a fractional --start.
+  absl::StatusOr<std::optional<v1::Positions>> ForDiagnosis(
       const v1::EncodingDescription* encoding, const TokenLayout* layout,
       int64_t rows) const;
 
@@ -56,13 +58,14 @@ class PositionFlags {
   absl::StatusOr<v1::Positions> GridCells(int axes) const;
   absl::StatusOr<v1::Positions> FromStarts(const TokenLayout* layout) const;
 
-  // The coordinates of each position in --positions: 1 if its shape is
-  // `leading`, `axes` if it is that and `axes`, and otherwise none.
+  // How many coordinates each position in --positions has: 1 if its shape is
+  // `leading`, and `axes` if it is [leading..., axes]. Nothing for other
+  // shapes.
   std::optional<int> ListAxes(std::vector<int64_t> leading, int axes) const;
 
   std::optional<int64_t> length_;
   std::optional<int64_t> start_;
-  std::optional<double> real_start_;  // Set instead if it is no integer.
+  std::optional<double> real_start_;  // Set instead if it is fractional.
   ListFlag starts_;
   std::vector<int64_t> grid_;
   ListFlag list_;

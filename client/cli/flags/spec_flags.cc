@@ -1,16 +1,10 @@
 #include "client/cli/flags/spec_flags.h"
 
 #include <algorithm>
-#include <filesystem>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
+#include "client/cli/flags/rope_seq_len.h"
+#include "client/cli/flags/spec_files.h"
 #include "core/base/limits.h"
-#include "core/base/text.h"
-#include "core/formats/io/file.h"
-#include "core/formats/json/from_json.h"
-#include "core/formats/json/parse.h"
-#include "core/models/checkpoint/hub_cache.h"
 
 namespace posenc::cli {
 namespace {
@@ -31,43 +25,6 @@ Command::Setter Value(T* target) {
   return [target](const std::string& text) { return ParseFlag(text, *target); };
 }
 
-absl::StatusOr<v1::EncodingSpec> ReadSpec(const std::string& json_or_path) {
-  v1::EncodingSpec spec;
-  if (absl::StartsWith(absl::StripAsciiWhitespace(json_or_path), "{")) {
-    POSENC_RETURN_IF_ERROR(
-        WithPrefix("--spec: ", FromJson(json_or_path, spec)));
-    return spec;
-  }
-  const absl::StatusOr<std::string> json =
-      ReadWholeFile(json_or_path, kMaxJsonBytes);
-  POSENC_RETURN_IF_ERROR(WithPrefix("--spec: ", json.status()));
-  POSENC_RETURN_IF_ERROR(
-      WithPrefix(Quote(json_or_path) + ": ", FromJson(*json, spec)));
-  return spec;
-}
-
-absl::StatusOr<v1::ResolveModelResponse> ReadModel(
-    const Client& client, std::filesystem::path path,
-    const std::string& layer_type) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(path, ignored)) {
-    return absl::NotFoundError(absl::StrCat(
-        "--model is ", Quote(path.string()),
-        ", which does not exist; give a model's folder or its config.json"));
-  }
-  if (std::filesystem::is_directory(path, ignored)) {
-    const absl::StatusOr<std::filesystem::path> folder = FindModelFolder(path);
-    POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", folder.status()));
-    path = *folder / "config.json";
-  }
-  absl::StatusOr<std::string> config = ReadWholeFile(path, kMaxJsonBytes);
-  POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", config.status()));
-  absl::StatusOr<v1::ResolveModelResponse> model =
-      client.ResolveModel(*std::move(config), layer_type);
-  if (model.ok() || absl::IsUnavailable(model.status())) return model;
-  return WithPrefix(Quote(path.string()) + ": ", model.status());
-}
-
 absl::StatusOr<v1::T5BucketsSpec> T5Buckets(const std::string& layer_type) {
   v1::T5BucketsSpec spec;
   if (layer_type == "encoder") spec.set_stack(v1::T5_STACK_ENCODER);
@@ -75,18 +32,6 @@ absl::StatusOr<v1::T5BucketsSpec> T5Buckets(const std::string& layer_type) {
   if (spec.stack() != v1::T5_STACK_UNSPECIFIED) return spec;
   return InvalidArgument(
       "--t5 needs --layer-type encoder or --layer-type decoder");
-}
-
-template <typename Scaling>
-absl::Status SetSeqLen(std::optional<int64_t> flag,
-                       const SeqLenFinder& fallback, Scaling& scaling,
-                       ChosenSpec& chosen) {
-  chosen.took_seq_len = !flag.has_value() && !scaling.has_seq_len();
-  if (chosen.took_seq_len) {
-    POSENC_ASSIGN_OR_RETURN(flag, fallback());
-  }
-  if (flag.has_value()) scaling.set_seq_len(*flag);
-  return absl::OkStatus();
 }
 
 absl::Status SetGridShape(const SpecContext& context, ChosenSpec& chosen) {
@@ -130,9 +75,11 @@ void SpecFlags::AddTo(Command& command) {
 
   command.StartGroup(
       "A sinusoidal encoding, by default the Transformer paper's");
-  add("--dim", "N", kWaves, "The width of a row, or with --rotary of a head",
+  add("--dim", "N", kWaves,
+      "The embedding width (d_model), or with --rotary the head_dim",
       Value(&dim_));
-  add("--base", "B", kWaves, "The base of the frequencies (10000)",
+  add("--base", "B", kWaves,
+      "The base of the frequencies; RoPE's theta (10000)",
       Field(sinusoidal_, &Sinusoidal::set_base));
   add("--layout", "LAYOUT", kSinusoidal | kGrid,
       "interleaved (the default), sin-cos or cos-sin",
@@ -142,80 +89,92 @@ void SpecFlags::AddTo(Command& command) {
            {"cos-sin", v1::LAYOUT_COS_SIN}},
           [this](v1::Layout layout) { sinusoidal_.set_layout(layout); }));
   add("--frequency-shift", "S", kSinusoidal,
-      "Spaces frequencies over dim/2 - S steps (0)",
+      "Use dim/2 - S in the exponent; 1 for fairseq and Whisper (0)",
       Field(sinusoidal_, &Sinusoidal::set_frequency_shift));
   add("--position-scale", "S", kSinusoidal | kGrid,
       "Multiplies each position (1)",
       Field(sinusoidal_, &Sinusoidal::set_position_scale));
   add("--position-offset", "O", kSinusoidal | kGrid,
-      "Is added to each position first (0)",
+      "Added to each position before it is scaled (0)",
       Field(sinusoidal_, &Sinusoidal::set_position_offset));
   add("--amplitude", "A", kWaves, "Multiplies every value (1)",
       Field(sinusoidal_, &Sinusoidal::set_amplitude));
   add("--odd-rule", "RULE", kSinusoidal,
-      "An odd width ends in an extra-sine (the default) or a zero",
+      "The last channel of an odd --dim: extra-sine (the default) or zero",
       OneOf<v1::OddRule>(
           {{"extra-sine", v1::ODD_RULE_EXTRA_SINE},
            {"zero", v1::ODD_RULE_ZERO}},
           [this](v1::OddRule rule) { sinusoidal_.set_odd_rule(rule); }));
   add("--padding-row", "R", kSinusoidal,
-      "A row of zeros where position + offset is R",
+      "Make the row all zeros where position + offset is R",
       Field(sinusoidal_, &Sinusoidal::set_padding_row));
   add("--axis-order", "ORDER", kGrid,
       "With --grid: the order of the axes' channels, such as xy",
       Value(&axis_order_));
   add("--class-rows", "N", kGrid,
-      "With --grid: rows of zeros before the first cell (0)",
+      "With --grid: rows of zeros for class tokens, before the first patch (0)",
       Value(&class_rows_));
 
-  command.StartGroup("A model's encoding, or any other");
+  command.StartGroup("A model's encoding, or any encoding as JSON");
   add("--model", "PATH", kModel, "A Hugging Face model's folder or config.json",
       PathInto(&model_));
   add("--layer-type", "TYPE", kModel | kT5,
-      "Which of its layers, such as decoder", Value(&layer_type_));
+      "Which of the model's layers, such as decoder or sliding_attention",
+      Value(&layer_type_));
   add("--seq-len", "L", kLoaded | kLearned,
-      "The length that its scaling sees (the largest position + 1)",
+      "The sequence length, for a RoPE scaling that depends on it (the largest "
+      "position + 1)",
       Value(&seq_len_));
   add("--spec", "JSON|FILE", kJson, "An EncodingSpec as JSON", Value(&json_));
-  command.AddSwitch("--rotary", "Rotary embedding; needs --dim and --pairing",
-                    &rotary_);
-  add("--pairing", "PAIRING", kRotary, "half or interleaved",
-      OneOf<v1::Pairing>(
-          {{"half", v1::PAIRING_HALF},
-           {"interleaved", v1::PAIRING_INTERLEAVED}},
-          [this](v1::Pairing pairing) { rotary_spec_.set_pairing(pairing); }));
-  add("--rotary-dim", "N", kRotary, "Rotate only this many channels of a head",
-      Field(rotary_spec_, &v1::RotarySpec::set_rotary_dim));
-  frequencies_.AddTo(command, "frequencies", "LIST",
-                     "Rotary frequencies to use instead, such as inv_freq.npy");
-  command.AddPreparation([this] {
-    if (!frequencies_.given()) return absl::OkStatus();
-    given_.push_back({"--frequencies", kRotary | kLoaded});
-    return frequencies_.CheckSize(kMaxWidth / 2, "the pairs of a head");
-  });
-  command.AddSwitch("--alibi", "ALiBi's biases by distance; needs --heads",
-                    &alibi_);
-  add("--heads", "N", kAlibi, "The heads of the whole model", Value(&heads_));
-  add("--first-head", "H", kAlibi | kLoaded,
-      "The first head of this rank's slice (0)", Value(&first_head_));
-  add("--head-count", "N", kAlibi | kLoaded,
-      "The heads in that slice (the rest)", Value(&head_count_));
-  command.AddSwitch("--t5",
-                    "T5's usual buckets by distance; needs --layer-type", &t5_);
   add("--compatibility", "MODE", kRotary | kAlibi | kLoaded,
-      "exact (the default), transformers-float32 or falcon-bfloat16",
+      "exact (the default), or round as transformers-float32 (RoPE) or "
+      "falcon-bfloat16 (ALiBi) does",
       OneOf<v1::Compatibility>(
           {{"exact", v1::COMPATIBILITY_EXACT},
            {"transformers-float32", v1::COMPATIBILITY_TRANSFORMERS_FLOAT32},
            {"falcon-bfloat16", v1::COMPATIBILITY_FALCON_BFLOAT16}},
           [this](v1::Compatibility mode) { compatibility_ = mode; }));
 
+  command.StartGroup("RoPE (rotary position embedding)");
+  command.AddSwitch("--rotary", "Use RoPE; needs --dim and --pairing",
+                    &rotary_);
+  add("--pairing", "PAIRING", kRotary,
+      "Which channels rotate together: half (as in rotate_half) or interleaved",
+      OneOf<v1::Pairing>(
+          {{"half", v1::PAIRING_HALF},
+           {"interleaved", v1::PAIRING_INTERLEAVED}},
+          [this](v1::Pairing pairing) { rotary_spec_.set_pairing(pairing); }));
+  add("--rotary-dim", "N", kRotary, "Rotate only this many channels of a head",
+      Field(rotary_spec_, &v1::RotarySpec::set_rotary_dim));
+  frequencies_.AddTo(
+      command, "frequencies", "LIST",
+      "Use these frequencies instead of --base, such as inv_freq.npy");
+  command.AddPreparation([this] {
+    if (!frequencies_.given()) return absl::OkStatus();
+    given_.push_back({"--frequencies", kRotary | kLoaded});
+    return frequencies_.CheckSize(kMaxWidth / 2, "the pairs of a head");
+  });
+
+  command.StartGroup("Attention biases");
+  command.AddSwitch("--alibi", "Use ALiBi's biases; needs --heads", &alibi_);
+  add("--heads", "N", kAlibi,
+      "The total number of attention heads, which sets the slopes",
+      Value(&heads_));
+  add("--first-head", "H", kAlibi | kLoaded,
+      "For tensor parallelism: output only the heads from H on (0)",
+      Value(&first_head_));
+  add("--head-count", "K", kAlibi | kLoaded,
+      "For tensor parallelism: output only K of the --heads (all the rest)",
+      Value(&head_count_));
+  command.AddSwitch(
+      "--t5", "Use T5's relative position buckets; needs --layer-type", &t5_);
+
   learned_.AddTo(command);
 }
 
 bool SpecFlags::gives_only_size() const {
   return !rotary_ && !alibi_ && !t5_ && !learned_.any_given() &&
-         std::all_of(given_.begin(), given_.end(), [](const Given& given) {
+         std::all_of(given_.begin(), given_.end(), [](const GivenFlag& given) {
            return given.flag == "--dim" || given.flag == "--class-rows";
          });
 }
@@ -231,13 +190,13 @@ absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
   if (learned_.names_table()) named.emplace_back(kLearned, "--learned");
   if (named.size() > 1) {
     return InvalidArgument(named[0].second, " and ", named[1].second,
-                           " each choose an encoding; keep one");
+                           " both choose the encoding; keep one");
   }
-  const auto suits_learned = [](const Given& given) {
+  const auto applies_to_learned = [](const GivenFlag& given) {
     return (given.sources & kLearned) != 0;
   };
   if (named.empty() && !context.default_table.name.empty() &&
-      std::all_of(given_.begin(), given_.end(), suits_learned)) {
+      std::all_of(given_.begin(), given_.end(), applies_to_learned)) {
     named.emplace_back(kLearned, "a stored table");
   }
   if (named.empty()) {
@@ -252,7 +211,7 @@ absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
         "to ",
         name, "; they go with --learned");
   }
-  for (const Given& given : given_) {
+  for (const GivenFlag& given : given_) {
     if ((given.sources & source) == 0) {
       return InvalidArgument(
           given.flag, " does not apply to ", name,
@@ -262,7 +221,8 @@ absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
   return source;
 }
 
-absl::StatusOr<v1::GridSpec> SpecFlags::EvenGrid(int dim, int axes) const {
+absl::StatusOr<v1::GridSpec> SpecFlags::GridWithEqualAxes(int dim,
+                                                          int axes) const {
   const std::string letters = std::string("tyx").substr(std::max(0, 3 - axes));
   const std::string order =
       axes == 1 && axis_order_.empty() ? letters : axis_order_;
@@ -275,8 +235,9 @@ absl::StatusOr<v1::GridSpec> SpecFlags::EvenGrid(int dim, int axes) const {
         "--model or --spec");
   }
   if (dim % (2 * axes) != 0) {
-    return InvalidArgument("--dim is ", dim, "; to give each of ", axes,
-                           " axes whole pairs, use a multiple of ", 2 * axes);
+    return InvalidArgument(
+        "--dim is ", dim, "; to give each of ", axes,
+        " axes an even number of channels, use a multiple of ", 2 * axes);
   }
   v1::GridSpec grid;
   for (const char letter : order) {
@@ -309,7 +270,7 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
     spec.mutable_sinusoidal()->set_dim(*dim);
   } else if (source == kGrid) {
     POSENC_ASSIGN_OR_RETURN(*spec.mutable_grid(),
-                            EvenGrid(*dim, context.grid.size()));
+                            GridWithEqualAxes(*dim, context.grid.size()));
   } else if (source == kRotary) {
     v1::RotarySpec& rotary = *spec.mutable_rotary() = rotary_spec_;
     rotary.set_head_dim(*dim);
@@ -318,7 +279,11 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
       rotary.set_amplitude(sinusoidal_.amplitude());
     }
   } else if (source == kAlibi) {
-    if (!heads_.has_value()) return InvalidArgument("--alibi needs --heads N");
+    if (!heads_.has_value()) {
+      return InvalidArgument(
+          "--alibi needs --heads N, the model's total number of heads",
+          head_count_ ? "; --head-count only selects some of them" : "");
+    }
     spec.mutable_alibi()->set_heads(*heads_);
   } else if (source == kT5) {
     POSENC_ASSIGN_OR_RETURN(*spec.mutable_t5_buckets(), T5Buckets(layer_type_));
@@ -337,7 +302,7 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
   return chosen;
 }
 
-absl::Status SpecFlags::Adjust(v1::EncodingSpec& spec) const {
+absl::Status SpecFlags::ApplyOverrides(v1::EncodingSpec& spec) const {
   if (first_head_ || head_count_) {
     if (!spec.has_alibi()) {
       return InvalidArgument(
@@ -352,13 +317,13 @@ absl::Status SpecFlags::Adjust(v1::EncodingSpec& spec) const {
     spec.mutable_alibi()->set_compatibility(*compatibility_);
   } else if (compatibility_.value_or(v1::COMPATIBILITY_EXACT) !=
              v1::COMPATIBILITY_EXACT) {
-    return InvalidArgument("--compatibility applies only to rotary and ALiBi");
+    return InvalidArgument("--compatibility applies only to RoPE and ALiBi");
   }
   if (frequencies_.given() && sinusoidal_.has_base()) {
     return InvalidArgument("--frequencies replaces --base; keep one");
   }
   if (frequencies_.given() && !spec.has_rotary()) {
-    return InvalidArgument("--frequencies applies only to rotary");
+    return InvalidArgument("--frequencies applies only to RoPE");
   }
   return absl::OkStatus();
 }
@@ -367,32 +332,45 @@ absl::StatusOr<ChosenSpec> SpecFlags::Choose(const Client& client,
                                              const SpecContext& context) const {
   POSENC_ASSIGN_OR_RETURN(const Source source, FindSource(context));
   POSENC_ASSIGN_OR_RETURN(ChosenSpec chosen, Read(source, client, context));
-  POSENC_RETURN_IF_ERROR(Adjust(chosen.spec));
+  POSENC_RETURN_IF_ERROR(ApplyOverrides(chosen.spec));
   if (chosen.spec.has_grid()) {
     POSENC_RETURN_IF_ERROR(SetGridShape(context, chosen));
   }
-  if (!chosen.spec.has_rotary()) return chosen;
-
-  v1::RotarySpec& rotary = *chosen.spec.mutable_rotary();
-  if (rotary.has_dynamic()) {
-    POSENC_RETURN_IF_ERROR(SetSeqLen(seq_len_, context.seq_len,
-                                     *rotary.mutable_dynamic(), chosen));
-  } else if (rotary.has_longrope()) {
-    POSENC_RETURN_IF_ERROR(SetSeqLen(seq_len_, context.seq_len,
-                                     *rotary.mutable_longrope(), chosen));
-  }
-  if (frequencies_.given()) {
-    // They replace the scaling, but not the amplitude that came with it.
-    if (!rotary.has_amplitude() &&
-        (rotary.has_yarn() || rotary.has_longrope())) {
-      POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse scaled,
-                              client.Describe(chosen.spec));
-      rotary.set_amplitude(scaled.encoding().waves().amplitude());
-    }
-    POSENC_RETURN_IF_ERROR(
-        frequencies_.ReadInto(*rotary.mutable_frequencies()->mutable_values()));
+  if (chosen.spec.has_rotary()) {
+    POSENC_RETURN_IF_ERROR(ApplySeqLen(context, chosen));
+    POSENC_RETURN_IF_ERROR(ApplyFrequencies(client, chosen.spec));
   }
   return chosen;
+}
+
+absl::Status SpecFlags::ApplySeqLen(const SpecContext& context,
+                                    ChosenSpec& chosen) const {
+  v1::RotarySpec& rope = *chosen.spec.mutable_rotary();
+  if (!TakesSeqLen(rope)) return absl::OkStatus();
+  if (seq_len_.has_value()) {
+    SetSeqLen(rope, *seq_len_);
+  } else if (!HasSeqLen(rope)) {
+    POSENC_ASSIGN_OR_RETURN(const int64_t seq_len, context.seq_len());
+    SetSeqLen(rope, seq_len);
+    chosen.assumed_seq_len = true;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SpecFlags::ApplyFrequencies(const Client& client,
+                                         v1::EncodingSpec& spec) const {
+  if (!frequencies_.given()) return absl::OkStatus();
+  v1::RotarySpec& rope = *spec.mutable_rotary();
+  // The frequencies replace the scaling, but its amplitude (attention factor)
+  // is kept.
+  if (rope.scaling_case() != v1::RotarySpec::SCALING_NOT_SET &&
+      !rope.has_frequencies() && !rope.has_amplitude()) {
+    POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse scaled,
+                            client.Describe(spec));
+    const double amplitude = scaled.encoding().waves().amplitude();
+    if (amplitude != 1) rope.set_amplitude(amplitude);
+  }
+  return frequencies_.ReadInto(*rope.mutable_frequencies()->mutable_values());
 }
 
 }  // namespace posenc::cli

@@ -15,13 +15,13 @@
 
 namespace posenc::cli {
 
-// What a command knows that a spec may need.
+// Defaults that a command takes from its other flags and its input.
 struct SpecContext {
   std::optional<int> width;                 // For a missing --dim.
   std::vector<int64_t> grid;                // From --grid.
   SeqLenFinder seq_len = [] { return 1; };  // For a missing --seq-len.
 
-  // For describing: take a missing grid as one cell, and do not refuse it.
+  // For `posenc describe`: without --grid, assume one cell instead of failing.
   bool assume_grid = false;
 
   // If it has a name: the stored table to use when no flag chooses otherwise.
@@ -32,14 +32,13 @@ struct ChosenSpec {
   v1::EncodingSpec spec;
   std::optional<v1::ResolveModelResponse> model;  // With --model.
 
-  // The spec needed a length or a grid, and got one from the context.
-  bool took_seq_len = false;
+  // Whether the spec needed --seq-len or --grid, and got a default instead.
+  bool assumed_seq_len = false;
   bool assumed_grid = false;
 };
 
-// The flags that choose an encoding. One that would have no effect on the
-// chosen encoding is refused, because a table that ignores it would be silently
-// wrong.
+// The flags that choose an encoding. A flag that does not apply to the chosen
+// encoding is an error, because ignoring it would silently give a wrong table.
 class SpecFlags {
  public:
   void AddTo(Command& command);
@@ -48,8 +47,8 @@ class SpecFlags {
     return !given_.empty() || rotary_ || alibi_ || t5_ || learned_.any_given();
   }
 
-  // For a command that also makes tables with no encoding: whether the only
-  // flags are the two that give a size, and their values.
+  // For `posenc store create`, which may need no encoding: whether no flag but
+  // --dim and --class-rows was given, and the values of those two.
   bool gives_only_size() const;
   std::optional<int32_t> dim() const { return dim_; }
   int32_t class_rows() const { return class_rows_; }
@@ -58,7 +57,8 @@ class SpecFlags {
                                     const SpecContext& context) const;
 
  private:
-  // Where a spec comes from. A flag belongs to a set of these.
+  // Where a spec comes from. Each flag has a bit mask of those that it applies
+  // to.
   enum Source {
     kSinusoidal = 1,
     kGrid = 2,
@@ -70,7 +70,7 @@ class SpecFlags {
     kLearned = 128,
   };
 
-  struct Given {
+  struct GivenFlag {
     std::string flag;
     int sources;
   };
@@ -78,10 +78,14 @@ class SpecFlags {
   absl::StatusOr<Source> FindSource(const SpecContext& context) const;
   absl::StatusOr<ChosenSpec> Read(Source source, const Client& client,
                                   const SpecContext& context) const;
-  absl::StatusOr<v1::GridSpec> EvenGrid(int dim, int axes) const;
-  absl::Status Adjust(v1::EncodingSpec& spec) const;
+  absl::StatusOr<v1::GridSpec> GridWithEqualAxes(int dim, int axes) const;
+  absl::Status ApplyOverrides(v1::EncodingSpec& spec) const;
+  absl::Status ApplySeqLen(const SpecContext& context,
+                           ChosenSpec& chosen) const;
+  absl::Status ApplyFrequencies(const Client& client,
+                                v1::EncodingSpec& spec) const;
 
-  std::vector<Given> given_;
+  std::vector<GivenFlag> given_;
   bool rotary_ = false;
   bool alibi_ = false;
   bool t5_ = false;
@@ -89,7 +93,7 @@ class SpecFlags {
   std::string json_;
   LearnedFlags learned_;
 
-  // The flags that are fields of these go straight into them.
+  // Flags that match a field of these messages are stored directly in it.
   v1::SinusoidalSpec sinusoidal_;
   v1::RotarySpec rotary_spec_;
   std::optional<int32_t> dim_;

@@ -4,9 +4,9 @@
 #define POSENC_CLIENT_CLI_FLAGS_STORE_FLAGS_H_
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/cpp/store_client.h"
@@ -14,16 +14,17 @@
 
 namespace posenc::cli {
 
-// The flags that say where a new version goes, and on what terms.
-class TargetFlags {
+// The flags of every command that adds a version: --name, --if-latest and so
+// on.
+class NewVersionFlags {
  public:
   // With `name_help` as the help of --name.
   void AddTo(Command& command,
              const std::string& name_help = "The table to add a version to");
   void AddStandaloneFlag(Command& command);
 
-  // Takes `name` if there is no --name, and fails if that is empty too. A
-  // missing --source is `source`.
+  // `source` and `name` are the defaults for --source and --name. Fails if
+  // there is no name at all.
   absl::StatusOr<v1::NewVersion> Get(const std::string& source = "",
                                      const std::string& name = "") const;
 
@@ -35,22 +36,23 @@ class TargetFlags {
   bool standalone_ = false;
 };
 
+// The size of a table: --length or --grid.
+struct SizeFlags {
+  void AddTo(Command& command);
+
+  // Fails unless exactly one of the two was given, and the size can be stored.
+  absl::StatusOr<std::vector<int64_t>> Shape() const;
+
+  std::optional<int64_t> length;
+  std::vector<int64_t> grid;
+};
+
 // A setter for a flag that names one of a version's tensors.
 Command::Setter RoleInto(v1::TensorRole* role);
 
-// The rules that `target` would carry over if it were published now.
-absl::StatusOr<v1::RowRules> CarriedRules(const StoreClient& store,
-                                          const v1::NewVersion& target);
-
-// "gpt2@1".
-std::string Label(const v1::TableVersion& version);
-
-// "position float32 [1024, 768], token float32 [50257, 768]".
-std::string ListTensors(const v1::TableVersion& version);
-
-// Prints the new version on one line, and returns the exit code.
-absl::StatusOr<int> ReportPublished(
-    const absl::StatusOr<v1::TableVersion>& version);
+// The row rules that `target` would inherit if it were published now.
+absl::StatusOr<v1::RowRules> InheritedRules(const StoreClient& store,
+                                            const v1::NewVersion& target);
 
 }  // namespace posenc::cli
 

@@ -28,23 +28,23 @@ void ForEachLine(absl::string_view lines, const Visit& visit) {
   }
 }
 
-absl::Status Missing(absl::string_view word, absl::string_view lines) {
+absl::Status UnknownWordError(absl::string_view word, absl::string_view lines) {
   if (lines.empty() || lines.front() == '{') {
     return InvalidArgument(lines.empty() ? "it is empty" : "it looks like JSON",
                            ", and no line is ", Quote(word),
                            "; write one word a line, in the order of the ids");
   }
-  std::string mend =
+  std::string advice =
       "--text is only split on spaces, so add the word, or give "
       "a tokenizer's ids with --tokens";
   ForEachLine(lines, [&](int64_t id, absl::string_view line) {
     if (!absl::EqualsIgnoreCase(line, word)) return;
-    mend =
+    advice =
         absl::StrCat("case matters, and line ", id + 1, " has ", Quote(line));
   });
   const bool is_ascii =
       std::all_of(word.begin(), word.end(), absl::ascii_isascii);
-  return InvalidArgument("no line is ", Quote(word), "; ", mend,
+  return InvalidArgument("no line is ", Quote(word), "; ", advice,
                          is_ascii ? "" : ". The file must be UTF-8 or UTF-16");
 }
 
@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<int64_t>> LookUp(absl::string_view text,
   std::vector<int64_t> ids;
   for (const absl::string_view word : words) {
     const std::vector<int64_t>& found = ids_of[word];
-    if (found.empty()) return Missing(word, lines);
+    if (found.empty()) return UnknownWordError(word, lines);
     if (found.size() > 1) {
       return InvalidArgument(Quote(word), " is on lines ", found[0] + 1,
                              " and ", found[1] + 1, "; change one of them");

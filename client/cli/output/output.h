@@ -26,13 +26,14 @@ class Output : public TensorSink {
   // Fails now, before the work, if the file cannot be written.
   absl::Status Open(TensorFileOptions options);
 
-  // Keeps a preview from stopping the stream once it has enough.
+  // By default, a preview cancels a long stream once it has enough to print.
+  // This turns that off.
   void ReadToTheEnd() { read_to_the_end_ = true; }
 
   absl::Status Begin(const v1::TensorInfo& info) override;
   absl::Status Append(ByteSpan bytes) override;
 
-  // Given how the stream ended, completes the file or prints the preview.
+  // GivenFlag how the stream ended, completes the file or prints the preview.
   absl::Status Finish(const absl::Status& stream_status);
 
   // The same, and tells the user of rows that were dropped.

@@ -7,8 +7,8 @@
 
 namespace posenc::cli {
 
-// A bar on standard error. It shows only on a terminal, and only once the work
-// has proved to be long.
+// A bar on standard error. It shows only on a terminal, and only if the work
+// takes long enough to notice.
 class ProgressBar {
  public:
   explicit ProgressBar(int64_t total_bytes);

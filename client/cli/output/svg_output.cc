@@ -11,8 +11,8 @@ namespace posenc::cli {
 absl::StatusOr<SvgOutput> SvgOutput::Open(const std::string& path) {
   if (!absl::EndsWithIgnoreCase(path, ".svg")) {
     return InvalidArgument(Quote(path),
-                           " does not end in .svg, which a plot is; for PNG or "
-                           "PDF, convert that with rsvg-convert");
+                           " does not end in .svg; plots are SVG, which "
+                           "rsvg-convert can turn into PNG or PDF");
   }
   POSENC_ASSIGN_OR_RETURN(std::unique_ptr<AtomicFile> file,
                           AtomicFile::Create(path));

@@ -13,7 +13,7 @@ namespace posenc::cli {
 // The file that a figure goes to. It appears whole or not at all.
 class SvgOutput {
  public:
-  // Fails now, before the work, if `path` is no .svg that can be written.
+  // Fails now, before the work, unless `path` is a writable .svg file.
   static absl::StatusOr<SvgOutput> Open(const std::string& path);
 
   absl::Status Write(const std::string& svg);
@@ -25,7 +25,7 @@ class SvgOutput {
   std::unique_ptr<AtomicFile> file_;
 };
 
-// What a figure calls the file at `path`, or one tensor of it.
+// The name that a figure shows for the file at `path`, or for one tensor in it.
 std::string FigureName(const std::string& path, const std::string& tensor_name);
 
 }  // namespace posenc::cli

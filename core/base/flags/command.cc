@@ -64,7 +64,7 @@ absl::Status ParseFlag(const std::string& text, int64_t& value) {
   if (!ParseNumber(digits, real) || real != std::floor(real)) {
     return InvalidArgument(Quote(text), " is not a whole number");
   }
-  // Past this, a double need not be the number that was written.
+  // Above 2^53, the double may differ from the number that was typed.
   if (std::abs(real) > 0x1p53) {
     return InvalidArgument(Quote(text), " is too large; the limit is 2^53");
   }
@@ -183,7 +183,12 @@ int Command::Run(int argc, const char* const* argv) {
   absl::StatusOr<int> exit_code;
   try {
     app_->parse(argc, argv);
-    exit_code = RunChosen();
+    exit_code = Chosen().RunAction();
+    if (!exit_code.ok() && format_error_) {
+      exit_code = absl::Status(
+          exit_code.status().code(),
+          format_error_(exit_code.status(), Chosen().ParsedArguments()));
+    }
   } catch (const CLI::Success& request) {
     return app_->exit(request);
   } catch (const CLI::ParseError& error) {
@@ -198,10 +203,23 @@ int Command::Run(int argc, const char* const* argv) {
   return kExitError;
 }
 
-absl::StatusOr<int> Command::RunChosen() {
+Command& Command::Chosen() {
   for (const std::unique_ptr<Command>& subcommand : subcommands_) {
-    if (subcommand->app_->parsed()) return subcommand->RunChosen();
+    if (subcommand->app_->parsed()) return subcommand->Chosen();
   }
+  return *this;
+}
+
+Arguments Command::ParsedArguments() const {
+  Arguments arguments;
+  for (const CLI::Option* option : app_->get_options()) {
+    std::optional<std::string>& value = arguments[option->get_name()];
+    if (!option->results().empty()) value = option->results().back();
+  }
+  return arguments;
+}
+
+absl::StatusOr<int> Command::RunAction() {
   for (const auto& step : preparations_) POSENC_RETURN_IF_ERROR(step());
   if (action_) return action_();
   std::cerr << app_->help();

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,18 +38,26 @@ absl::Status ParseFlag(const std::string& text, std::optional<T>& value) {
   return ParseFlag(text, value.emplace());
 }
 
-// Which of `words` the text is, whatever its case, or an error that lists them.
+// The index of `text` in `words`, ignoring case, or an error that lists them.
 absl::StatusOr<size_t> FindWord(const std::vector<std::string>& words,
                                 const std::string& text);
 
-// A program or one of its subcommands. What its flags write to must outlive
-// Run().
+// Every flag and argument that a command takes, by names such as "--dim" and
+// "FILE", with its value if the user gave one.
+using Arguments = std::map<std::string, std::optional<std::string>>;
+
+// A program or one of its subcommands. The variables that its flags write to
+// must outlive Run().
 class Command {
  public:
   using Setter = std::function<absl::Status(const std::string& text)>;
 
   // Returns the exit code, or an error to print before exiting with kExitError.
   using Action = std::function<absl::StatusOr<int>()>;
+
+  // Returns the message to print for an action's error.
+  using ErrorFormatter = std::function<std::string(const absl::Status& error,
+                                                   const Arguments& arguments)>;
 
   Command(const std::string& name, const std::string& description);
   ~Command();
@@ -80,7 +89,7 @@ class Command {
   void AddArgument(const std::string& name, const std::string& help,
                    std::string* value);
 
-  // One that may be left out.
+  // An optional argument with no flag.
   void AddOptionalArgument(const std::string& name, const std::string& help,
                            std::string* value);
 
@@ -96,15 +105,24 @@ class Command {
   // A command with subcommands has no action of its own.
   void SetAction(Action action) { action_ = std::move(action); }
 
-  // Runs the chosen action, or handles --help, --version or a mistake. Returns
-  // the exit code. From here on, running out of memory or threads ends the
-  // process with kExitError.
+  // Set on the program, it applies to all its subcommands.
+  void SetErrorFormatter(ErrorFormatter format) {
+    format_error_ = std::move(format);
+  }
+
+  // Runs the chosen action, or handles --help, --version or a usage error.
+  // Returns the exit code. From here on, running out of memory or threads ends
+  // the process with kExitError.
   int Run(int argc, const char* const* argv);
 
  private:
   explicit Command(CLI::App* app);
 
-  absl::StatusOr<int> RunChosen();
+  // The innermost subcommand that the user named, or else this command.
+  Command& Chosen();
+
+  absl::StatusOr<int> RunAction();
+  Arguments ParsedArguments() const;
 
   std::unique_ptr<CLI::App> root_;  // Null in a subcommand.
   CLI::App* app_;
@@ -112,10 +130,10 @@ class Command {
   std::string group_ = "Options";
   std::vector<std::function<absl::Status()>> preparations_;
   Action action_;
+  ErrorFormatter format_error_;
 };
 
-// A setter that keeps in `target` what `parse`, which returns a StatusOr, makes
-// of the text.
+// A setter that stores parse(text) in `target`. `parse` returns a StatusOr.
 template <typename Parse, typename T>
 Command::Setter Into(Parse parse, T* target) {
   return [parse, target](const std::string& text) {

@@ -40,7 +40,7 @@ std::array<char, 32> program_name;  // Empty until the handlers are set.
       "time\n");
 }
 
-// gRPC calls abort() when malloc() fails. Any other abort stays one.
+// gRPC calls abort() when malloc() fails. Any other abort goes ahead as usual.
 void OnAbort(int signal) {
   if (errno == ENOMEM) OnOutOfMemory();
   std::signal(signal, SIG_DFL);
@@ -51,16 +51,17 @@ void OnAbort(int signal) {
 
 void ExitWhenOutOfMemoryOrThreads(const std::string& program) {
   program.copy(program_name.data(), program_name.size() - 1);
-  // A std::bad_alloc would not do: gRPC swallows what its callbacks throw.
+  // Throwing std::bad_alloc would not work, because gRPC swallows exceptions
+  // from its callbacks.
   std::set_new_handler(OnOutOfMemory);
   std::signal(SIGABRT, OnAbort);
 }
 
 }  // namespace posenc
 
-// gRPC hangs or aborts if it cannot start a thread, and reports that to nobody.
-// So every thread of the process starts here, unless a sanitizer needs this
-// name.
+// gRPC hangs or aborts if it cannot start a thread, and reports no error. So we
+// wrap pthread_create() for the whole process, except in sanitizer builds,
+// which wrap it themselves.
 #ifndef POSENC_HAS_SANITIZER
 extern "C" int pthread_create(pthread_t* thread,
                               const pthread_attr_t* attributes,
