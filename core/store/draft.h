@@ -18,13 +18,15 @@
 
 namespace posenc {
 
-// Checks and sums one tensor's bytes as they come.
+// Checks that one tensor's values are finite, and computes its checksums and
+// SHA-256, as its bytes arrive.
 class TensorDigester {
  public:
   TensorDigester(v1::TensorRole role, const v1::TensorInfo& info)
       : role_(role), tensor_{.info = info} {}
 
-  // Takes the next whole elements. Fails, naming it, if one is not finite.
+  // Takes the next whole elements. Fails, giving the row and channel, if one is
+  // not finite.
   absl::Status Add(ByteSpan bytes);
 
   int64_t bytes_added() const { return bytes_added_; }
@@ -38,14 +40,14 @@ class TensorDigester {
   Manifest::Tensor tensor_;
   int64_t bytes_added_ = 0;
   Sha256 sha256_;
-  std::vector<std::byte> block_;  // Begun, and not yet summed.
+  std::vector<std::byte> block_;  // The incomplete last block.
 };
 
 // A version's file in the staging directory.
 class Draft {
  public:
-  // `manifest` needs neither digests nor checksums. A tensor that has a digest,
-  // as one that is carried over does, must turn out to match it.
+  // `manifest` needs neither digests nor checksums. If a tensor does have a
+  // digest, as an inherited one does, Seal() checks that the bytes match it.
   static absl::StatusOr<std::unique_ptr<Draft>> Create(const Staging& staging,
                                                        Manifest manifest);
 
@@ -59,7 +61,7 @@ class Draft {
   const StagedFile& file() const { return *file_; }
   const Manifest& manifest() const { return manifest_; }
 
-  // The sealed file, as it would read under this name and number.
+  // Opens the sealed file as if it were published under this name and number.
   std::shared_ptr<const StoredVersion> As(const std::string& name,
                                           int64_t number) const;
 

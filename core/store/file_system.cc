@@ -38,12 +38,13 @@ class RealHandle : public FileSystem::Handle {
  public:
   explicit RealHandle(File file) : file_(std::move(file)) {}
 
-  absl::StatusOr<FileSystem::Facts> Stat() const override {
-    struct stat facts;
-    if (fstat(file_.descriptor(), &facts) != 0) {
+  absl::StatusOr<FileSystem::FileStat> Stat() const override {
+    struct stat file_stat;
+    if (fstat(file_.descriptor(), &file_stat) != 0) {
       return FileError(errno, "read", file_.name());
     }
-    return FileSystem::Facts{facts.st_size, absl::FromTimeT(facts.st_mtime)};
+    return FileSystem::FileStat{file_stat.st_size,
+                                absl::FromTimeT(file_stat.st_mtime)};
   }
 
   absl::Status ReadAt(int64_t offset, MutableByteSpan out) const override {

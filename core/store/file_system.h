@@ -1,4 +1,5 @@
-// Every file-system call that the store makes, so that a test can fail each.
+// Every file-system call that the store makes, so that tests can inject a
+// failure into each.
 
 #ifndef POSENC_CORE_STORE_FILE_SYSTEM_H_
 #define POSENC_CORE_STORE_FILE_SYSTEM_H_
@@ -17,7 +18,7 @@ namespace posenc {
 // Thread-safe. Errors name the path; a missing one is kNotFound.
 class FileSystem {
  public:
-  struct Facts {
+  struct FileStat {
     int64_t size = 0;
     absl::Time modified;
   };
@@ -27,7 +28,7 @@ class FileSystem {
    public:
     virtual ~Handle() = default;
 
-    virtual absl::StatusOr<Facts> Stat() const = 0;
+    virtual absl::StatusOr<FileStat> Stat() const = 0;
     virtual absl::Status ReadAt(int64_t offset, MutableByteSpan out) const = 0;
     virtual absl::Status WriteAt(int64_t offset, ByteSpan bytes) = 0;
     virtual absl::Status Sync() = 0;
@@ -36,7 +37,7 @@ class FileSystem {
     virtual absl::StatusOr<bool> HasWriter() const = 0;
   };
 
-  // The operating system's.
+  // The real file system.
   static FileSystem& Real();
 
   virtual ~FileSystem() = default;
@@ -49,7 +50,7 @@ class FileSystem {
   virtual absl::StatusOr<std::unique_ptr<Handle>> Create(
       const std::string& path) = 0;
 
-  // Gives a file a second name. Fails with kAlreadyExists if that is taken.
+  // Makes a hard link. Fails with kAlreadyExists if `to` exists.
   virtual absl::Status Link(const std::string& from, const std::string& to) = 0;
 
   // Moves a file, replacing what is at `to` in one step.

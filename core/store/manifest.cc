@@ -140,11 +140,11 @@ absl::StatusOr<Manifest> Manifest::Read(const FileSystem::Handle& file,
     return Damaged(label,
                    cause.message().substr(0, cause.message().find("; ")));
   };
-  POSENC_ASSIGN_OR_RETURN(const FileSystem::Facts facts, file.Stat());
-  std::string start(std::min(facts.size, kSafetensorsLengthBytes), '\0');
+  POSENC_ASSIGN_OR_RETURN(const FileSystem::FileStat file_stat, file.Stat());
+  std::string start(std::min(file_stat.size, kSafetensorsLengthBytes), '\0');
   POSENC_RETURN_IF_ERROR(file.ReadAt(0, AsMutableBytes(start)));
   if (start == FormatFileText()) return Manifest();
-  const auto data_offset = SafetensorsDataOffset(start, facts.size);
+  const auto data_offset = SafetensorsDataOffset(start, file_stat.size);
   if (!data_offset.ok()) return damaged(data_offset.status());
   if (*data_offset > kMaxHeaderBytes) {
     return Damaged(label, "its header is too long");
@@ -152,7 +152,7 @@ absl::StatusOr<Manifest> Manifest::Read(const FileSystem::Handle& file,
   start.resize(*data_offset);
   POSENC_RETURN_IF_ERROR(file.ReadAt(0, AsMutableBytes(start)));
 
-  const auto header = ParseSafetensorsHeader(start, facts.size);
+  const auto header = ParseSafetensorsHeader(start, file_stat.size);
   if (!header.ok()) return damaged(header.status());
   POSENC_RETURN_IF_ERROR(
       CheckStoreFormat(Lookup(header->metadata, "posenc.format"), label));

@@ -37,14 +37,14 @@ struct Manifest {
   static absl::StatusOr<Manifest> Read(const FileSystem::Handle& file,
                                        const std::string& label);
 
-  // Sets each tensor's offset, and returns the bytes that go before the first.
-  // Their number does not depend on the values of digests and checksums.
+  // Sets each tensor's offset, and returns the file's header. Its size does not
+  // depend on the values of digests and checksums.
   absl::StatusOr<std::string> LayOut();
 
-  // Of the tensors and the rules.
+  // The SHA-256 of the tensors and the rules.
   std::string Digest() const;
 
-  // A deleted version keeps its file's name, with no tensors.
+  // A deleted version leaves a tombstone: a file with no tensors.
   bool is_tombstone() const { return tensors.empty(); }
 
   std::map<v1::TensorRole, Tensor> tensors;
@@ -61,15 +61,15 @@ std::map<std::string, std::string> RuleEntries(const v1::RowRules& rules);
 // The reverse. It skips what it cannot read.
 v1::RowRules ReadRules(const std::map<std::string, std::string>& metadata);
 
-// The content of a store's format file. In the place of a version, it is a
-// tombstone.
+// The content of a store's format file. A version's file with this content
+// counts as a tombstone.
 std::string FormatFileText();
 
-// Checks the number by which a file gives its format. Errors call it `label`.
+// Checks a file's format number. Errors call the file `label`.
 absl::Status CheckStoreFormat(absl::string_view number,
                               const std::string& label);
 
-// The kDataLoss error of a version, with the mend.
+// The kDataLoss error for a damaged version. It says how to recover.
 absl::Status Damaged(absl::string_view label, absl::string_view cause);
 
 // For Manifest::create_time. It always has the same length.

@@ -64,7 +64,7 @@ absl::StatusOr<Publication> Publication::Begin(
     POSENC_RETURN_IF_ERROR(CheckContents({.tensors = publication.given_}));
   }
   POSENC_RETURN_IF_ERROR(store.CheckFormat());
-  POSENC_RETURN_IF_ERROR(publication.Survey());
+  POSENC_RETURN_IF_ERROR(publication.ReadTableState());
   if (publication.earlier_ == nullptr) {
     POSENC_RETURN_IF_ERROR(publication.StartDraft());
   }
@@ -89,13 +89,13 @@ void Publication::Supply(v1::TensorRole role,
 absl::Status Publication::Step() {
   if (earlier_ != nullptr) {
     POSENC_RETURN_IF_ERROR(CheckSameAsEarlier());
-    return Conclude(*earlier_);
+    return SyncAndSetResult(*earlier_);
   }
   if (!copies_.empty()) return CopySome();
   return draft_->is_sealed() ? Commit() : draft_->Seal();
 }
 
-absl::Status Publication::Survey() {
+absl::Status Publication::ReadTableState() {
   const std::string& name = target_.name();
   POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> numbers, store_->Numbers(name));
   // On NFS, the listing may not yet show the version that just made our link()
@@ -105,7 +105,7 @@ absl::Status Publication::Survey() {
     numbers.push_back(++number);
   }
   if (!numbers.empty()) highest_ = numbers.back();
-  POSENC_RETURN_IF_ERROR(FindEarlier(numbers));
+  POSENC_RETURN_IF_ERROR(FindEarlierAttempt(numbers));
   if (earlier_ != nullptr) return absl::OkStatus();
 
   if (target_.standalone() && !target_.has_if_latest()) return absl::OkStatus();
@@ -122,7 +122,8 @@ absl::Status Publication::Survey() {
   return absl::OkStatus();
 }
 
-absl::Status Publication::FindEarlier(const std::vector<int64_t>& numbers) {
+absl::Status Publication::FindEarlierAttempt(
+    const std::vector<int64_t>& numbers) {
   const int64_t oldest = std::max(searched_, highest_ - kRepeatWindow) + 1;
   for (auto number = numbers.rbegin();
        number != numbers.rend() && *number >= oldest; ++number) {
@@ -198,13 +199,14 @@ absl::Status Publication::CopySome() {
 }
 
 absl::Status Publication::Commit() {
-  POSENC_RETURN_IF_ERROR(Survey());
+  POSENC_RETURN_IF_ERROR(ReadTableState());
   if (earlier_ != nullptr) return absl::OkStatus();
   if (!DraftFollowsPlan()) return StartDraft();
 
   const int64_t number = highest_ + 1;
-  absl::Status linked = store_->Claim(draft_->file(), target_.name(), number);
-  if (linked.ok()) return Conclude(*draft_->As(target_.name(), number));
+  absl::Status linked =
+      store_->LinkAsVersion(draft_->file(), target_.name(), number);
+  if (linked.ok()) return SyncAndSetResult(*draft_->As(target_.name(), number));
 
   // On NFS, link() can succeed and still report an error. The next step then
   // finds our own request id.
@@ -242,7 +244,7 @@ absl::Status Publication::CheckSameAsEarlier() const {
       subject + " with different contents; use a new id for each version");
 }
 
-absl::Status Publication::Conclude(const StoredVersion& version) {
+absl::Status Publication::SyncAndSetResult(const StoredVersion& version) {
   // Needed for a repeated request too: the first attempt may have crashed just
   // before this.
   POSENC_RETURN_IF_ERROR(store_->SyncTable(target_.name()));

@@ -20,7 +20,7 @@ namespace posenc {
 // The longest NewVersion.source.
 inline constexpr size_t kMaxSourceBytes = 1024;
 
-// The making of one version: Begin(), then Append() or Supply() each declared
+// Publishes one version. Call Begin(), then Append() or Supply() each declared
 // tensor, then Step() until there is a result(). One thread at a time may call
 // it, and none after a failure. Destroying it sooner publishes nothing.
 //
@@ -29,13 +29,13 @@ inline constexpr size_t kMaxSourceBytes = 1024;
 // gets each number, and the others try the next.
 class Publication {
  public:
-  // Refuses all that can be known to fail before the values are. `store` must
+  // Makes every check that does not need the tensors' values. `store` must
   // outlive the publication.
   static absl::StatusOr<Publication> Begin(
       Store& store, v1::NewVersion target,
       absl::Span<const v1::RoleTensor> tensors);
 
-  // The target's, or those that are carried over.
+  // The target's rules, or else those inherited from the latest version.
   const v1::RowRules& rules() const;
 
   // Takes the next whole elements of a tensor, and no more than it has.
@@ -44,7 +44,7 @@ class Publication {
   // Has Step() read a whole tensor, in whole rows and in order.
   void Supply(v1::TensorRole role, std::unique_ptr<TensorSource> source);
 
-  // Does about a chunk's work.
+  // Does a small amount of work, such as copying one chunk.
   absl::Status Step();
 
   // Set once the version is on the disk.
@@ -60,9 +60,10 @@ class Publication {
   Publication(Store& store, v1::NewVersion target)
       : store_(&store), target_(std::move(target)) {}
 
-  // Looks at the table as it is now, and sets the four members that say so.
-  absl::Status Survey();
-  absl::Status FindEarlier(const std::vector<int64_t>& numbers);
+  // Lists the table's versions, and updates `highest_`, `searched_`, `earlier_`
+  // and `latest_`.
+  absl::Status ReadTableState();
+  absl::Status FindEarlierAttempt(const std::vector<int64_t>& numbers);
 
   // The given tensors, and what `latest_` adds to them.
   Manifest Plan() const;
@@ -72,7 +73,7 @@ class Publication {
   absl::Status CopySome();
   absl::Status Commit();
   absl::Status CheckSameAsEarlier() const;
-  absl::Status Conclude(const StoredVersion& version);
+  absl::Status SyncAndSetResult(const StoredVersion& version);
 
   Store* store_;
   v1::NewVersion target_;
@@ -80,11 +81,11 @@ class Publication {
 
   int64_t highest_ = 0;   // The highest number known to be taken.
   int64_t searched_ = 0;  // No version up to this one has our request id.
-  std::shared_ptr<const StoredVersion> earlier_;  // The one that has.
-  std::shared_ptr<const StoredVersion> latest_;   // Null if it plays no part.
+  std::shared_ptr<const StoredVersion> earlier_;  // The version that has it.
+  std::shared_ptr<const StoredVersion> latest_;   // Null if none is inherited.
 
-  // Null if the request was known for a repeat from the start. Its values are
-  // then only compared, through `repeated_`.
+  // Null if Begin() found that the request is a retry. Its values are then only
+  // hashed, in `repeated_`, to compare them with the earlier version's.
   std::unique_ptr<Draft> draft_;
   std::map<v1::TensorRole, TensorDigester> repeated_;
 

@@ -13,8 +13,8 @@
 
 namespace posenc {
 
-// Refuses a name that could leave the directory, or meet another on a disk that
-// ignores case. The error begins with `field`.
+// Rejects a name that could escape the directory, or collide with another on a
+// case-insensitive file system. The error begins with `field`.
 absl::Status CheckTableName(absl::string_view field, const std::string& name);
 
 // Fails unless the tensors are within the limits and the rules fit them.
@@ -28,7 +28,8 @@ int64_t Capacity(const Manifest& manifest);
 absl::StatusOr<Resampling> NormalizeResampling(const Manifest& manifest,
                                                v1::Resampling& request);
 
-// "14x14 by bicubic interpolation with aligned corners", for a pinned request.
+// "14x14 by bicubic interpolation with aligned corners", for a request whose
+// filter is set.
 std::string DescribeResampling(const v1::Resampling& request);
 
 }  // namespace posenc

@@ -62,15 +62,15 @@ std::string Staging::NewPath() const {
   return absl::StrCat(directory_, "/", KernelPrefix(), RandomName());
 }
 
-void Staging::ClearDebris() const {
+void Staging::RemoveAbandonedFiles() const {
   const auto names = files_.List(directory_);
   if (!names.ok()) return;
   for (const std::string& name : *names) {
-    if (IsDebris(name)) files_.Remove(directory_ + "/" + name).IgnoreError();
+    if (IsAbandoned(name)) files_.Remove(directory_ + "/" + name).IgnoreError();
   }
 }
 
-bool Staging::IsDebris(const std::string& name) const {
+bool Staging::IsAbandoned(const std::string& name) const {
   // The directory may hold what a user put there.
   static const size_t name_length = RandomName().size();
   const size_t dot = name.rfind('.');
@@ -79,13 +79,14 @@ bool Staging::IsDebris(const std::string& name) const {
   }
   const auto file = files_.Open(directory_ + "/" + name);
   if (!file.ok()) return false;
-  const absl::StatusOr<FileSystem::Facts> facts = (*file)->Stat();
+  const absl::StatusOr<FileSystem::FileStat> file_stat = (*file)->Stat();
   const absl::StatusOr<bool> has_writer = (*file)->HasWriter();
-  if (!facts.ok() || has_writer.value_or(false)) return false;
+  if (!file_stat.ok() || has_writer.value_or(false)) return false;
   // An empty file may be one whose writer is just about to lock it.
-  const bool writer_is_dead =
-      has_writer.ok() && name.starts_with(KernelPrefix()) && facts->size > 0;
-  return writer_is_dead || absl::Now() - facts->modified > kAbandonedAfter;
+  const bool writer_is_dead = has_writer.ok() &&
+                              name.starts_with(KernelPrefix()) &&
+                              file_stat->size > 0;
+  return writer_is_dead || absl::Now() - file_stat->modified > kAbandonedAfter;
 }
 
 }  // namespace posenc

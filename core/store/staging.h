@@ -10,8 +10,8 @@
 
 namespace posenc {
 
-// A file that is being written. Its name in the staging directory goes with
-// this object.
+// A file that is being written. The destructor removes it from the staging
+// directory.
 class StagedFile {
  public:
   StagedFile(FileSystem& files, std::string path,
@@ -30,7 +30,7 @@ class StagedFile {
   std::shared_ptr<FileSystem::Handle> handle_;
 };
 
-// The directory in which files are written before they get their names.
+// The directory in which files are written before they are published.
 // Thread-safe.
 class Staging {
  public:
@@ -41,20 +41,20 @@ class Staging {
 
   absl::StatusOr<std::unique_ptr<StagedFile>> NewFile() const;
 
-  // A file with this content, which is on the disk.
+  // A file with this content, flushed to the disk.
   absl::StatusOr<std::unique_ptr<StagedFile>> NewFile(
       const std::string& content) const;
 
-  // A second name for the file at `path`. It has no handle.
+  // A hard link to the file at `path`. It has no handle.
   absl::StatusOr<std::unique_ptr<StagedFile>> NewLink(
       const std::string& path) const;
 
   // Removes, as far as it can, the files whose writers have died.
-  void ClearDebris() const;
+  void RemoveAbandonedFiles() const;
 
  private:
   std::string NewPath() const;
-  bool IsDebris(const std::string& name) const;
+  bool IsAbandoned(const std::string& name) const;
 
   std::string directory_;
   FileSystem& files_;

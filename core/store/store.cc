@@ -186,7 +186,7 @@ absl::Status Store::ReplaceOnFullDisk(const std::string& path,
   return absl::IsResourceExhausted(replaced) ? absl::OkStatus() : replaced;
 }
 
-absl::Status Store::CheckFormat() const { return IsMarked().status(); }
+absl::Status Store::CheckFormat() const { return HasFormatFile().status(); }
 
 absl::StatusOr<bool> Store::Probe() {
   POSENC_RETURN_IF_ERROR(CheckFormat());
@@ -219,7 +219,7 @@ absl::StatusOr<bool> Store::Probe() {
   return true;
 }
 
-absl::StatusOr<bool> Store::IsMarked() const {
+absl::StatusOr<bool> Store::HasFormatFile() const {
   if (directory_.empty()) {
     return absl::FailedPreconditionError(
         "there is no store; name its directory with --store DIR");
@@ -228,8 +228,9 @@ absl::StatusOr<bool> Store::IsMarked() const {
   const auto file = files_.Open(path);
   if (absl::IsNotFound(file.status())) return false;
   POSENC_RETURN_IF_ERROR(file.status());
-  POSENC_ASSIGN_OR_RETURN(const FileSystem::Facts facts, (*file)->Stat());
-  std::string text(std::min(facts.size, kKiB), '\0');
+  POSENC_ASSIGN_OR_RETURN(const FileSystem::FileStat file_stat,
+                          (*file)->Stat());
+  std::string text(std::min(file_stat.size, kKiB), '\0');
   POSENC_RETURN_IF_ERROR((*file)->ReadAt(0, AsMutableBytes(text)));
   POSENC_RETURN_IF_ERROR(
       CheckStoreFormat(text.substr(0, text.find('\n')), Quote(path)));
@@ -237,25 +238,25 @@ absl::StatusOr<bool> Store::IsMarked() const {
 }
 
 absl::Status Store::PrepareToWrite() {
-  POSENC_ASSIGN_OR_RETURN(const bool is_marked, IsMarked());
-  if (!is_marked) {
+  POSENC_ASSIGN_OR_RETURN(const bool has_format_file, HasFormatFile());
+  if (!has_format_file) {
     POSENC_RETURN_IF_ERROR(MakeDirectoryDurably(files_, directory_));
   }
   POSENC_RETURN_IF_ERROR(files_.MakeDirectory(staging_.directory()));
-  staging_.ClearDebris();
-  if (!is_marked) {
-    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> mark,
+  staging_.RemoveAbandonedFiles();
+  if (!has_format_file) {
+    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> format_file,
                             staging_.NewFile(FormatFileText()));
     const absl::Status linked =
-        files_.Link(mark->path(), absl::StrCat(directory_, kFormatFile));
+        files_.Link(format_file->path(), absl::StrCat(directory_, kFormatFile));
     POSENC_RETURN_IF_ERROR(absl::IsAlreadyExists(linked) ? CheckFormat()
                                                          : linked);
   }
   return absl::OkStatus();
 }
 
-absl::Status Store::Claim(const StagedFile& file, const std::string& name,
-                          int64_t number) {
+absl::Status Store::LinkAsVersion(const StagedFile& file,
+                                  const std::string& name, int64_t number) {
   POSENC_RETURN_IF_ERROR(files_.MakeDirectory(TablesPath()));
   POSENC_RETURN_IF_ERROR(files_.MakeDirectory(TablePath(name)));
   return files_.Link(file.path(), VersionPath(name, number));

@@ -23,7 +23,7 @@ class Store {
   // the store, and the versions that it opens.
   explicit Store(std::string directory, FileSystem& files = FileSystem::Real());
 
-  // Pins a version, or with 0 the latest.
+  // Opens a version. 0 means the latest.
   absl::StatusOr<std::shared_ptr<const StoredVersion>> Open(
       const std::string& name, int64_t version = 0) const;
 
@@ -36,30 +36,31 @@ class Store {
   // Fails if there is no directory to use, or if its format is newer.
   absl::Status CheckFormat() const;
 
-  // For the start of a server. Fails if tables could never be read here, or
-  // could be written but not named. Returns whether writing works now, which on
-  // a read-only or full volume it does not. Makes no store.
+  // A server's startup check. Fails if the directory cannot be read or created,
+  // or its file system has no hard links. Returns false if the volume is
+  // read-only or full. It does not create the store.
   absl::StatusOr<bool> Probe();
 
  private:
   friend class Publication;
 
   // As CheckFormat(), and says whether the format's file is there.
-  absl::StatusOr<bool> IsMarked() const;
+  absl::StatusOr<bool> HasFormatFile() const;
 
-  // Makes the store if there is none yet, and clears debris.
+  // Makes the store if there is none yet, and removes files that crashed
+  // writers left.
   absl::Status PrepareToWrite();
 
   // Makes `file` a version. Fails with kAlreadyExists if the number is taken.
-  absl::Status Claim(const StagedFile& file, const std::string& name,
-                     int64_t number);
+  absl::Status LinkAsVersion(const StagedFile& file, const std::string& name,
+                             int64_t number);
 
   // Puts a new file at `path`, in one step.
   absl::Status Replace(const std::string& path, const std::string& content);
   absl::Status ReplaceOnFullDisk(const std::string& path,
                                  const std::string& tombstone);
 
-  // Makes the names that lead to a table's versions durable.
+  // Flushes the directories on the path to a table's versions.
   absl::Status SyncTable(const std::string& name);
 
   // Just `only`, or if that is empty, every table's name in order.

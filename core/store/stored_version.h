@@ -14,8 +14,8 @@
 
 namespace posenc {
 
-// One version of a table, pinned: it keeps its file open, so it reads the same
-// rows whatever is published or deleted meanwhile. Thread-safe.
+// One version of a table. It keeps its file open, so it reads the same rows
+// whatever is published or deleted meanwhile. Thread-safe.
 class StoredVersion : public std::enable_shared_from_this<StoredVersion> {
  public:
   StoredVersion(const std::string& name, int64_t number, Manifest manifest,

@@ -25,8 +25,8 @@ class MemoryHandle : public FileSystem::Handle {
   explicit MemoryHandle(std::shared_ptr<std::string> content)
       : content_(std::move(content)) {}
 
-  absl::StatusOr<FileSystem::Facts> Stat() const override {
-    return FileSystem::Facts{std::ssize(*content_), absl::Now()};
+  absl::StatusOr<FileSystem::FileStat> Stat() const override {
+    return FileSystem::FileStat{std::ssize(*content_), absl::Now()};
   }
 
   absl::Status ReadAt(int64_t offset, MutableByteSpan out) const override {

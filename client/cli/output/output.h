@@ -33,7 +33,7 @@ class Output : public TensorSink {
   absl::Status Begin(const v1::TensorInfo& info) override;
   absl::Status Append(ByteSpan bytes) override;
 
-  // GivenFlag how the stream ended, completes the file or prints the preview.
+  // Given how the stream ended, completes the file or prints the preview.
   absl::Status Finish(const absl::Status& stream_status);
 
   // The same, and tells the user of rows that were dropped.

@@ -31,7 +31,7 @@ class RowEncoder {
     const int64_t done = AddInPairs(x, table, out);
     ForEachVector(width_ - done, [=, *this](auto d, int64_t i) HWY_ATTR {
       i += done;
-      FetchAhead(x + i, table + i, out + i);
+      PrefetchAhead(x + i, table + i, out + i);
       Store(d,
             Scale(d, LoadBits(d, x + i)) +
                 Format::Widen(d, LoadBits(d, table + i)),
@@ -67,9 +67,9 @@ class RowEncoder {
     for (; i < count; ++i) step(hn::CappedTag<Number, 1>(), i);
   }
 
-  // The CPU stops fetching by itself at the end of each page.
+  // The hardware prefetcher stops at the end of each page.
   template <class... Pointers>
-  static HWY_INLINE void FetchAhead(Pointers... places) {
+  static HWY_INLINE void PrefetchAhead(Pointers... places) {
     constexpr int64_t kAhead = 2048 / sizeof(Bits);
     (hwy::Prefetch(places + kAhead), ...);
   }
@@ -98,7 +98,7 @@ class RowEncoder {
       };
       const int64_t end = width_ - width_ % hn::Lanes(d_bits);
       for (; i < end; i += hn::Lanes(d_bits)) {
-        FetchAhead(x + i, table + i, out + i);
+        PrefetchAhead(x + i, table + i, out + i);
         const auto values = hn::BitCast(du, hn::LoadU(d_bits, x + i));
         const auto addends = hn::BitCast(du, hn::LoadU(d_bits, table + i));
         const auto odd = add(upper(values), upper(addends));

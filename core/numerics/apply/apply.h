@@ -21,7 +21,7 @@ struct RowsToEncode {
   absl::Span<const std::byte* const> table_rows;
 };
 
-// Which channels of a head turn, and how.
+// Which channels of a head RoPE rotates, and how they are paired.
 struct Rotation {
   int64_t start = 0;
   int64_t pairs = 0;
@@ -37,7 +37,7 @@ void AddRows(const RowsToEncode& rows, std::byte* out);
 // The table has the embeddings' dtype, and `table_width`.
 void ConcatRows(const RowsToEncode& rows, int64_t table_width, std::byte* out);
 
-// The table is rotary, in RotationDtype(rows.dtype).
+// The table is a RoPE table, in RotationDtype(rows.dtype).
 void RotateRows(const RowsToEncode& rows, const Rotation& rotation,
                 std::byte* out);
 

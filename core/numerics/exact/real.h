@@ -36,8 +36,9 @@ class Real {
   // The nearest double.
   double ToDouble() const { return mpfr_get_d(value_, MPFR_RNDN); }
 
-  // The value if it is a double, and else the neighbour whose last bit is 1.
-  // Rounding that to a narrower dtype is the same as rounding the value.
+  // Rounds to odd: the value if it is a double, and otherwise the neighbouring
+  // double whose last bit is 1. Rounding that to a narrower dtype is the same
+  // as rounding the value.
   double ToOddDouble() const;
 
   friend Real operator+(const Real& a, const Real& b);

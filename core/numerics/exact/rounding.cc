@@ -14,8 +14,8 @@ std::atomic<int64_t> slow_path_count = 0;
 
 double RoundCorrectly(v1::Dtype dtype,
                       absl::FunctionRef<Estimate(int bits)> estimate) {
-  // The hardest values, cosines of tiny angles beside a tie, need 1024 bits.
-  // The cap only keeps a broken contract from hanging a server.
+  // The hardest values, cosines of tiny angles near a rounding tie, need 1024
+  // bits. The cap only stops a faulty `estimate` from hanging a server.
   constexpr int kMaxBits = 1 << 14;
   slow_path_count.fetch_add(1, std::memory_order_relaxed);
   for (int bits = 2 * kGuardBits;; bits *= 2) {

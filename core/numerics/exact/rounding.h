@@ -1,4 +1,5 @@
-// The slow path: correct rounding by raising the precision until it is certain.
+// The slow path: correct rounding by raising the precision until the result is
+// certain (Ziv's strategy).
 
 #ifndef POSENC_CORE_NUMERICS_EXACT_ROUNDING_H_
 #define POSENC_CORE_NUMERICS_EXACT_ROUNDING_H_
@@ -15,19 +16,20 @@ namespace posenc {
 // ours, a ramp between two nearly equal doubles, loses about 100.
 inline constexpr int kGuardBits = 128;
 
-// About one value in 30 million needs the slow path by chance. A kernel that
-// has sent it this many in one call expects more, and takes more care.
+// About one value in 30 million needs the slow path by chance. Once a kernel
+// has needed it this often in one call, that is not chance, so the kernel
+// switches to more accurate arithmetic of its own.
 inline constexpr int kChanceDoubts = 2;
 
-// A value, and a bound on its distance from the truth.
+// A value, and a bound on its distance from the true value.
 struct Estimate {
   Real value;
   Real error;
 };
 
 // Returns the true value, rounded once to the floating-point `dtype`.
-// `estimate(bits)` must close in on it as `bits` grows, and must have no error
-// where the value may be a tie.
+// `estimate(bits)` must converge to it as `bits` grows, and must be exact where
+// the value may be a tie (halfway between two values of `dtype`).
 double RoundCorrectly(v1::Dtype dtype,
                       absl::FunctionRef<Estimate(int bits)> estimate);
 

@@ -57,7 +57,7 @@ class RecentRows {
 // Computes the row of the result that has this number.
 absl::Status SumTaps(const Resampling& r, int64_t row, RecentRows& source,
                      std::vector<double>& sums) {
-  // -0 is the sum that changes nothing, so a lone tap is copied bit for bit.
+  // -0 is the identity of addition, so a single tap is copied bit for bit.
   std::fill(sums.begin(), sums.end(), -0.0);
   const auto add = [&](int64_t source_row, double weight) -> absl::Status {
     if (weight == 0) return absl::OkStatus();

@@ -18,8 +18,8 @@ double Step(const AxisResampling& axis) {
   return axis.to == 1 ? 0 : (axis.from - 1.0) / (axis.to - 1.0);
 }
 
-// Where an output lies among the samples. Dividing last makes it exact wherever
-// it is a sample's own place.
+// Where an output lies among the samples. Dividing last makes the result exact
+// whenever it falls on a sample.
 double Centre(const AxisResampling& axis, double output) {
   if (!axis.align_corners) {
     return ((2 * output + 1) * axis.from - axis.to) / (2.0 * axis.to);

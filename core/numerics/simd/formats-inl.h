@@ -1,5 +1,5 @@
 // Vector conversions between the floating-point dtypes, with the same result on
-// every target. Highway's own cannot serve: depending on the target and the
+// every target. Highway's own are not enough: depending on the target and the
 // version they truncate, or saturate where they should overflow.
 
 // Included once for each target, as Highway's per-target headers are.
@@ -198,9 +198,10 @@ HWY_INLINE Packed<Format> RoundTo(Doubles value) {
   } else if constexpr (sizeof(typename Format::Bits) == 4) {
     return Format::Narrow(FloatTag(), ToFloats(value));
   } else {
-    // Rounding to float32 on the way could make a tie out of a near miss. So
-    // cut to 13 bits, and set the last if anything was cut: that is exact in
-    // float32, and on the same side of every 16-bit tie.
+    // Going through float32 would round twice, which can create a false tie. So
+    // round to odd at 13 bits, by truncating and setting the last bit if
+    // anything was lost: that is exact in float32, and on the same side of
+    // every 16-bit tie.
     const auto cut = hn::Set(du, (uint64_t{1} << 40) - 1);
     const auto sticky = hn::Add(hn::And(bits, cut), cut);
     const auto odd = hn::AndNot(cut, hn::Or(bits, sticky));

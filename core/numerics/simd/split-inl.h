@@ -1,4 +1,4 @@
-// Numbers that are the sum of two doubles.
+// Double-double arithmetic: numbers that are the sum of two doubles.
 //
 // In the bounds, u = 2^-53. They hold with or without fused multiply-add.
 
@@ -58,13 +58,13 @@ HWY_INLINE Split Select(hn::Mask<DoubleTag> mask, Split yes, Split no) {
           hn::IfThenElse(mask, yes.low, no.low)};
 }
 
-// As ExactSum(), where |large| >= |small|.
+// Fast two-sum: as ExactSum(), where |large| >= |small|.
 HWY_INLINE Split OrderedSum(Doubles large, Doubles small) {
   const Doubles sum = large + small;
   return {sum, small - (sum - large)};
 }
 
-// Within 8 u^2 of itself.
+// The relative error is at most 8 u^2.
 HWY_INLINE Split Multiply(Split a, Split b) {
   const Split product = ExactProduct(a.high, b.high);
   return OrderedSum(product.high,
@@ -77,8 +77,8 @@ HWY_INLINE Split Add(Split large, Split small) {
   return OrderedSum(sum.high, sum.low + (large.low + small.low));
 }
 
-// The low part is within 3 u of itself, and may be 2 u of the high one. It is
-// zero if the quotient is a double.
+// The low part has a relative error of at most 3 u, and may be as large as 2 u
+// of the high part. It is zero if the quotient is a double.
 HWY_INLINE Split Divide(Split x, Doubles divisor) {
   const Doubles quotient = x.high / divisor;
   const Split back = ExactProduct(quotient, divisor);
@@ -86,7 +86,8 @@ HWY_INLINE Split Divide(Split x, Doubles divisor) {
   return {quotient, rest * (Splat(1) / divisor)};
 }
 
-// A value rounds as something within `error` of `value` does.
+// An estimate and its error bound. The true value rounds to the same result as
+// some number within `error` of `value`.
 struct Bounded {
   Doubles value;
   Doubles error;
@@ -97,9 +98,10 @@ HWY_INLINE Bounded Select(hn::Mask<DoubleTag> mask, Bounded yes, Bounded no) {
           hn::IfThenElse(mask, yes.error, no.error)};
 }
 
-// For a magnitude within `error` of `x`. If it is known between which two
-// doubles that lies, the odd one stands for it exactly: that is no tie, and
-// rounds as everything between its two neighbours does.
+// Bounds a non-negative value that is within `error` of `x`. If the value is
+// known to lie between two adjacent doubles, returns the odd one with no error.
+// An odd double is never a tie in a narrower dtype, so it rounds as the value
+// does.
 HWY_INLINE Bounded RoundToOdd(Split x, Doubles error) {
   const hn::RebindToUnsigned<DoubleTag> du;
   const auto minus_one_if_below =

@@ -66,8 +66,8 @@ HWY_INLINE Split Argument(const Waves& waves, const WaveConstants& constants,
   return x;
 }
 
-// The angles of up to kStrip pairs. One value is a long chain of steps, and the
-// CPU overlaps more of those if the reduction has a loop to itself.
+// The angles of up to kStrip pairs. Each value is a long dependency chain, and
+// the CPU overlaps more of them if the range reduction is in a separate loop.
 class StripAngles {
  public:
   HWY_INLINE StripAngles(const Waves& waves, const WaveConstants& constants,

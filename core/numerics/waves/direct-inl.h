@@ -1,4 +1,5 @@
-// The direct path, and the slower ones behind it. They get any value right.
+// The direct path, which evaluates each sine and cosine to nearly full double
+// precision, and its slower fallbacks. Together they round any value correctly.
 //
 // In the bounds, u = 2^-53.
 
@@ -47,7 +48,7 @@ class DirectKernel {
     const StripAngles angles(waves_, constants_, position, first_pair, count);
     PerVector<BoundedPairs> values;
     if (kRounds<Format> &&
-        (ExpectsDoubts() || IsAnyNearAnAxis(angles, count))) {
+        (ExpectsHardCases() || IsAnyNearAnAxis(angles, count))) {
       PerVector<Falls> falls;
       for (int i = 0; i < count; i += kLanes) {
         falls[i] = FallsOf(angles[i]);
@@ -67,14 +68,15 @@ class DirectKernel {
       Packed<Format> cosines;
       if (HWY_UNLIKELY(!Round(pairs.sine, sines) ||
                        !Round(pairs.cosine, cosines))) {
-        Settle(pairs, position, first_pair + i, angles[i], sines, cosines);
+        RoundHardCases(pairs, position, first_pair + i, angles[i], sines,
+                       cosines);
       }
       Store(sines, cosines, band, begin + i, row);
     }
   }
 
  private:
-  bool ExpectsDoubts() const { return precise_values_ >= kChanceDoubts; }
+  bool ExpectsHardCases() const { return precise_values_ >= kChanceDoubts; }
 
   static HWY_INLINE bool IsAnyNearAnAxis(const StripAngles& angles, int count) {
     for (int i = 0; i < count; i += kLanes) {
@@ -96,7 +98,8 @@ class DirectKernel {
     return {scaled(unit.sine), scaled(unit.cosine)};
   }
 
-  // Returns false if a lane of `bits` is in doubt.
+  // Returns false if, in any lane, the two ends of the error interval round
+  // differently.
   static HWY_INLINE bool Round(Bounded x, Packed<Format>& bits) {
     if constexpr (!kRounds<Format>) {
       bits = RoundTo<Format>(x.value);
@@ -108,10 +111,11 @@ class DirectKernel {
                        hn::Eq(bits, RoundTo<Format>(x.value + x.error)));
   }
 
-  HWY_NOINLINE void Settle(BoundedPairs pairs, const Position& position,
-                           int pair, const ReducedAngle& angle,
-                           Packed<Format>& sines, Packed<Format>& cosines) {
-    if (ExpectsDoubts()) {
+  HWY_NOINLINE void RoundHardCases(BoundedPairs pairs, const Position& position,
+                                   int pair, const ReducedAngle& angle,
+                                   Packed<Format>& sines,
+                                   Packed<Format>& cosines) {
+    if (ExpectsHardCases()) {
       const auto tighter = [](Bounded a, Bounded b) HWY_ATTR {
         return Select(hn::Lt(a.error, b.error), a, b);
       };

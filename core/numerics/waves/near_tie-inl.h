@@ -1,4 +1,5 @@
-// Values that lie too near a tie for the direct path's polynomial.
+// Hard cases: values so near a rounding tie (halfway between two values of the
+// dtype) that the direct path cannot tell which way they round.
 //
 // Where a wave is nearly flat or nearly straight, one spec can put row after
 // row next to a tie: with amplitude 257 in bfloat16, or a scale of 2^-40. MPFR
@@ -53,7 +54,7 @@ struct Leftover {
     floor = hn::IfThenZeroElse(is_whole_angle, angle.floor);
   }
 
-  // What the floor does to cos r.
+  // The error in cos r that the angle's absolute error, `floor`, can cause.
   HWY_INLINE Doubles FloorAtPeak() const {
     return floor * hn::MulAdd(turns.high, Splat(2 * std::numbers::pi), floor);
   }
@@ -92,8 +93,9 @@ constexpr std::array<double, kTerms> FallInTurns(int power) {
   return fall;
 }
 
-// A bend is how far a wave has fallen below its tangent or its peak. These are
-// the bends as parts of those.
+// A sine's "bend" is how far it lies below its tangent at 0, and a cosine's is
+// how far it lies below its peak. A "fall" is a bend relative to that tangent
+// or peak: 1 - sin r / r, and 1 - cos r.
 struct Falls {
   Doubles sine;
   Doubles cosine;
@@ -153,8 +155,8 @@ HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
                                           const ReducedAngle& angle,
                                           const Falls& falls) {
   const Leftover rest(angle);
-  // A whole angle need not go by way of pi. Its tangent is then exact if the
-  // slope is a short fraction.
+  // An angle that needed no reduction can be used in radians, without pi. Its
+  // tangent is then exact if the slope is a short fraction.
   const Split slope = Select(rest.is_whole_angle,
                              Split{LoadAt(constants.slope_high, pair),
                                    LoadAt(constants.slope_low, pair)},
@@ -170,9 +172,9 @@ HWY_INLINE BoundedPairs EvaluateCarefully(const WaveConstants& constants,
       BelowPeak(constants, falls.cosine, rest.FloorAtPeak()));
 }
 
-// The fine path: whole series in pairs of doubles, to 256 u^2 of a sine or of a
-// cosine's bend. The square of the turns is within 20 u^2, a series loses
-// 25 u^2, and the last two products 25 u^2.
+// The fine path: full Taylor series in double-double arithmetic, to 256 u^2 of
+// a sine or of a cosine's bend. The square of the turns is within 20 u^2, a
+// series loses 25 u^2, and the last two products 25 u^2.
 HWY_INLINE BoundedPairs EvaluateFinely(const WaveConstants& constants,
                                        const ReducedAngle& angle) {
   const Leftover rest(angle);

@@ -1,4 +1,5 @@
-// The part of a plan that keeps values beside a tie away from MPFR.
+// Precomputes the constants of near_tie-inl.h, which rounds values near a tie
+// without calling MPFR.
 
 #ifndef POSENC_CORE_NUMERICS_WAVES_NEAR_TIE_PLAN_H_
 #define POSENC_CORE_NUMERICS_WAVES_NEAR_TIE_PLAN_H_
@@ -17,9 +18,9 @@ namespace posenc {
 void PlanNearTies(const Waves& waves, absl::Span<const Real> frequencies,
                   WaveConstants& constants);
 
-// Refuses pairs that come back to their angles so exactly that their values
-// could stay beside a tie for thousands of rows. docs/numerics.md has the
-// limits.
+// Rejects frequencies whose period is almost exactly a whole number of
+// positions. Their values could stay near a rounding tie for thousands of rows.
+// docs/numerics.md has the limits.
 class PeriodChecker {
  public:
   // Takes each pair's turns per position.

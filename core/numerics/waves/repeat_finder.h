@@ -9,8 +9,9 @@
 
 namespace posenc {
 
-// Finds a recent row that has the same values in a band. Most of a grid's rows
-// have one, and so do a batch's, and past 2^24 those of float32 angles.
+// Finds a recent row that has the same values in a band. They can then be
+// copied. Such repeats are common in grids, in batches, and with float32 angles
+// at positions past 2^24.
 template <class Value>
 class RepeatFinder {
  public:

@@ -54,7 +54,8 @@ HWY_INLINE Doubles Horner(const std::array<double, kTerms>& coefficients,
   return sum;
 }
 
-// Each of `sine` and `cosine` is within 7 u of its own size, plus `floor`.
+// Each of `sine` and `cosine` has a relative error of at most 7 u, plus an
+// absolute error of at most `floor`.
 struct SinCos {
   Doubles sine;
   Doubles cosine;
@@ -65,7 +66,8 @@ struct SinCos {
 // in the lowest bits.
 inline constexpr double kShifter = 0x1.8p50;
 
-// An angle as whole quarter turns and a rest, in turns, of about 1/8 at most.
+// An angle as whole quarter turns and a remainder, in turns, of about 1/8 at
+// most.
 struct ReducedAngle {
   HWY_INLINE Doubles Rest() const { return (high + low) + tail; }
 
@@ -167,7 +169,8 @@ struct RoughAngle {
   Doubles rest;
 };
 
-// Loses 2^-52, for angles up to kMaxRoughRadians.
+// A cheaper range reduction. Its error is 2^-52, for angles up to
+// kMaxRoughRadians.
 HWY_INLINE RoughAngle ReduceRoughly(const WaveConstants& constants, size_t pair,
                                     Split x) {
   const Doubles high = LoadAt(constants.turns_high, pair);
@@ -178,8 +181,9 @@ HWY_INLINE RoughAngle ReduceRoughly(const WaveConstants& constants, size_t pair,
   return {shifted, (turns.high - (shifted - Splat(kShifter))) + tail};
 }
 
-// At half the cost, and with no use for `floor`: each is within 2^-41 of the
-// truth. The series are cut off at 2^-41.2, and their roundings lose 2^-50.
+// Half the cost of EvaluateSinCos(). Each value is within 2^-41 of the true
+// one, and `floor` is not used. The series are cut off at 2^-41.2, and their
+// roundings lose 2^-50.
 HWY_INLINE SinCos RoughSinCos(const RoughAngle& angle) {
   return SinCosOfTurns<7, 7>(angle.shifted, angle.rest, Splat(0));
 }

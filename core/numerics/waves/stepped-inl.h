@@ -82,8 +82,8 @@ class SteppedKernel {
   }
 
  private:
-  // The pairs whose anchors are kept at once: few enough for the stack, and so
-  // many that most rows are written from end to end, as memory likes.
+  // The pairs whose anchors are kept at once: few enough for the stack, and
+  // enough that most rows are written sequentially, which is fastest.
   static constexpr int kTile = 2048;
 
   // A vector of an anchor row, amplitude included.
@@ -110,10 +110,11 @@ class SteppedKernel {
     const bool is_narrow = rows * width * sizeof(Bits) <= 128 * kKiB;
     // The floors, under 2^-66 together, fit in the slack of kSteppedError.
     const double cosine_bias = Bias(constants_, kSteppedError);
-    std::array<Patience, kTile / kStrip> patience;
+    std::array<Backoff, kTile / kStrip> backoff;
     for (int step = middle; step >= 0; --step) {
       const int before = middle - step;
-      // A row that is not wanted goes where the anchor's will replace it.
+      // A row past the end is written to the anchor's row, which is filled
+      // last.
       const int after = middle + step < rows ? middle + step : middle;
       const std::array<Row<Bits>, 2> both = {
           {{out + before * width, is_narrow ? rows * width : width},
@@ -126,7 +127,7 @@ class SteppedKernel {
                       cosine_bias),
               cosine_bias, band, begin, end, both);
         };
-        if (patience[(begin - tile) / kStrip].Try(stepped)) continue;
+        if (backoff[(begin - tile) / kStrip].Try(stepped)) continue;
         direct_.Fill(Position(waves_, first + before), band, begin, end,
                      both[0].values);
         if (after == middle) continue;

@@ -1,5 +1,6 @@
-// Turns estimates of a strip of values into the values, if nothing is in doubt.
-// It decides once for the strip, so that its loops have no branch.
+// Rounds the estimates of a strip (up to kStrip consecutive pairs of one row),
+// and says whether every rounding is certain. It checks once for the whole
+// strip, so that its loops have no branch.
 
 // Included once for each target, as Highway's per-target headers are.
 #if defined(POSENC_CORE_NUMERICS_WAVES_STRIP_INL_H_) == \
@@ -24,7 +25,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace posenc::HWY_NAMESPACE {
 
-// Pairs in a strip: enough to share the cost of deciding, and few to do again.
+// Pairs in a strip: enough to spread the cost of the check, and few enough that
+// redoing a strip is cheap.
 inline constexpr int kStrip = 128;
 
 // A strip is worked on in groups of as many pairs as a vector has floats, even
@@ -56,28 +58,30 @@ class PerVector {
   HWY_ALIGN_MAX std::array<std::byte, kPairs / kLanes * sizeof(T)> bytes_;
 };
 
-// Keeps a strip that is in doubt row after row from being estimated in vain.
-class Patience {
+// Skips the fast path for a while once it has failed on the same strip three
+// times running.
+class Backoff {
  public:
   template <class Attempt>
   HWY_INLINE bool Try(const Attempt& attempt) {
-    if (HWY_UNLIKELY(rest_ > 0)) {
-      --rest_;
+    if (HWY_UNLIKELY(skips_ > 0)) {
+      --skips_;
       return false;
     }
     const bool is_certain = attempt();
-    doubts_ = is_certain ? 0 : doubts_ + 1;
-    if (doubts_ >= 3) rest_ = 16;
+    failures_ = is_certain ? 0 : failures_ + 1;
+    if (failures_ >= 3) skips_ = 16;
     return is_certain;
   }
 
  private:
-  int doubts_ = 0;  // In a row.
-  int rest_ = 0;    // The attempts to leave out.
+  int failures_ = 0;  // Consecutive ones.
+  int skips_ = 0;     // The attempts to leave out.
 };
 
-// A vector of pairs, in each of kRows rows. A true value lies between its
-// estimate and that less twice its bias, which is not positive.
+// A vector of pairs, in each of kRows rows. Each estimate is the low end of an
+// error interval. The bias is minus the error bound, so the high end is
+// estimate - 2 x bias.
 template <size_t kRows>
 struct Estimates {
   std::array<Doubles, kRows> sines;
@@ -85,7 +89,7 @@ struct Estimates {
   Doubles sine_bias;
 };
 
-// A row to fill, and how far beyond each value to fetch memory for later.
+// A row to fill, and how far ahead of each value to prefetch.
 template <class Bits>
 struct Row {
   Bits* values;
@@ -140,7 +144,7 @@ HWY_INLINE bool WriteByBothEnds(const Estimate& estimate, double cosine_bias,
   const auto high_end = [](Doubles low, Doubles bias) HWY_ATTR {
     return RoundTo<Format>(hn::MulAdd(Splat(-2), bias, low));
   };
-  auto doubt = hn::Zero(d);
+  auto differences = hn::Zero(d);
   for (ptrdiff_t i = 0; i < count; i += kLanes) {
     const Estimates<kRows> low = estimate(i);
 #pragma GCC unroll 2
@@ -148,13 +152,14 @@ HWY_INLINE bool WriteByBothEnds(const Estimate& estimate, double cosine_bias,
       const auto sine = RoundTo<Format>(low.sines[row]);
       const auto cosine = RoundTo<Format>(low.cosines[row]);
       outputs[row].Store(sine, cosine, i);
-      doubt = hn::Or(
-          doubt, hn::Or(hn::Xor(sine, high_end(low.sines[row], low.sine_bias)),
-                        hn::Xor(cosine, high_end(low.cosines[row],
-                                                 Splat(cosine_bias)))));
+      differences = hn::Or(
+          differences,
+          hn::Or(
+              hn::Xor(sine, high_end(low.sines[row], low.sine_bias)),
+              hn::Xor(cosine, high_end(low.cosines[row], Splat(cosine_bias)))));
     }
   }
-  return hn::AllTrue(d, hn::Eq(doubt, hn::Zero(d)));
+  return hn::AllTrue(d, hn::Eq(differences, hn::Zero(d)));
 }
 
 // Stores float32 pairs as `Format`, which is right unless they are its ties.
@@ -173,7 +178,8 @@ HWY_INLINE GroupBits StoreNarrowed(hn::Vec<GroupTag> sine,
     return hn::Min(hn::ShiftLeft<16>(raised_sine),
                    hn::ShiftLeft<16>(raised_cosine));
   } else {
-    // A tie is no float16, and ends in 12 zeros; a subnormal's in even more.
+    // A tie is not itself a float16, and its float32 bits end in at least 12
+    // zeros.
     const auto off_tie = [&](auto value) HWY_ATTR {
       const auto kept = Format::Widen(df, Format::Narrow(df, value));
       return hn::Or(hn::ShiftLeft<20>(hn::BitCast(du, value)),
@@ -243,14 +249,15 @@ HWY_INLINE bool FillStripAs(
   const int count = end - begin;
   const int cosine_count = std::min(end, band.cosines()) - begin;
 
-  // Whole groups would overrun a ragged strip, so that is written aside first.
+  // Whole groups would overrun a ragged strip, so that goes to a scratch buffer
+  // first.
   const bool is_ragged = cosine_count < InWholeGroups(count);
-  std::array<std::array<Bits, 2 * kStrip>, kRows> aside;
+  std::array<std::array<Bits, 2 * kStrip>, kRows> scratch;
   std::array<StripOutput<Bits, kInterleaved>, kRows> outputs;
   for (size_t i = 0; i < kRows; ++i) {
     outputs[i] = {rows[i].values + band.SineChannel(begin),
                   rows[i].values + band.CosineChannel(begin), rows[i].ahead};
-    if (is_ragged) outputs[i] = {&aside[i][0], &aside[i][kStrip], 0};
+    if (is_ragged) outputs[i] = {&scratch[i][0], &scratch[i][kStrip], 0};
   }
 
   const int whole = InWholeGroups(count);

@@ -1,11 +1,12 @@
-// Every value is first known to lie in an interval. If both ends round to the
-// same bits, those are the answer. If not, the next path tries:
+// Each path computes an interval that contains the true value. If both ends
+// round to the same bits, those are the correctly rounded result. If not, the
+// next, slower path is tried:
 //
 //   stepped      rows around an anchor, by angle addition    stepped-inl.h
 //    or rough    a short reduction and series, for one row   FillRoughly()
 //   direct       a sine and cosine to nearly full accuracy   direct-inl.h
 //    or careful  a peak or a tangent, less its bend          near_tie-inl.h
-//   fine         pairs of doubles, once doubts keep coming   near_tie-inl.h
+//   fine         double-double, if hard cases keep coming    near_tie-inl.h
 //   precise      MPFR, with as many bits as it takes         PreciseWave()
 
 #include "core/numerics/waves/wave_kernel.h"
@@ -45,7 +46,7 @@ class RowKernel {
         constants_(constants),
         direct_(waves, constants),
         repeats_(waves, axes),
-        patience_(constants.stride / kStrip + 1) {}
+        backoff_(constants.stride / kStrip + 1) {}
 
   void FillRange(int64_t first, int64_t count, Bits* out) {
     for (int64_t row = 0; row < count; ++row) {
@@ -76,7 +77,7 @@ class RowKernel {
           const auto rough = [&]() HWY_ATTR {
             return FillRoughly(position, band, begin, end, row);
           };
-          if (patience_[strip].Try(rough)) continue;
+          if (backoff_[strip].Try(rough)) continue;
         }
         direct_.Fill(position, band, begin, end, row);
       }
@@ -115,7 +116,7 @@ class RowKernel {
   const WaveConstants& constants_;
   DirectKernel<Format> direct_;
   RepeatFinder<Bits> repeats_;
-  std::vector<Patience> patience_;
+  std::vector<Backoff> backoff_;
 };
 
 }  // namespace

@@ -16,7 +16,8 @@
 
 namespace posenc {
 
-// What formulas are evaluated with. Three doubles hold 159 bits.
+// The precision at which a plan evaluates formulas. Three doubles hold 159
+// bits.
 inline constexpr int kPlanBits = 192 + kGuardBits;
 
 // The nearest double to a number, and the nearest to what that leaves.
@@ -33,7 +34,8 @@ struct WaveConstants {
   // Rounded to odd, so that it rounds to every dtype as the true one does.
   double amplitude = 0;
 
-  // The true one's magnitude, give or take `peak_error`, and 2 pi times that.
+  // The magnitude of the true amplitude, to within `peak_error`, and 2 pi times
+  // that.
   TwoDoubles peak = {};
   double peak_error = 0;
   TwoDoubles turn_slope = {};
@@ -47,9 +49,9 @@ struct WaveConstants {
   std::vector<double> turns_middle;
   std::vector<double> turns_low;
 
-  // |amplitude x frequency| is (high + low) / divisor, but for `slope_error` of
-  // itself. For a slow wave whose slope is nearly a short fraction, high /
-  // divisor is that fraction.
+  // |amplitude x frequency| is (high + low) / divisor, with a relative error of
+  // `slope_error`. For a slow wave whose slope is nearly a short fraction, high
+  // / divisor is that fraction.
   double slope_error = 0;
   std::vector<double> slope_high;
   std::vector<double> slope_low;

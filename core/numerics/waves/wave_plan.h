@@ -20,7 +20,8 @@ namespace posenc {
 // finite and at most 2^53 in magnitude.
 class WavePlan {
  public:
-  // Fails if a frequency is past kMaxFrequency, or all but exactly periodic.
+  // Fails if a frequency is past kMaxFrequency, or if its period is almost
+  // exactly a whole number of positions (see PeriodChecker).
   static absl::StatusOr<WavePlan> Create(Waves waves);
 
   // The rows of `count` consecutive integers from `first` on, each standing for

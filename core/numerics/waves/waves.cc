@@ -24,30 +24,30 @@ std::vector<Real> Ladder(const Real& scale, const Real& base,
   };
   const Real ratio = Exp2(exponent(1));
 
-  std::vector<Real> rungs;
-  rungs.reserve(count);
+  std::vector<Real> terms;
+  terms.reserve(count);
   for (int i = first; i < first + count; ++i) {
     // Multiplying is far cheaper than a power, but the kernel needs to know
-    // which rungs are exact.
+    // which terms are exact.
     if (i == first || (log_base.exact() && exponent(i).IsInteger())) {
-      rungs.push_back(scale * Exp2(exponent(i)));
+      terms.push_back(scale * Exp2(exponent(i)));
     } else {
-      rungs.push_back(rungs.back() * ratio);
+      terms.push_back(terms.back() * ratio);
     }
   }
-  return rungs;
+  return terms;
 }
 
 std::vector<Real> JoinRuns(
     absl::Span<const int> lengths, int first, int count,
-    absl::FunctionRef<std::vector<Real>(int, int, int)> ladder) {
+    absl::FunctionRef<std::vector<Real>(int, int, int)> part_of_run) {
   std::vector<Real> joined;
   for (size_t run = 0; run < lengths.size(); first -= lengths[run++]) {
     const int begin = std::max(first, 0);
     const int end = std::min(first + count, lengths[run]);
     if (begin >= end) continue;
-    for (Real& rung : ladder(run, begin, end - begin)) {
-      joined.push_back(std::move(rung));
+    for (Real& term : part_of_run(run, begin, end - begin)) {
+      joined.push_back(std::move(term));
     }
   }
   return joined;

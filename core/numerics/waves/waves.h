@@ -1,5 +1,6 @@
-// What sinusoidal, grid and rotary encodings have in common, and its exact
-// value. wave_plan.h computes the same values quickly.
+// The sines and cosines that sinusoidal, grid and RoPE encodings are made of,
+// and a slow but exact way to compute one. wave_plan.h computes the same values
+// quickly.
 
 #ifndef POSENC_CORE_NUMERICS_WAVES_WAVES_H_
 #define POSENC_CORE_NUMERICS_WAVES_WAVES_H_
@@ -22,7 +23,7 @@ inline constexpr double kMinAmplitude = 1e-50;
 inline constexpr double kMaxAmplitude = 1e50;
 
 // A nonzero frequency, position or angle below this is taken as this, sign
-// kept, so that nothing underflows. No rounded value can tell: within the
+// kept, so that nothing underflows. This changes no rounded value: within the
 // limits above the sine is still under half the least subnormal, and the cosine
 // still just under 1. A power of two would make sines that look like ties.
 inline constexpr double kTiny = 1e-123;
@@ -90,10 +91,10 @@ std::vector<Real> Ladder(const Real& scale, const Real& base,
                          const Real& denominator, int first, int count);
 
 // Pairs `first` to `first + count - 1` of a list made of runs of the given
-// lengths. `ladder(run, first, count)` gives a part of one run.
+// lengths. `part_of_run(run, first, count)` gives a part of one run.
 std::vector<Real> JoinRuns(
     absl::Span<const int> lengths, int first, int count,
-    absl::FunctionRef<std::vector<Real>(int, int, int)> ladder);
+    absl::FunctionRef<std::vector<Real>(int, int, int)> part_of_run);
 
 // `x`, or kTiny with its sign if it is smaller and not zero.
 Real AtLeastTiny(const Real& x);

@@ -52,7 +52,7 @@ class StoreFaultTest : public testing::TestWithParam<Fault> {
   }
 
   // Only an empty file may outlive its writer, for a while.
-  static void ExpectNoDebris(const Round& round) {
+  static void ExpectNoStagedFiles(const Round& round) {
     for (const auto& entry :
          std::filesystem::directory_iterator(round.directory + "/staging")) {
       EXPECT_EQ(entry.file_size(), 0) << entry.path();
@@ -85,7 +85,7 @@ TEST_P(StoreFaultTest, FirstPublishIsWholeOrAbsentAndARetryCompletesIt) {
              });
 }
 
-TEST_P(StoreFaultTest, LaterPublishLosesNothingAndItsDebrisIsCleared) {
+TEST_P(StoreFaultTest, LaterPublishLosesNothingAndItsStagedFileIsRemoved) {
   const FloatsByRole second = {{kPosition, {6, 7}}, {kToken, {3, 4, 5}}};
   const auto publish = [](Round& round) {
     return Publish(round.store, "name: 't' request_id: 'r' if_latest: 1",
@@ -101,7 +101,7 @@ TEST_P(StoreFaultTest, LaterPublishLosesNothingAndItsDebrisIsCleared) {
         ExpectWhole(round.store, 2, true, second);
         EXPECT_THAT(round.files.unflushed(), IsEmpty());
         EXPECT_EQ(ValueOf(Publish(round.store, "name: 't'", first)), 3);
-        ExpectNoDebris(round);
+        ExpectNoStagedFiles(round);
       });
 }
 
@@ -140,7 +140,7 @@ TEST_P(StoreFaultTest, DeleteIsAllOrNothingAndNeverFreesTheNumber) {
         ExpectWhole(round.store, 2, false, first);
         EXPECT_FALSE(acknowledged && round.store.Open("t", 2).ok());
         EXPECT_EQ(ValueOf(Publish(round.store, "name: 't'", first)), 3);
-        ExpectNoDebris(round);
+        ExpectNoStagedFiles(round);
       });
 }
 

@@ -100,7 +100,7 @@ class FaultyFileSystem : public FileSystem {
                  std::string path)
         : owner_(owner), real_(std::move(real)), path_(std::move(path)) {}
 
-    absl::StatusOr<Facts> Stat() const override {
+    absl::StatusOr<FileStat> Stat() const override {
       return owner_.Call([&] { return real_->Stat(); });
     }
 

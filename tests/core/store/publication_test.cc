@@ -202,7 +202,7 @@ TEST_F(PublicationTest, RacingPublishersGetDistinctVersionsAndLoseNoTensor) {
   }
 }
 
-TEST_F(PublicationTest, DebrisGoesButAPublishInProgressStays) {
+TEST_F(PublicationTest, AbandonedFilesGoButAPublishInProgressStays) {
   Publication live = ValueOf(Upload(store, "name: 't'", {{kToken, {1}}}));
   const std::filesystem::path live_file = Staged().at(0);
   const auto leave = [&](const std::string& name, int hours_ago) {
