@@ -166,9 +166,8 @@ absl::StatusOr<Signature> Normalize(v1::LearnedSpec& spec,
                  .length = map.length,
                  .clamps = spec.past_end() == v1::PAST_END_CLAMP,
                  .truncates = spec.past_end() == v1::PAST_END_TRUNCATE,
-                 .other_fixes = IsRaw(spec) ? ""
-                                            : ", resize the table, or give it "
-                                              "a rule for past its end"},
+                 .other_fixes =
+                     IsRaw(spec) ? "" : ", resize the table, or set past_end"},
       .row_shape = {map.stored.shape(1)},
       .is_stored = true};
 }

@@ -239,9 +239,11 @@ absl::StatusOr<Signature> Normalize(v1::RotarySpec& spec) {
   if (!spec.has_rotary_dim()) spec.set_rotary_dim(room);
   POSENC_RETURN_IF_ERROR(CheckPairedWidth("rotary_dim", spec.rotary_dim()));
   if (spec.rotary_dim() > room) {
-    return InvalidArgument("rotary_dim is ", spec.rotary_dim(),
-                           ", but a head of ", spec.head_dim(), " has ", room,
-                           " channels from rotary_start on; rotate fewer");
+    return InvalidArgument(
+        "rotary_dim is ", spec.rotary_dim(), ", but a head of ",
+        spec.head_dim(), " has ", room, " channels",
+        spec.rotary_start() > 0 ? " from rotary_start on" : "",
+        "; rotate fewer");
   }
   if (spec.pairing() == v1::PAIRING_UNSPECIFIED) {
     return InvalidArgument(
