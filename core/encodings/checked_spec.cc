@@ -1,14 +1,8 @@
 #include "core/encodings/checked_spec.h"
 
-#include <cstdlib>
-
 #include "core/base/status.h"
-#include "core/encodings/families/alibi.h"
-#include "core/encodings/families/grid.h"
-#include "core/encodings/families/learned.h"
-#include "core/encodings/families/rotary.h"
-#include "core/encodings/families/sinusoidal.h"
-#include "core/encodings/families/t5_buckets.h"
+#include "core/encodings/families/families.h"
+#include "core/encodings/rope_scalings/rope_scaling.h"
 #include "core/encodings/spec/defaults.h"
 #include "core/encodings/spec/fingerprint.h"
 #include "core/store/store.h"
@@ -17,30 +11,10 @@
 namespace posenc {
 namespace {
 
-// Calls `function` with the message of the spec's family, which must be a
-// computed one.
-template <typename Function>
-auto WithFamily(v1::EncodingSpec& spec, const Function& function) {
-  switch (spec.family_case()) {
-    case v1::EncodingSpec::kSinusoidal:
-      return function(*spec.mutable_sinusoidal());
-    case v1::EncodingSpec::kGrid:
-      return function(*spec.mutable_grid());
-    case v1::EncodingSpec::kRotary:
-      return function(*spec.mutable_rotary());
-    case v1::EncodingSpec::kAlibi:
-      return function(*spec.mutable_alibi());
-    case v1::EncodingSpec::kT5Buckets:
-      return function(*spec.mutable_t5_buckets());
-    case v1::EncodingSpec::kLearned:
-    case v1::EncodingSpec::FAMILY_NOT_SET:
-      break;
-  }
-  std::abort();
-}
-
 v1::EncodingSpec Canonical(v1::EncodingSpec spec) {
-  if (spec.has_rotary()) MergeEquivalentLengths(*spec.mutable_rotary());
+  if (spec.has_rotary()) {
+    ScalingOf(spec.rotary()).MergeEquivalentLengths(*spec.mutable_rotary());
+  }
   return spec;
 }
 
@@ -51,7 +25,7 @@ std::string FamilyField(const v1::EncodingSpec& spec) {
 }
 
 // Errors about the store itself name no field.
-absl::Status NamingField(const absl::Status& status) {
+absl::Status WithLearnedField(const absl::Status& status) {
   const bool names_field =
       absl::IsInvalidArgument(status) || absl::IsAborted(status);
   return WithPrefix(names_field ? "spec.learned." : "", status);
@@ -64,7 +38,7 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec,
   if (spec.has_learned()) {
     if (store == nullptr) return Store("").CheckFormat();
     auto version = store->Open(spec.learned().name(), spec.learned().version());
-    if (!version.ok()) return NamingField(version.status());
+    if (!version.ok()) return WithLearnedField(version.status());
     return Of(*std::move(version), spec.learned());
   }
   if (spec.family_case() == v1::EncodingSpec::FAMILY_NOT_SET) {
@@ -87,7 +61,7 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Of(
   FillDefaults(whole);
   absl::StatusOr<Signature> signature =
       Normalize(*whole.mutable_learned(), *version);
-  if (!signature.ok()) return NamingField(signature.status());
+  if (!signature.ok()) return WithLearnedField(signature.status());
   return CheckedSpec(std::move(whole), *std::move(signature),
                      std::move(version));
 }

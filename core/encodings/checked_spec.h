@@ -18,8 +18,9 @@ class StoredVersion;
 // cheap; the costly part is Plan().
 class CheckedSpec {
  public:
-  // An error names the field from "spec." on. A learned spec is looked up in
-  // `store`, and "latest" becomes a version number.
+  // An error begins with the path of the field, such as "spec.rotary.base". A
+  // learned spec is looked up in `store`, and "latest" becomes a version
+  // number.
   static absl::StatusOr<CheckedSpec> Create(v1::EncodingSpec spec,
                                             const Store* store = nullptr);
 
@@ -39,10 +40,11 @@ class CheckedSpec {
   // The version that a learned spec reads. Null in any other family.
   const std::shared_ptr<const StoredVersion>& stored() const { return stored_; }
 
-  // The dtype of a table for which `requested` was asked.
+  // `requested`, or the family's default dtype if it is unspecified. Fails if
+  // the family has no values of that dtype.
   absl::StatusOr<v1::Dtype> ChooseDtype(v1::Dtype requested) const;
 
-  // Fails if the frequencies turn out to be past their limit.
+  // Fails if a frequency is above kMaxFrequency.
   absl::StatusOr<std::unique_ptr<Encoding>> Plan() const;
 
   std::string Summary() const;

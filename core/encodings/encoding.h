@@ -1,12 +1,5 @@
-// The one idea of posenc: an encoding is a function from a position to a row.
-//
-// Each family's header declares three functions of its spec message:
-//
-//   Normalize()        checks it, given its constant defaults, and fills in the
-//   rest.
-//                An error begins with the name of the field.
-//   Plan()       does the work that all rows share, for a normalized spec.
-//   Summarize()  says in a few sentences what a normalized spec is.
+// An encoding is a function from a position to a row. families/ has a file for
+// each kind.
 
 #ifndef POSENC_CORE_ENCODINGS_ENCODING_H_
 #define POSENC_CORE_ENCODINGS_ENCODING_H_
@@ -21,7 +14,7 @@
 
 namespace posenc {
 
-// What can be told of an encoding from its spec, before any work.
+// What is known about an encoding from its spec alone, before any work.
 struct Signature {
   PositionDomain domain;
   std::vector<int64_t> row_shape;

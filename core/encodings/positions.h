@@ -1,4 +1,4 @@
-// Positions inside the server. They are doubles, which hold every valid integer
+// Positions inside the engine. They are doubles, which hold every valid integer
 // position exactly.
 
 #ifndef POSENC_CORE_ENCODINGS_POSITIONS_H_
@@ -66,7 +66,8 @@ struct PositionDomain {
   bool clamps = false;
   bool truncates = false;
 
-  // Ends the error for a position past the end. It must outlive the domain.
+  // More advice, appended to the error for a position past the end. It must
+  // outlive the domain.
   absl::string_view other_fixes;
 };
 

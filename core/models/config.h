@@ -1,4 +1,4 @@
-// Reads the keys of a config.json, and keeps account of what was read.
+// Reads the keys of a config.json, and records which ones were read.
 
 #ifndef POSENC_CORE_MODELS_CONFIG_H_
 #define POSENC_CORE_MODELS_CONFIG_H_
@@ -20,7 +20,7 @@
 
 namespace posenc::models {
 
-// The mend for a config that cannot be resolved.
+// The advice for a config that cannot be resolved.
 inline constexpr absl::string_view kByHand =
     "give the encoding by hand with --spec, or with --rotary --dim N "
     "--pairing half --base B";

@@ -38,7 +38,7 @@ enum class HeadDim {
 
 struct Rotary {
   v1::Pairing pairing = v1::PAIRING_HALF;
-  // A flag, true by default, whose falsehood turns interleaved into half.
+  // A flag, true by default. If it is false, the pairing is half.
   absl::string_view interleave_key;
   // A flag, false by default, that replaces rotary with ALiBi.
   absl::string_view alibi_key;
@@ -50,7 +50,8 @@ struct Rotary {
   absl::string_view base_key = "rope_theta";
   double base = 1e4;
 
-  // The same for the share of a head that turns. Zero means always all of it.
+  // The same for the fraction of a head that is rotated. Zero means always all
+  // of it.
   absl::string_view partial_key = "partial_rotary_factor";
   double partial = 0;
 
@@ -159,8 +160,8 @@ enum class SoftmaxScale {
 
 struct Traits {
   std::vector<Layer> layers;
-  // Whether the layers differ so that none is the obvious one. Otherwise the
-  // first is.
+  // Whether the caller must name a layer type. Otherwise the first is the
+  // default.
   bool must_choose = false;
   EmbeddingScale embedding = EmbeddingScale::kOne;
   SoftmaxScale softmax = SoftmaxScale::kInverseRootOfHead;

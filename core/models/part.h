@@ -1,5 +1,5 @@
-// The part of a model that a request is about, and what all families read of
-// it.
+// The part of a model that a request is about, and the settings that every
+// family reads from it.
 
 #ifndef POSENC_CORE_MODELS_PART_H_
 #define POSENC_CORE_MODELS_PART_H_

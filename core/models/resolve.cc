@@ -38,7 +38,7 @@ const Model* LookUp(const Key& key, std::optional<absl::string_view> fallback) {
   return model;
 }
 
-// The kinds of layer that this config has, the obvious one first.
+// The kinds of layer that this config has, the default first.
 std::vector<Layer> LayersOf(const Model& model, const Key& config) {
   std::vector<Layer> layers = model.traits.layers;
   const Key listed = config["layer_types"];
@@ -67,7 +67,7 @@ void RefuseLayerType(Answer& answer, absl::string_view why) {
                                    absl::StrJoin(choices, ", ")));
 }
 
-// Says what became of the layers that the request did not choose.
+// Adds a note about the layer types that the request did not choose.
 void NoteOtherLayers(const Part& part, const std::vector<Layer>& layers,
                      bool chosen) {
   for (const Layer& other : layers) {

@@ -54,6 +54,10 @@ struct ScalingReader {
         "(--seq-len), and keep it for as long as rotated keys are cached.");
   }
 
+  void Default() const {}
+
+  void Linear() const { spec.mutable_linear()->set_factor(Factor()); }
+
   void Dynamic() const {
     if (spec.rotary_dim() <= 2) {
       part.answer().Refuse(
@@ -142,7 +146,7 @@ struct ScalingReader {
         "says. transformers 5.17 keeps short_factor there for this model.");
   }
 
-  void Proportional(double partial) const {
+  void Proportional() const {
     v1::ProportionalScaling& proportional = *spec.mutable_proportional();
     proportional.set_turning_pairs(std::floor(partial * spec.head_dim() / 2));
     proportional.set_factor(block["factor"].Real(kFactors, 1));
@@ -151,7 +155,24 @@ struct ScalingReader {
   const Part& part;
   const Rotary& rotary;
   const Key& block;
+  double partial;
   v1::RotarySpec& spec;
+};
+
+struct ScalingType {
+  absl::string_view name;  // The config's `rope_type`.
+  void (ScalingReader::*read)() const;
+};
+
+// Any other `rope_type` is refused.
+constexpr ScalingType kScalingTypes[] = {
+    {"default", &ScalingReader::Default},
+    {"linear", &ScalingReader::Linear},
+    {"dynamic", &ScalingReader::Dynamic},
+    {"llama3", &ScalingReader::Llama3},
+    {"yarn", &ScalingReader::Yarn},
+    {"longrope", &ScalingReader::Longrope},
+    {"proportional", &ScalingReader::Proportional},
 };
 
 }  // namespace
@@ -169,10 +190,12 @@ std::string ReadScalingType(const Part& part, const Rotary& rotary,
 
   std::vector<absl::string_view> known = rotary.scalings;
   if (known.empty()) {
-    known = {"default", "linear", "dynamic", "llama3", "yarn", "longrope"};
-    // Models that slice their heads disagree on what it would mean.
-    if (rotary.partial == 0 && rotary.sections.empty()) {
-      known.emplace_back("proportional");
+    for (const ScalingType& scaling : kScalingTypes)
+      known.push_back(scaling.name);
+    // Models that rotate part of a head, or have several axes, disagree on what
+    // "proportional" means.
+    if (rotary.partial != 0 || !rotary.sections.empty()) {
+      std::erase(known, "proportional");
     }
   }
   if (std::find(known.begin(), known.end(), type) == known.end()) {
@@ -186,13 +209,10 @@ std::string ReadScalingType(const Part& part, const Rotary& rotary,
 
 void ReadScaling(const Part& part, const Rotary& rotary, const Key& block,
                  absl::string_view type, double partial, v1::RotarySpec& spec) {
-  const ScalingReader reader = {part, rotary, block, spec};
-  if (type == "linear") spec.mutable_linear()->set_factor(reader.Factor());
-  if (type == "dynamic") reader.Dynamic();
-  if (type == "llama3") reader.Llama3();
-  if (type == "yarn") reader.Yarn();
-  if (type == "longrope") reader.Longrope();
-  if (type == "proportional") reader.Proportional(partial);
+  const ScalingReader reader = {part, rotary, block, partial, spec};
+  for (const ScalingType& scaling : kScalingTypes) {
+    if (scaling.name == type) (reader.*scaling.read)();
+  }
 }
 
 }  // namespace posenc::models

@@ -1,6 +1,6 @@
 // The table of models. To add one, add its row here and its expected answer to
-// tests/core/models/table_test.cc. `./dev conformance` then holds the row to
-// transformers, whose defaults these are.
+// tests/core/models/table_test.cc. `./dev conformance` then checks the row
+// against transformers, which is where the defaults come from.
 
 #include "core/models/model.h"
 

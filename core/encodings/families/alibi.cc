@@ -1,6 +1,7 @@
 #include "core/encodings/families/alibi.h"
 
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "core/base/status.h"
@@ -14,13 +15,19 @@
 namespace posenc {
 namespace {
 
+// A head's slope is 2^(-max_bias x this). The division is by a power of two, so
+// it is exact.
+double SlopeExponent(const v1::AlibiSpec& spec, int head_of_slice) {
+  const int head = spec.first_head() + head_of_slice;
+  const int whole = std::bit_floor(static_cast<unsigned>(spec.heads()));
+  return (head < whole ? head + 1 : head - whole + 0.5) / whole;
+}
+
 // Exact if it is a power of two. Any other slope is irrational, so its products
 // are never ties.
 Real Slope(const v1::AlibiSpec& spec, int head_of_slice, int bits) {
-  const int head = spec.first_head() + head_of_slice;
-  const int whole = std::bit_floor(static_cast<unsigned>(spec.heads()));
-  const int half_steps = head < whole ? 2 * (head + 1) : 2 * (head - whole) + 1;
-  return Exp2(Real(-spec.max_bias(), bits) * half_steps / (2 * whole));
+  return Exp2(Real(-spec.max_bias(), bits) *
+              SlopeExponent(spec, head_of_slice));
 }
 
 class AlibiEncoding : public Encoding {
@@ -47,6 +54,11 @@ class AlibiEncoding : public Encoding {
 };
 
 }  // namespace
+
+void SetDefaults(v1::AlibiSpec& spec) {
+  spec.set_max_bias(8);
+  spec.set_compatibility(v1::COMPATIBILITY_EXACT);
+}
 
 absl::StatusOr<Signature> Normalize(v1::AlibiSpec& spec) {
   POSENC_RETURN_IF_ERROR(CheckInteger("heads", spec.heads(), 1, kMaxWidth));
@@ -112,6 +124,28 @@ std::string Summarize(const v1::AlibiSpec& spec) {
         "Falcon.";
   }
   return text;
+}
+
+std::vector<double> ApproximateSlopes(const v1::AlibiSpec& spec) {
+  std::vector<double> slopes(spec.head_count());
+  for (int head = 0; head < spec.head_count(); ++head) {
+    slopes[head] = std::exp2(-spec.max_bias() * SlopeExponent(spec, head));
+  }
+  return slopes;
+}
+
+std::vector<v1::AlibiSpec> LikelyHeadSlices(const v1::AlibiSpec& spec) {
+  const int count = spec.head_count();
+  std::vector<v1::AlibiSpec> slices;
+  for (const int heads :
+       {spec.heads(), count, 2 * count, 4 * count, 8 * count}) {
+    for (int first = 0; first + count <= heads; first += count) {
+      v1::AlibiSpec& slice = slices.emplace_back(spec);
+      slice.set_heads(heads);
+      slice.set_first_head(first);
+    }
+  }
+  return slices;
 }
 
 }  // namespace posenc

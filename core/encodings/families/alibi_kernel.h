@@ -15,8 +15,8 @@ namespace posenc {
 struct AlibiSlopes {
   int heads = 0;
 
-  // For each head, and kMaxLanes more: the double nearest its slope, what that
-  // lacks, and the relative error of its products, which is 0 if they are
+  // For each head, and kMaxLanes more: the double nearest its slope, the
+  // remainder, and the relative error of its products, which is 0 if they are
   // exact.
   std::vector<double> slopes;
   std::vector<double> slope_lows;
@@ -25,7 +25,7 @@ struct AlibiSlopes {
   // Round each position and each product to bfloat16.
   bool bfloat16_steps = false;
 
-  // The correctly rounded value, for where the error leaves it in doubt.
+  // The correctly rounded value, for when the error bound allows two results.
   std::function<double(int head, double position, v1::Dtype dtype)> precise;
 };
 

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_join.h"
 #include "core/base/text.h"
-#include "core/encodings/families/wave_encoding.h"
 #include "core/encodings/field_checks.h"
 #include "core/tensor/tensor_info.h"
 
@@ -32,10 +31,8 @@ bool SingleNumbersAreCoordinates(const v1::GridSpec& spec) {
 // Waves at coordinates, or at token indices that it turns into coordinates.
 class GridEncoding : public WaveEncoding {
  public:
-  GridEncoding(WavePlan plan, const v1::GridSpec& spec)
-      : WaveEncoding(std::move(plan)),
-        shape_(Shape(spec)),
-        class_rows_(spec.class_rows()) {}
+  GridEncoding(WavePlan plan, v1::GridSpec spec)
+      : WaveEncoding(std::move(plan)), spec_(std::move(spec)) {}
 
   absl::Status FillAt(const PositionList& positions, v1::Dtype dtype,
                       std::byte* out) const override {
@@ -44,16 +41,12 @@ class GridEncoding : public WaveEncoding {
     PositionList cells = {.axes = waves().axes()};
     cells.coordinates.resize(positions.size() * cells.axes);
     for (int64_t row = 0; row < positions.size(); ++row) {
-      auto cell =
-          static_cast<int64_t>(positions.coordinates[row]) - class_rows_;
-      for (int axis = cells.axes - 1; axis >= 0 && cell > 0; --axis) {
-        cells.coordinates[row * cells.axes + axis] = cell % shape_[axis];
-        cell /= shape_[axis];
-      }
+      FindGridCell(spec_, static_cast<int64_t>(positions.coordinates[row]),
+                   &cells.coordinates[row * cells.axes]);
     }
     POSENC_RETURN_IF_ERROR(WaveEncoding::FillAt(cells, dtype, out));
     for (int64_t row = 0; row < positions.size(); ++row) {
-      if (positions.coordinates[row] < class_rows_) {
+      if (positions.coordinates[row] < spec_.class_rows()) {
         std::memset(out + row * RowBytes(dtype), 0, RowBytes(dtype));
       }
     }
@@ -67,8 +60,7 @@ class GridEncoding : public WaveEncoding {
   }
 
  private:
-  std::vector<int64_t> shape_;
-  int64_t class_rows_;
+  v1::GridSpec spec_;
 };
 
 absl::Status CheckAxis(const v1::GridAxis& axis) {
@@ -137,11 +129,6 @@ Real AxisScale(const v1::GridAxis& axis, int bits) {
   return scale / (Real(axis.length(), bits) + axis.normalize_epsilon());
 }
 
-std::string AxisName(const v1::GridSpec& spec, int axis) {
-  if (spec.axes_size() > 3) return absl::StrCat("axis ", axis);
-  return {"tyx"[3 - spec.axes_size() + axis]};
-}
-
 std::string CoordinateInWords(const v1::GridAxis& axis, std::string text) {
   if (axis.position_offset() != 0) {
     text =
@@ -161,6 +148,17 @@ std::string CoordinateInWords(const v1::GridAxis& axis, std::string text) {
 }
 
 }  // namespace
+
+void SetDefaults(v1::GridSpec& spec) {
+  spec.set_base(10000);
+  spec.set_layout(v1::LAYOUT_SIN_COS);
+  spec.set_amplitude(1);
+}
+
+void SetDefaults(v1::GridAxis& axis) {
+  axis.set_position_scale(1);
+  axis.set_position_divisor(1);
+}
 
 absl::StatusOr<Signature> Normalize(v1::GridSpec& spec) {
   if (spec.axes().empty() || spec.axes_size() > kMaxAxes) {
@@ -183,7 +181,7 @@ absl::StatusOr<Signature> Normalize(v1::GridSpec& spec) {
   return Signature{.domain = domain, .row_shape = {width}};
 }
 
-absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::GridSpec& spec) {
+Waves WavesOf(const v1::GridSpec& spec) {
   Waves waves = {.offsets = {}};
   for (const v1::GridAxis& axis : spec.axes()) {
     waves.offsets.push_back(axis.position_offset());
@@ -201,13 +199,17 @@ absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::GridSpec& spec) {
   }
   waves.amplitude = [=](int bits) { return Real(spec.amplitude(), bits); };
   waves.frequencies = [=](int first, int count, int bits) {
-    return JoinRuns(runs, first, count, [&](int run, int from, int rungs) {
+    return JoinRuns(runs, first, count, [&](int run, int from, int length) {
       return Ladder(AxisScale(spec.axes(spec.channel_order(run)), bits),
-                    Real(spec.base(), bits), runs[run], from, rungs);
+                    Real(spec.base(), bits), runs[run], from, length);
     });
   };
-  if (SingleNumbersAreCoordinates(spec)) return PlanWaves(std::move(waves));
-  return PlanWaves<GridEncoding>(std::move(waves), spec);
+  return waves;
+}
+
+absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::GridSpec& spec) {
+  if (SingleNumbersAreCoordinates(spec)) return PlanWaves(WavesOf(spec));
+  return PlanWaves<GridEncoding>(WavesOf(spec), spec);
 }
 
 std::string Summarize(const v1::GridSpec& spec) {
@@ -215,7 +217,8 @@ std::string Summarize(const v1::GridSpec& spec) {
   for (const int axis : spec.channel_order()) {
     blocks.push_back(
         absl::StrCat(spec.axes(axis).dim(), " channels of ",
-                     CoordinateInWords(spec.axes(axis), AxisName(spec, axis))));
+                     CoordinateInWords(spec.axes(axis),
+                                       GridAxisName(axis, spec.axes_size()))));
   }
   std::string text =
       absl::StrCat("Sinusoids of base ", FormatReal(spec.base()), " over a ",
@@ -229,6 +232,35 @@ std::string Summarize(const v1::GridSpec& spec) {
                     ".");
   }
   return text;
+}
+
+void ApplyChanges(const WaveChanges& changes, v1::GridSpec& spec) {
+  if (changes.base) spec.set_base(*changes.base);
+  if (changes.amplitude) spec.set_amplitude(*changes.amplitude);
+  if (changes.layout) spec.set_layout(*changes.layout);
+  for (int i = 0; i < spec.axes_size(); ++i) {
+    v1::GridAxis& axis = *spec.mutable_axes(i);
+    if (!changes.offsets.empty()) axis.set_position_offset(changes.offsets[i]);
+    if (!changes.position_factors.empty()) {
+      axis.set_position_scale(axis.position_scale() *
+                              changes.position_factors[i]);
+    }
+  }
+}
+
+bool FindGridCell(const v1::GridSpec& spec, int64_t token, double* cell) {
+  int64_t rest = token - spec.class_rows();
+  if (rest < 0) return false;
+  for (int axis = spec.axes_size() - 1; axis >= 0; --axis) {
+    cell[axis] = rest % spec.axes(axis).length();
+    rest /= spec.axes(axis).length();
+  }
+  return true;
+}
+
+std::string GridAxisName(int axis, int axes) {
+  if (axes > 3) return absl::StrCat("axis ", axis);
+  return {"tyx"[3 - axes + axis]};
 }
 
 }  // namespace posenc

@@ -88,8 +88,8 @@ class LearnedEncoding : public Encoding {
     return map_.stored.shape(1) * DtypeSize(dtype);
   }
 
-  // Positions past the end, which only a clamping domain lets by, repeat the
-  // last row.
+  // Positions past the end repeat the last row. They get here only with
+  // PAST_END_CLAMP.
   absl::Status Fill(TensorSource& source, int64_t first, int64_t count,
                     v1::Dtype dtype, std::byte* out) const {
     first = std::min(first, map_.length - 1);
@@ -110,8 +110,8 @@ class LearnedEncoding : public Encoding {
     return absl::OkStatus();
   }
 
-  // Interpolated rows too take the stored dtype first, as a resized version's
-  // would.
+  // Interpolated rows are rounded to the stored dtype first, so that they equal
+  // the rows of a resized version.
   absl::Status ReadAsStored(TensorSource& source, int64_t first, int64_t count,
                             std::byte* out) const {
     const int64_t row = first + map_.offset;
@@ -153,6 +153,10 @@ absl::Status CheckSettings(const v1::LearnedSpec& spec,
 }
 
 }  // namespace
+
+void SetDefaults(v1::LearnedSpec& spec) {
+  spec.set_past_end(v1::PAST_END_REFUSE);
+}
 
 absl::StatusOr<Signature> Normalize(v1::LearnedSpec& spec,
                                     const StoredVersion& version) {
@@ -199,10 +203,11 @@ std::string Summarize(const v1::LearnedSpec& spec,
     absl::StrAppend(&text, " It is stretched to ",
                     DescribeResampling(spec.resampling()), ".");
   }
-  absl::string_view fate = "are refused";
-  if (spec.past_end() == v1::PAST_END_CLAMP) fate = "get the last row";
-  if (spec.past_end() == v1::PAST_END_TRUNCATE) fate = "are dropped";
-  return absl::StrCat(text, " Positions from ", map.length, " on ", fate, ".");
+  absl::string_view past_end = "are refused";
+  if (spec.past_end() == v1::PAST_END_CLAMP) past_end = "get the last row";
+  if (spec.past_end() == v1::PAST_END_TRUNCATE) past_end = "are dropped";
+  return absl::StrCat(text, " Positions from ", map.length, " on ", past_end,
+                      ".");
 }
 
 }  // namespace posenc

@@ -1,5 +1,5 @@
-// The family of stored tables. encoding.h explains the three functions, which
-// here also take the version that the spec names.
+// Learned tables from the store. families.h explains the functions, which here
+// also take the stored version that the spec names.
 
 #ifndef POSENC_CORE_ENCODINGS_FAMILIES_LEARNED_H_
 #define POSENC_CORE_ENCODINGS_FAMILIES_LEARNED_H_
@@ -14,6 +14,7 @@
 
 namespace posenc {
 
+void SetDefaults(v1::LearnedSpec& spec);
 absl::StatusOr<Signature> Normalize(v1::LearnedSpec& spec,
                                     const StoredVersion& version);
 absl::StatusOr<std::unique_ptr<Encoding>> Plan(

@@ -5,136 +5,18 @@
 
 #include "absl/strings/str_join.h"
 #include "core/base/text.h"
-#include "core/encodings/families/wave_encoding.h"
 #include "core/encodings/field_checks.h"
-#include "core/encodings/rotary_formula.h"
+#include "core/encodings/rope_scalings/rope_scaling.h"
 
 namespace posenc {
 namespace {
 
-absl::Status CheckFactor(absl::string_view field, double value) {
-  return CheckReal(field, value, 1e-9, 1e9);
-}
-
-absl::Status CheckLength(absl::string_view field, int64_t value) {
-  return CheckInteger(field, value, 1, kMaxPosition);
-}
-
-// Checks a list that has one value for each pair.
-absl::Status CheckList(absl::string_view field, absl::Span<const double> values,
-                       size_t pairs,
-                       absl::Status (*check)(absl::string_view, double)) {
-  if (values.size() != pairs) {
-    return InvalidArgument(field, " has ", values.size(),
-                           " entries; give one for each of the ", pairs,
-                           " pairs");
-  }
-  for (size_t i = 0; i < pairs; ++i) {
-    if (check(field, values[i]).ok()) continue;
-    return check(absl::StrCat(field, "[", i, "]"), values[i]);
-  }
-  return absl::OkStatus();
-}
-
-template <typename Scaling>
-absl::Status CheckSeqLen(const Scaling& scaling) {
-  if (scaling.has_seq_len()) return CheckLength("seq_len", scaling.seq_len());
-  return InvalidArgument(
-      "seq_len is not set, and every row depends on it; set it to the largest "
-      "position + 1");
-}
-
-absl::Status CheckDynamic(const v1::DynamicScaling& dynamic, int pairs) {
-  POSENC_RETURN_IF_ERROR(CheckFactor("factor", dynamic.factor()));
-  POSENC_RETURN_IF_ERROR(CheckLength("max_length", dynamic.max_length()));
-  if (pairs == 1) {
-    return InvalidArgument(
-        "factor has no meaning at a rotary_dim of 2; rotate 4 channels or "
-        "more");
-  }
-  return CheckSeqLen(dynamic);
-}
-
-absl::Status CheckLlama3(const v1::Llama3Scaling& llama3) {
-  POSENC_RETURN_IF_ERROR(CheckFactor("factor", llama3.factor()));
-  POSENC_RETURN_IF_ERROR(
-      CheckLength("original_length", llama3.original_length()));
-  POSENC_RETURN_IF_ERROR(
-      CheckFactor("low_freq_factor", llama3.low_freq_factor()));
-  POSENC_RETURN_IF_ERROR(
-      CheckFactor("high_freq_factor", llama3.high_freq_factor()));
-  if (llama3.high_freq_factor() > llama3.low_freq_factor()) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("high_freq_factor is ",
-                         FormatReal(llama3.high_freq_factor()),
-                         "; use one above low_freq_factor, which is ",
-                         FormatReal(llama3.low_freq_factor()));
-}
-
-absl::Status CheckYarn(const v1::YarnScaling& yarn) {
-  POSENC_RETURN_IF_ERROR(CheckFactor("factor", yarn.factor()));
-  POSENC_RETURN_IF_ERROR(
-      CheckLength("original_length", yarn.original_length()));
-  POSENC_RETURN_IF_ERROR(CheckFactor("beta_fast", yarn.beta_fast()));
-  POSENC_RETURN_IF_ERROR(CheckFactor("beta_slow", yarn.beta_slow()));
-  POSENC_RETURN_IF_ERROR(CheckReal("mscale", yarn.mscale(), 0, 1e9));
-  return CheckReal("mscale_all_dim", yarn.mscale_all_dim(), 0, 1e9);
-}
-
-absl::Status CheckLongrope(const v1::LongropeScaling& longrope, int pairs) {
-  POSENC_RETURN_IF_ERROR(CheckFactor("factor", longrope.factor()));
-  POSENC_RETURN_IF_ERROR(CheckInteger(
-      "original_length", longrope.original_length(), 2, kMaxPosition));
-  POSENC_RETURN_IF_ERROR(
-      CheckList("short_factors", longrope.short_factors(), pairs, CheckFactor));
-  POSENC_RETURN_IF_ERROR(
-      CheckList("long_factors", longrope.long_factors(), pairs, CheckFactor));
-  POSENC_RETURN_IF_ERROR(
-      CheckAmplitude("short_amplitude", longrope.short_amplitude()));
-  POSENC_RETURN_IF_ERROR(
-      CheckAmplitude("long_amplitude", longrope.long_amplitude()));
-  return CheckSeqLen(longrope);
-}
-
-absl::Status CheckProportional(const v1::ProportionalScaling& scaling,
-                               int pairs) {
-  if (!scaling.has_turning_pairs()) {
-    return InvalidArgument("turning_pairs is not set; use a value from 0 to ",
-                           pairs);
-  }
-  POSENC_RETURN_IF_ERROR(
-      CheckInteger("turning_pairs", scaling.turning_pairs(), 0, pairs));
-  return CheckFactor("factor", scaling.factor());
-}
-
 absl::Status CheckScaling(const v1::RotarySpec& spec) {
-  const int pairs = spec.rotary_dim() / 2;
-  switch (spec.scaling_case()) {
-    case v1::RotarySpec::kLinear:
-      return CheckFactor("linear.factor", spec.linear().factor());
-    case v1::RotarySpec::kDynamic:
-      return WithPrefix("dynamic.", CheckDynamic(spec.dynamic(), pairs));
-    case v1::RotarySpec::kLlama3:
-      return WithPrefix("llama3.", CheckLlama3(spec.llama3()));
-    case v1::RotarySpec::kYarn:
-      if (spec.base() <= 1) {
-        return InvalidArgument("base is ", FormatReal(spec.base()),
-                               "; with yarn, use one above 1");
-      }
-      return WithPrefix("yarn.", CheckYarn(spec.yarn()));
-    case v1::RotarySpec::kLongrope:
-      return WithPrefix("longrope.", CheckLongrope(spec.longrope(), pairs));
-    case v1::RotarySpec::kProportional:
-      return WithPrefix("proportional.",
-                        CheckProportional(spec.proportional(), pairs));
-    case v1::RotarySpec::kFrequencies:
-      return CheckList("frequencies.values", spec.frequencies().values(), pairs,
-                       CheckFinite);
-    case v1::RotarySpec::SCALING_NOT_SET:
-      break;
-  }
-  return absl::OkStatus();
+  const RopeScaling& scaling = ScalingOf(spec);
+  POSENC_RETURN_IF_ERROR(scaling.CheckBase(spec.base()));
+  const absl::Status status = scaling.Check(spec);
+  if (status.ok()) return absl::OkStatus();
+  return WithPrefix(absl::StrCat(ScalingField(spec)->name(), "."), status);
 }
 
 absl::Status CheckAxes(const v1::RotarySpec& spec) {
@@ -162,9 +44,7 @@ absl::Status CheckAxes(const v1::RotarySpec& spec) {
           axes.pairs_size()) {
     return InvalidArgument("pairs is [", list, "]; dealt runs must be equal");
   }
-  if (!HasUsualFrequencies(spec) && !spec.has_linear() &&
-      !spec.has_frequencies() &&
-      spec.scaling_case() != v1::RotarySpec::SCALING_NOT_SET) {
+  if (!HasUsualFrequencies(spec) && !ScalingOf(spec).SupportsEveryAxisSplit()) {
     return InvalidArgument("split is ", v1::AxisSplit_Name(axes.split()),
                            "; scale it with linear or frequencies only");
   }
@@ -182,37 +62,20 @@ absl::Status CheckCompatibility(const v1::RotarySpec& spec) {
                          "; for rotary, use exact or transformers' float32");
 }
 
-std::string ScalingInWords(const v1::RotarySpec& spec) {
-  const auto stretched = [](absl::string_view name, const auto& scaling) {
-    return absl::StrCat(" ", name, " extends it by a factor of ",
-                        FormatReal(scaling.factor()), " from ",
-                        scaling.original_length(), " positions");
-  };
-  switch (spec.scaling_case()) {
-    case v1::RotarySpec::kLinear:
-      return absl::StrCat(" Linear scaling divides every frequency by ",
-                          FormatReal(spec.linear().factor()), ".");
-    case v1::RotarySpec::kDynamic:
-      return absl::StrCat(
-          " Dynamic scaling by ", FormatReal(spec.dynamic().factor()),
-          " raises the base for sequences longer than ",
-          spec.dynamic().max_length(), "; this one has the length ",
-          spec.dynamic().seq_len(), ".");
-    case v1::RotarySpec::kLlama3:
-      return stretched("Llama 3's scaling", spec.llama3()) + ".";
-    case v1::RotarySpec::kYarn:
-      return stretched("YaRN", spec.yarn()) + ".";
-    case v1::RotarySpec::kLongrope:
-      return absl::StrCat(
-          stretched("LongRoPE", spec.longrope()), "; a sequence of length ",
-          spec.longrope().seq_len(), " takes the ",
-          UsesLongFactors(spec.longrope()) ? "long" : "short", " factors.");
-    case v1::RotarySpec::kProportional:
-      return absl::StrCat(" Scaling is proportional: only the first ",
-                          spec.proportional().turning_pairs(), " pairs turn.");
-    default:
-      return "";
+// The coordinate that each of the `pairs` reads. Empty if there are no `axes`.
+std::vector<int> PairAxes(const v1::RotaryAxes& axes, int pairs) {
+  std::vector<int> pair_axes;
+  const int count = axes.pairs_size();
+  if (axes.split() == v1::AXIS_SPLIT_INTERLEAVED) {
+    for (int i = 0; i < pairs; ++i) {
+      pair_axes.push_back(i < count * axes.pairs(i % count) ? i % count : 0);
+    }
+    return pair_axes;
   }
+  for (int axis = 0; axis < count; ++axis) {
+    pair_axes.insert(pair_axes.end(), axes.pairs(axis), axis);
+  }
+  return pair_axes;
 }
 
 std::string AxesInWords(const v1::RotaryAxes& axes) {
@@ -230,6 +93,11 @@ std::string AxesInWords(const v1::RotaryAxes& axes) {
 }
 
 }  // namespace
+
+void SetDefaults(v1::RotarySpec& spec) {
+  spec.set_base(10000);
+  spec.set_compatibility(v1::COMPATIBILITY_EXACT);
+}
 
 absl::StatusOr<Signature> Normalize(v1::RotarySpec& spec) {
   POSENC_RETURN_IF_ERROR(CheckWidth("head_dim", spec.head_dim()));
@@ -263,35 +131,38 @@ absl::StatusOr<Signature> Normalize(v1::RotarySpec& spec) {
       .row_shape = {2, spec.rotary_dim() / 2}};
 }
 
-absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::RotarySpec& spec) {
+Waves WavesOf(const v1::RotarySpec& spec) {
   const bool float32 =
       spec.compatibility() == v1::COMPATIBILITY_TRANSFORMERS_FLOAT32;
   const auto shared = std::make_shared<const v1::RotarySpec>(spec);
-  return PlanWaves({
+  return {
       .width = spec.rotary_dim(),
       .bands = {{.channels = spec.rotary_dim(), .layout = v1::LAYOUT_COS_SIN}},
       .offsets = std::vector<double>(std::max(1, spec.axes().pairs_size())),
       .pair_axes = PairAxes(spec.axes(), spec.rotary_dim() / 2),
-      .amplitude = [=](int bits) { return RotaryAmplitude(*shared, bits); },
-      .frequencies =
-          [=](int first, int count, int bits) {
-            return float32
-                       ? Float32RotaryFrequencies(*shared, first, count, bits)
-                       : ExactRotaryFrequencies(*shared, first, count, bits);
-          },
+      .amplitude = [=](int bits) -> Real {
+        if (shared->has_amplitude()) return shared->amplitude();
+        return ScalingOf(*shared).Amplitude(*shared, bits);
+      },
+      .frequencies = [=](int first, int count, int bits) -> std::vector<Real> {
+        const RopeScaling& scaling = ScalingOf(*shared);
+        const PairRange pairs = {first, count, bits};
+        if (!float32) return scaling.Frequencies(*shared, pairs);
+        const std::vector<float> values =
+            scaling.Float32Frequencies(*shared, pairs);
+        return {values.begin(), values.end()};
+      },
       .float32_angles = float32,
-  });
+  };
 }
 
-void MergeEquivalentLengths(v1::RotarySpec& spec) {
-  if (spec.has_dynamic()) {
-    v1::DynamicScaling& dynamic = *spec.mutable_dynamic();
-    dynamic.set_seq_len(std::max(dynamic.seq_len(), dynamic.max_length()));
-  } else if (spec.has_longrope()) {
-    v1::LongropeScaling& longrope = *spec.mutable_longrope();
-    longrope.set_seq_len(longrope.original_length() +
-                         (UsesLongFactors(longrope) ? 1 : 0));
-  }
+absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::RotarySpec& spec) {
+  return PlanWaves(WavesOf(spec));
+}
+
+void ApplyChanges(const WaveChanges& changes, v1::RotarySpec& spec) {
+  if (changes.base) spec.set_base(*changes.base);
+  if (changes.amplitude) spec.set_amplitude(*changes.amplitude);
 }
 
 std::string Summarize(const v1::RotarySpec& spec) {
@@ -307,8 +178,9 @@ std::string Summarize(const v1::RotarySpec& spec) {
       " of a head's ", spec.head_dim(), " channels, pairing ",
       spec.pairing() == v1::PAIRING_HALF
           ? absl::StrCat("i with i + ", spec.rotary_dim() / 2, " (half).")
-          : "neighbours (interleaved).",
-      ScalingInWords(spec));
+          : "neighbours (interleaved).");
+  const std::string scaling = ScalingOf(spec).Summary(spec);
+  if (!scaling.empty()) absl::StrAppend(&text, " ", scaling);
   if (spec.has_axes()) text += AxesInWords(spec.axes());
   if (spec.compatibility() == v1::COMPATIBILITY_TRANSFORMERS_FLOAT32) {
     text +=

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "core/base/text.h"
-#include "core/encodings/families/wave_encoding.h"
 #include "core/encodings/field_checks.h"
 
 namespace posenc {
@@ -60,6 +59,14 @@ class PaddedEncoding : public WaveEncoding {
 
 }  // namespace
 
+void SetDefaults(v1::SinusoidalSpec& spec) {
+  spec.set_base(10000);
+  spec.set_layout(v1::LAYOUT_INTERLEAVED);
+  spec.set_position_scale(1);
+  spec.set_amplitude(1);
+  spec.set_odd_rule(v1::ODD_RULE_EXTRA_SINE);
+}
+
 absl::StatusOr<Signature> Normalize(v1::SinusoidalSpec& spec) {
   POSENC_RETURN_IF_ERROR(CheckWidth("dim", spec.dim()));
   POSENC_RETURN_IF_ERROR(CheckPositive("base", spec.base()));
@@ -81,8 +88,8 @@ absl::StatusOr<Signature> Normalize(v1::SinusoidalSpec& spec) {
   return Signature{.row_shape = {spec.dim()}};
 }
 
-absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::SinusoidalSpec& spec) {
-  Waves waves = {
+Waves WavesOf(const v1::SinusoidalSpec& spec) {
+  return {
       .width = spec.dim(),
       .bands = {{.channels = WaveChannels(spec), .layout = spec.layout()}},
       .offsets = {spec.position_offset()},
@@ -94,10 +101,13 @@ absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::SinusoidalSpec& spec) {
                           half - spec.frequency_shift(), first, count);
           },
   };
+}
+
+absl::StatusOr<std::unique_ptr<Encoding>> Plan(const v1::SinusoidalSpec& spec) {
   if (const std::optional<double> padding = PaddingPosition(spec)) {
-    return PlanWaves<PaddedEncoding>(std::move(waves), *padding);
+    return PlanWaves<PaddedEncoding>(WavesOf(spec), *padding);
   }
-  return PlanWaves(std::move(waves));
+  return PlanWaves(WavesOf(spec));
 }
 
 std::string Summarize(const v1::SinusoidalSpec& spec) {
@@ -126,6 +136,17 @@ std::string Summarize(const v1::SinusoidalSpec& spec) {
                     " is the padding row, all zeros.");
   }
   return text;
+}
+
+void ApplyChanges(const WaveChanges& changes, v1::SinusoidalSpec& spec) {
+  if (changes.base) spec.set_base(*changes.base);
+  if (changes.amplitude) spec.set_amplitude(*changes.amplitude);
+  if (changes.layout) spec.set_layout(*changes.layout);
+  if (!changes.offsets.empty()) spec.set_position_offset(changes.offsets[0]);
+  if (!changes.position_factors.empty()) {
+    spec.set_position_scale(spec.position_scale() *
+                            changes.position_factors[0]);
+  }
 }
 
 }  // namespace posenc

@@ -63,6 +63,11 @@ class T5Buckets : public Encoding {
 
 }  // namespace
 
+void SetDefaults(v1::T5BucketsSpec& spec) {
+  spec.set_buckets(32);
+  spec.set_max_distance(128);
+}
+
 absl::StatusOr<Signature> Normalize(v1::T5BucketsSpec& spec) {
   constexpr int kMaxBuckets = 1024;
   if (spec.stack() == v1::T5_STACK_UNSPECIFIED) {
@@ -88,6 +93,22 @@ std::string Summarize(const v1::T5BucketsSpec& spec) {
       ". Distances below ", BucketsEachWay(spec) / 2,
       " have a bucket each, and the others widen logarithmically up to ",
       spec.max_distance(), ". A row is the bucket of key index - query index.");
+}
+
+std::vector<v1::EncodingSpec> UsualBucketSpecs() {
+  std::vector<v1::EncodingSpec> specs;
+  for (const int buckets : {32, 64, 16, 128, 8, 256}) {
+    for (const int distance : {128, 256, 64, 512, 32, 1024}) {
+      for (const v1::T5Stack stack :
+           {v1::T5_STACK_ENCODER, v1::T5_STACK_DECODER}) {
+        v1::T5BucketsSpec& spec = *specs.emplace_back().mutable_t5_buckets();
+        spec.set_stack(stack);
+        spec.set_buckets(buckets);
+        spec.set_max_distance(distance);
+      }
+    }
+  }
+  return specs;
 }
 
 }  // namespace posenc

@@ -2,10 +2,12 @@
 #define POSENC_CORE_ENCODINGS_FAMILIES_WAVE_ENCODING_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "core/base/status.h"
 #include "core/encodings/encoding.h"
 #include "core/numerics/waves/wave_plan.h"
@@ -40,6 +42,19 @@ absl::StatusOr<std::unique_ptr<Encoding>> PlanWaves(
   POSENC_ASSIGN_OR_RETURN(WavePlan plan, WavePlan::Create(std::move(waves)));
   return std::make_unique<Kind>(std::move(plan), arguments...);
 }
+
+// The parameters of a wave family that diagnosis may fit. An empty one is left
+// as it is, and a family ignores those that it has no field for.
+struct WaveChanges {
+  std::optional<double> base;
+  std::optional<double> amplitude;
+  std::optional<v1::Layout> layout;
+
+  // One for each axis, or more. An offset replaces the spec's, and a factor
+  // multiplies the spec's position scale.
+  absl::Span<const double> offsets;
+  absl::Span<const double> position_factors;
+};
 
 // "sines and cosines interleaved", and so on.
 std::string LayoutInWords(v1::Layout layout);

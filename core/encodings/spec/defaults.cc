@@ -1,11 +1,12 @@
 #include "core/encodings/spec/defaults.h"
 
-#include <cstdlib>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "google/protobuf/text_format.h"
+#include "core/encodings/families/families.h"
+#include "core/encodings/rope_scalings/rope_scaling.h"
 #include "posenc/v1/spec.pb.h"
 
 namespace posenc {
@@ -14,36 +15,48 @@ namespace {
 using ::google::protobuf::Descriptor;
 using ::google::protobuf::FieldDescriptor;
 using ::google::protobuf::Message;
-using DefaultsByType = absl::flat_hash_map<const Descriptor*, const Message*>;
+using DefaultsByType =
+    absl::flat_hash_map<const Descriptor*, std::unique_ptr<Message>>;
 
-template <typename Spec>
-DefaultsByType::value_type Defaults(const char* text) {
-  auto* defaults = new Spec;
-  if (!google::protobuf::TextFormat::ParseFromString(text, defaults)) {
-    std::abort();
+void AddDefaults(const Message& defaults, DefaultsByType& all) {
+  std::unique_ptr<Message> copy(defaults.New());
+  copy->CopyFrom(defaults);
+  all[defaults.GetDescriptor()] = std::move(copy);
+}
+
+// Asks each family and each RoPE scaling for its defaults.
+DefaultsByType CollectDefaults() {
+  DefaultsByType all;
+  const auto add = [&all](auto message) {
+    SetDefaults(message);
+    AddDefaults(message, all);
+  };
+  add(v1::GridAxis());
+  add(v1::LearnedSpec());
+  const auto& families =
+      *v1::EncodingSpec::descriptor()->FindOneofByName("family");
+  for (int i = 0; i < families.field_count(); ++i) {
+    v1::EncodingSpec spec;
+    v1::EncodingSpec::GetReflection()->MutableMessage(&spec, families.field(i));
+    if (!spec.has_learned()) WithFamily(spec, add);
   }
-  return {Spec::descriptor(), defaults};
+  for (const RopeScaling* scaling : AllRopeScalings()) {
+    v1::RotarySpec spec;
+    scaling->SetDefaults(spec);
+    if (const FieldDescriptor* field = ScalingField(spec)) {
+      AddDefaults(v1::RotarySpec::GetReflection()->GetMessage(spec, field),
+                  all);
+    }
+  }
+  return all;
 }
 
 }  // namespace
 
 const Message* DefaultsOf(const Descriptor* type) {
-  static const auto* const all = new DefaultsByType{
-      Defaults<v1::SinusoidalSpec>(
-          "base: 10000 layout: LAYOUT_INTERLEAVED position_scale: 1 "
-          "amplitude: 1 odd_rule: ODD_RULE_EXTRA_SINE"),
-      Defaults<v1::GridSpec>("base: 10000 layout: LAYOUT_SIN_COS amplitude: 1"),
-      Defaults<v1::GridAxis>("position_scale: 1 position_divisor: 1"),
-      Defaults<v1::RotarySpec>(
-          "base: 10000 compatibility: COMPATIBILITY_EXACT"),
-      Defaults<v1::YarnScaling>("beta_fast: 32 beta_slow: 1 truncate: true"),
-      Defaults<v1::ProportionalScaling>("factor: 1"),
-      Defaults<v1::AlibiSpec>("max_bias: 8 compatibility: COMPATIBILITY_EXACT"),
-      Defaults<v1::T5BucketsSpec>("buckets: 32 max_distance: 128"),
-      Defaults<v1::LearnedSpec>("past_end: PAST_END_REFUSE"),
-  };
+  static const auto* const all = new DefaultsByType(CollectDefaults());
   const auto found = all->find(type);
-  return found == all->end() ? nullptr : found->second;
+  return found == all->end() ? nullptr : found->second.get();
 }
 
 void FillDefaults(Message& message) {

@@ -1,5 +1,5 @@
-// The constant defaults of every spec message. They may never change: requests
-// and fingerprints rest on them.
+// Fills in the constant defaults of a spec. Each family and each RoPE scaling
+// states its own, in SetDefaults().
 
 #ifndef POSENC_CORE_ENCODINGS_SPEC_DEFAULTS_H_
 #define POSENC_CORE_ENCODINGS_SPEC_DEFAULTS_H_

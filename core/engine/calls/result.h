@@ -1,4 +1,4 @@
-// What every call that returns a tensor checks and says first.
+// The checks and the result header of every call that returns a tensor.
 
 #ifndef POSENC_CORE_ENGINE_CALLS_RESULT_H_
 #define POSENC_CORE_ENGINE_CALLS_RESULT_H_

@@ -1,4 +1,6 @@
 #include "core/inspect/diagnose/explain/frequency_candidates.h"
+#include "core/encodings/families/alibi.h"
+#include "core/encodings/rope_scalings/rope_scaling.h"
 
 #include <algorithm>
 #include <bit>
@@ -48,6 +50,12 @@ std::vector<double> Roundest(std::vector<double> numbers) {
   return numbers;
 }
 
+v1::EncodingSpec SpecOf(const v1::RotarySpec& rotary) {
+  v1::EncodingSpec spec;
+  *spec.mutable_rotary() = rotary;
+  return spec;
+}
+
 v1::EncodingSpec Unscaled(v1::EncodingSpec spec) {
   if (spec.has_rotary()) spec.mutable_rotary()->clear_scaling();
   return spec;
@@ -75,7 +83,10 @@ class Proposer {
                                const Point& factors, int pairs) const;
   std::vector<double> FitBasesOfFastest(const v1::EncodingSpec& start,
                                         const Point& factors) const;
-  void OfferScalings(const v1::EncodingSpec& plain, double factor, double cost);
+  void OfferScalings(const v1::EncodingSpec& unscaled,
+                     const ScalingEstimate& estimate, double cost);
+  void OfferExtensions(const v1::EncodingSpec& unscaled, double factor,
+                       double cost);
 
   const v1::EncodingSpec& own_;
   const WaveModel& model_;
@@ -145,7 +156,8 @@ std::vector<double> Proposer::FitBases(const v1::EncodingSpec& start,
                                        const Point& factors, int pairs) const {
   const double base = BaseOf(start);
   const std::vector<double> now = FrequenciesOf(start);
-  const std::vector<double> raised = FrequenciesOf(WithBase(start, 2 * base));
+  const std::vector<double> raised =
+      FrequenciesOf(WithChanges(start, {.base = 2 * base}));
   if (now.size() != fitted_.size() || raised.size() != now.size()) return {};
   struct LogFrequency {
     double exponent;
@@ -202,7 +214,8 @@ void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
   if (frequencies.size() != fitted_.size()) return;
   Offer(start, Ones(), cost, /*only_if_near=*/false);
 
-  const bool bent = start.rotary().has_yarn() || start.rotary().has_llama3();
+  const bool scales_slow_pairs =
+      ScalingOf(start.rotary()).Extension(start.rotary()).has_value();
 
   for (const Point& factors : FitFactors(frequencies)) {
     double scaled_cost = cost;
@@ -211,10 +224,12 @@ void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
       Offer(start, factors, scaled_cost);
     }
     if (model_.linear) continue;
-    for (const double base : bent ? FitBasesOfFastest(start, factors)
-                                  : FitBases(start, factors, model_.pairs())) {
+    for (const double base : scales_slow_pairs
+                                 ? FitBasesOfFastest(start, factors)
+                                 : FitBases(start, factors, model_.pairs())) {
       if (base == BaseOf(start)) continue;
-      Offer(WithBase(start, base), factors, scaled_cost + CostOf(base));
+      Offer(WithChanges(start, {.base = base}), factors,
+            scaled_cost + CostOf(base));
     }
   }
 }
@@ -222,55 +237,51 @@ void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
 void Proposer::ProposeBases() {
   Vary(own_, 0);
   // Such frequencies are too fast to be fitted from integer positions.
-  Offer(WithBase(own_, 1 / BaseOf(own_)), Ones(), kParameterCost + kDigitCost,
+  Offer(WithChanges(own_, {.base = 1 / BaseOf(own_)}), Ones(),
+        kParameterCost + kDigitCost,
         /*only_if_near=*/false);
-  v1::EncodingSpec other = own_;
   if (own_.has_sinusoidal()) {
+    v1::EncodingSpec other = own_;
     other.mutable_sinusoidal()->set_frequency_shift(
         own_.sinusoidal().frequency_shift() == 0 ? 1 : 0);
     // Less than a parameter: a round base with a shift beats an odd one
     // without.
     Vary(other, kDigitCost * 1.5);
   }
-  if (own_.rotary().has_longrope()) {
-    v1::LongropeScaling& scaling = *other.mutable_rotary()->mutable_longrope();
-    scaling.set_seq_len(
-        scaling.original_length() +
-        (scaling.seq_len() > scaling.original_length() ? 0 : 1));
-    Vary(other, kParameterCost);
+  for (const v1::RotarySpec& other :
+       ScalingOf(own_.rotary()).LikelyMistakes(own_.rotary())) {
+    Vary(SpecOf(other), kParameterCost);
   }
   if (own_.rotary().scaling_case() != v1::RotarySpec::SCALING_NOT_SET) {
     Vary(Unscaled(own_), kDigitCost / 2);
   }
 }
 
-// Scalings that divide the slowest frequency by `factor`.
-void Proposer::OfferScalings(const v1::EncodingSpec& plain, double factor,
-                             double cost) {
-  const v1::RotarySpec& own = own_.rotary();
-  std::vector<int64_t> lengths = {own.yarn().original_length() +
-                                  own.llama3().original_length()};
-  for (int64_t length = 512; length <= 262144; length *= 2) {
-    if (length != lengths[0]) lengths.push_back(length);
-  }
-  for (const int64_t length : lengths) {
-    const double length_cost = cost + (length == lengths[0] ? 0 : kDigitCost);
-    v1::EncodingSpec spec = plain;
-    v1::Llama3Scaling& llama3 = *spec.mutable_rotary()->mutable_llama3();
-    llama3.set_low_freq_factor(1);
-    llama3.set_high_freq_factor(4);
-    llama3.MergeFrom(own.llama3());
-    llama3.set_factor(factor);
-    llama3.set_original_length(length);
-    Offer(spec, Ones(), length_cost);
-
-    v1::YarnScaling& yarn = *spec.mutable_rotary()->mutable_yarn() = own.yarn();
-    yarn.set_factor(factor);
-    yarn.set_original_length(length);
-    for (const bool truncate : {true, false}) {
-      yarn.set_truncate(truncate);
-      Offer(spec, Ones(), length_cost);
+// Offers every RoPE scaling that can match the estimate.
+void Proposer::OfferScalings(const v1::EncodingSpec& unscaled,
+                             const ScalingEstimate& estimate, double cost) {
+  for (const RopeScaling* scaling : AllRopeScalings()) {
+    for (const v1::RotarySpec& spec :
+         scaling->Fit(estimate, unscaled.rotary(), own_.rotary())) {
+      Offer(SpecOf(spec), Ones(), cost);
     }
+  }
+}
+
+// Offers the scalings that divide the slowest frequency by `factor`, with the
+// expected original length and then with each usual one.
+void Proposer::OfferExtensions(const v1::EncodingSpec& unscaled, double factor,
+                               double cost) {
+  const std::optional<ContextExtension> expected =
+      ScalingOf(own_.rotary()).Extension(own_.rotary());
+  if (expected) {
+    OfferScalings(unscaled,
+                  {ContextExtension{factor, expected->original_length}}, cost);
+  }
+  for (int64_t length = 512; length <= 262144; length *= 2) {
+    if (expected && length == expected->original_length) continue;
+    OfferScalings(unscaled, {ContextExtension{factor, length}},
+                  cost + kDigitCost);
   }
 }
 
@@ -286,18 +297,18 @@ void Proposer::ProposeScalings() {
   }
   for (const double base : bases) {
     const double cost = base == BaseOf(own_) ? 0 : CostOf(base);
-    v1::EncodingSpec spec = WithBase(unscaled, base);
+    const v1::EncodingSpec spec = WithChanges(unscaled, {.base = base});
     const std::vector<double> plain = FrequenciesOf(spec);
     if (plain.empty() || turning == 0) continue;
     const Estimate& slowest = fitted_[turning - 1];
     const double ratio = plain[turning - 1] / slowest.value;
     for (const double factor : Roundest(RoundNumbers(
              {ratio, 2 * ratio * slowest.error / slowest.value}, kLeeway))) {
-      if (factor > 1) OfferScalings(spec, factor, cost + CostOf(factor));
+      if (factor > 1) OfferExtensions(spec, factor, cost + CostOf(factor));
     }
     if (turning < model_.pairs()) {
-      spec.mutable_rotary()->mutable_proportional()->set_turning_pairs(turning);
-      Offer(spec, Ones(), cost + 2 * kParameterCost);
+      OfferScalings(spec, {.turning_pairs = turning},
+                    cost + 2 * kParameterCost);
     }
   }
 }
@@ -308,13 +319,10 @@ void Proposer::ProposeSlopes() {
   Vary(own_, 0);
   v1::EncodingSpec spec = own_;
   v1::AlibiSpec& alibi = *spec.mutable_alibi();
-  for (const int heads :
-       {own.heads(), count, 2 * count, 4 * count, 8 * count}) {
-    alibi.set_heads(heads);
-    for (int first = 0; first + count <= heads; first += count) {
-      alibi.set_first_head(first);
-      Offer(spec, Ones(), kParameterCost + (first > 0 ? kDigitCost / 2 : 0));
-    }
+  for (const v1::AlibiSpec& slice : LikelyHeadSlices(own)) {
+    alibi = slice;
+    Offer(spec, Ones(),
+          kParameterCost + (slice.first_head() > 0 ? kDigitCost / 2 : 0));
   }
 
   // The first slope is 2 to the power of -max_bias times some fraction.
@@ -387,15 +395,7 @@ std::optional<v1::EncodingSpec> FrequencyCandidate::ToSpec() const {
     return result;
   }
   if (!named || spec.has_alibi()) return std::nullopt;
-  if (spec.has_sinusoidal()) {
-    result.mutable_sinusoidal()->set_position_scale(
-        spec.sinusoidal().position_scale() * factors[0]);
-  }
-  for (int axis = 0; axis < spec.grid().axes_size(); ++axis) {
-    result.mutable_grid()->mutable_axes(axis)->set_position_scale(
-        spec.grid().axes(axis).position_scale() * factors[axis]);
-  }
-  return result;
+  return WithChanges(spec, {.position_factors = factors});
 }
 
 std::vector<FrequencyCandidate> ProposeFrequencies(

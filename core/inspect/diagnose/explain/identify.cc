@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/encodings/families/t5_buckets.h"
 #include "core/inspect/diagnose/compare/compare_rows.h"
 #include "core/inspect/diagnose/explain/similar_specs.h"
 #include "core/inspect/diagnose/report/frequency_findings.h"

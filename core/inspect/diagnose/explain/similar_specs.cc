@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/encodings/families/t5_buckets.h"
 #include "core/inspect/diagnose/report/position_findings.h"
 
 namespace posenc::diagnose {
@@ -130,22 +131,6 @@ std::vector<Explanation> ExplanationsFromSimilarSpecs(
   if (own.spec().has_t5_buckets()) similar.AddForBuckets();
   if (own.spec().learned().has_resampling()) similar.AddForResampling();
   return similar.Take();
-}
-
-std::vector<v1::EncodingSpec> UsualBucketSpecs() {
-  std::vector<v1::EncodingSpec> specs;
-  for (const int buckets : {32, 64, 16, 128, 8, 256}) {
-    for (const int distance : {128, 256, 64, 512, 32, 1024}) {
-      for (const v1::T5Stack stack :
-           {v1::T5_STACK_ENCODER, v1::T5_STACK_DECODER}) {
-        v1::T5BucketsSpec& spec = *specs.emplace_back().mutable_t5_buckets();
-        spec.set_stack(stack);
-        spec.set_buckets(buckets);
-        spec.set_max_distance(distance);
-      }
-    }
-  }
-  return specs;
 }
 
 }  // namespace posenc::diagnose

@@ -14,9 +14,6 @@ namespace posenc::diagnose {
 std::vector<Explanation> ExplanationsFromSimilarSpecs(
     Session& session, const Reference& own, const RowPositions& positions);
 
-// The T5 specs that people use, the commonest first.
-std::vector<v1::EncodingSpec> UsualBucketSpecs();
-
 }  // namespace posenc::diagnose
 
 #endif  // POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/encodings/families/grid.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
 
 namespace posenc::diagnose {
@@ -26,7 +27,7 @@ std::vector<std::vector<int>> OtherOrders(int axes) {
 template <typename Indices>
 std::string AxisNames(const Indices& order) {
   return absl::StrJoin(order, ", ", [&](std::string* out, int axis) {
-    *out += AxisName(axis, order.size());
+    *out += GridAxisName(axis, order.size());
   });
 }
 
@@ -77,10 +78,8 @@ void VariantList::AddOrders() {
     if (order == own_order || (in_pairs && repeat != Arrangement::kOnce)) {
       continue;
     }
-    v1::EncodingSpec spec = own_.spec;
     const v1::Layout layout = LayoutOf(order);
-    if (spec.has_sinusoidal()) spec.mutable_sinusoidal()->set_layout(layout);
-    if (spec.has_grid()) spec.mutable_grid()->set_layout(layout);
+    const v1::EncodingSpec spec = WithChanges(own_.spec, {.layout = layout});
     Finding finding = {
         v1::FINDING_CODE_WRONG_LAYOUT,
         absl::StrCat(spec.has_grid() ? "each block" : "a row", " holds ",
@@ -275,7 +274,7 @@ std::vector<PositionMistake> MixedUpAxes(const RowPositions& coordinates) {
     add([=](const Point& cell) { return Reflatten(cell, shape, shape, order); },
         absl::StrCat("the grid is flattened with its axes in the order ",
                      AxisNames(order), ", not ", AxisNames(usual)),
-        absl::StrCat("flatten it so that ", AxisName(axes - 1, axes),
+        absl::StrCat("flatten it so that ", GridAxisName(axes - 1, axes),
                      " runs fastest, as in the image"),
         v1::FINDING_CODE_WRONG_POSITION_IDS);
     const Point other = permute(shape);
@@ -290,11 +289,6 @@ std::vector<PositionMistake> MixedUpAxes(const RowPositions& coordinates) {
         v1::FINDING_CODE_WRONG_POSITION_IDS);
   }
   return mixups;
-}
-
-std::string AxisName(int axis, int axes) {
-  if (axes > 3) return absl::StrCat("axis ", axis);
-  return {"tyx"[3 - axes + axis]};
 }
 
 }  // namespace posenc::diagnose

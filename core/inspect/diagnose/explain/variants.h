@@ -24,9 +24,6 @@ std::vector<Variant> VariantsOf(const Formula& formula, RowSource use);
 // Ways to mix up the axes of positions that have several.
 std::vector<PositionMistake> MixedUpAxes(const RowPositions& coordinates);
 
-// "x", "y" and "t" for up to three axes, slowest first, and else "axis 0".
-std::string AxisName(int axis, int axes);
-
 }  // namespace posenc::diagnose
 
 #endif  // POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_VARIANTS_H_

@@ -293,19 +293,13 @@ Predictor WaveFit::MakePredictor() const {
 }
 
 std::optional<v1::EncodingSpec> WaveFit::ToSpec() const {
-  std::optional<v1::EncodingSpec> spec = candidate.ToSpec();
+  const std::optional<v1::EncodingSpec> spec = candidate.ToSpec();
   if (!spec) return std::nullopt;
-  if (spec->has_sinusoidal()) {
-    spec->mutable_sinusoidal()->set_position_offset(model.offsets[0]);
-  }
-  for (int axis = 0; axis < spec->grid().axes_size(); ++axis) {
-    spec->mutable_grid()->mutable_axes(axis)->set_position_offset(
-        model.offsets[axis]);
-  }
-  const std::optional<Formula> formula = Formula::Of(*spec);
+  const std::optional<Formula> formula =
+      Formula::Of(WithChanges(*spec, {.offsets = model.offsets}));
   if (!formula) return std::nullopt;
   if (formula->model.amplitude == model.amplitude) return formula->spec;
-  return WithAmplitude(formula->spec, model.amplitude);
+  return WithChanges(formula->spec, {.amplitude = model.amplitude});
 }
 
 std::optional<WaveFit> SearchWaves(const WaveProblem& question,

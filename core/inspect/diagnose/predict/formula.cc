@@ -1,35 +1,33 @@
 #include "core/inspect/diagnose/predict/formula.h"
 
-#include <bit>
-#include <cmath>
+#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "core/encodings/checked_spec.h"
-#include "core/encodings/rotary_formula.h"
+#include "core/encodings/families/families.h"
 
 namespace posenc::diagnose {
 namespace {
 
 constexpr int kFormulaBits = 128;
 
-Arrangement::Order OwnOrder(const v1::EncodingSpec& spec) {
-  if (spec.has_alibi()) return Arrangement::kOnlySines;
-  if (spec.has_rotary()) return Arrangement::kCosinesFirst;
-  const v1::Layout layout =
-      spec.has_grid() ? spec.grid().layout() : spec.sinusoidal().layout();
+Arrangement::Order OrderOf(v1::Layout layout) {
   if (layout == v1::LAYOUT_INTERLEAVED) return Arrangement::kSineCosinePairs;
   return layout == v1::LAYOUT_SIN_COS ? Arrangement::kSinesFirst
                                       : Arrangement::kCosinesFirst;
 }
 
-// Adds a block of `waves` sines and cosines. An odd one lacks the last cosine.
-void AddBlock(Arrangement arrangement, int first_pair, int waves,
-              std::vector<Channel>& channels) {
+// Adds the channels of one band in an arrangement that a dump may have. Dumps
+// have more arrangements than a spec has layouts.
+void AddBand(const WaveBand& band, Arrangement arrangement,
+             std::vector<Channel>& channels) {
   const auto add = [&](int i, bool cosine) {
-    if (2 * i + cosine < waves) channels.push_back({first_pair + i, cosine});
+    if (i < (cosine ? band.cosines() : band.sines())) {
+      channels.push_back({band.first_pair + i, cosine});
+    }
   };
-  const int pairs = (waves + 1) / 2;
+  const int pairs = band.sines();
   const auto add_all = [&](bool cosine) {
     const int copies = arrangement.repeat == Arrangement::kOnce ? 1 : 2;
     for (int i = 0; i < copies * pairs; ++i) {
@@ -55,98 +53,60 @@ void AddBlock(Arrangement arrangement, int first_pair, int waves,
   }
 }
 
-void AddLadder(double top, double base, double steps, int rungs,
-               std::vector<double>& frequencies) {
-  for (int i = 0; i < rungs; ++i) {
-    frequencies.push_back(top * std::pow(base, -i / steps));
-  }
+// The spec with its defaults, if it is valid and its rows are computed.
+std::optional<v1::EncodingSpec> Normalized(const v1::EncodingSpec& spec) {
+  if (spec.has_learned() || spec.has_t5_buckets()) return std::nullopt;
+  const absl::StatusOr<CheckedSpec> checked = CheckedSpec::Create(spec);
+  if (!checked.ok()) return std::nullopt;
+  return checked->normalized();
 }
 
-int WavesOf(const v1::SinusoidalSpec& spec) {
-  return spec.odd_rule() == v1::ODD_RULE_ZERO ? spec.dim() / 2 * 2 : spec.dim();
-}
-
-std::vector<double> PinnedFrequencies(const v1::EncodingSpec& spec) {
-  std::vector<double> frequencies;
-  if (spec.has_sinusoidal()) {
-    const v1::SinusoidalSpec& waves = spec.sinusoidal();
-    AddLadder(waves.position_scale(), waves.base(),
-              WavesOf(waves) / 2.0 - waves.frequency_shift(),
-              (WavesOf(waves) + 1) / 2, frequencies);
-  }
-  for (const int index : spec.grid().channel_order()) {
-    const v1::GridAxis& axis = spec.grid().axes(index);
-    const double length =
-        axis.normalize() ? axis.length() + axis.normalize_epsilon() : 1;
-    AddLadder(axis.position_scale() / axis.position_divisor() / length,
-              spec.grid().base(), axis.dim() / 2.0, axis.dim() / 2,
-              frequencies);
-  }
+// Nothing for a family that is not made of sines and cosines.
+std::optional<Waves> ExactWaves(v1::EncodingSpec spec) {
+  // A search treats float32 rounding as noise around the exact formula.
   if (spec.has_rotary()) {
-    for (const Real& frequency : ExactRotaryFrequencies(
-             spec.rotary(), 0, spec.rotary().rotary_dim() / 2, kFormulaBits)) {
-      frequencies.push_back(frequency.ToDouble());
-    }
+    spec.mutable_rotary()->set_compatibility(v1::COMPATIBILITY_EXACT);
   }
-  const v1::AlibiSpec& alibi = spec.alibi();
-  const int whole = std::bit_floor(static_cast<unsigned>(alibi.heads()));
-  for (int i = 0; i < alibi.head_count(); ++i) {
-    const int head = alibi.first_head() + i;
-    const double steps = head < whole ? head + 1 : head - whole + 0.5;
-    frequencies.push_back(std::exp2(-alibi.max_bias() * steps / whole));
+  return WithFamily(spec, [](const auto& family) -> std::optional<Waves> {
+    if constexpr (requires { WavesOf(family); }) {
+      return WavesOf(family);
+    } else {
+      return std::nullopt;
+    }
+  });
+}
+
+std::vector<double> FrequenciesOf(const Waves& waves) {
+  std::vector<double> frequencies;
+  for (const Real& frequency :
+       waves.frequencies(0, waves.pairs(), kFormulaBits)) {
+    frequencies.push_back(frequency.ToDouble());
   }
   return frequencies;
 }
 
-void ModelSinusoidal(const v1::SinusoidalSpec& spec, Formula& formula) {
-  WaveModel& model = formula.model;
-  AddBlock(formula.arrangement, 0, WavesOf(spec), model.channels);
-  model.channels.resize(spec.dim());
-  model.amplitude = spec.amplitude();
-  model.offsets[0] = spec.position_offset();
-  if (spec.has_padding_row()) model.padding = spec.padding_row();
-}
-
-void ModelGrid(const v1::GridSpec& spec, Formula& formula) {
-  WaveModel& model = formula.model;
-  model.axes = spec.axes_size();
-  model.amplitude = spec.amplitude();
-  for (const int index : spec.channel_order()) {
-    const v1::GridAxis& axis = spec.axes(index);
-    AddBlock(formula.arrangement, model.pair_axes.size(), axis.dim(),
-             model.channels);
-    model.pair_axes.insert(model.pair_axes.end(), axis.dim() / 2, index);
-    model.offsets[index] = axis.position_offset();
+WaveModel ModelOfWaves(const Waves& waves, Arrangement arrangement) {
+  WaveModel model = {.frequencies = FrequenciesOf(waves),
+                     .axes = waves.axes(),
+                     .pair_axes = waves.pair_axes,
+                     .amplitude = waves.amplitude(kFormulaBits).ToDouble()};
+  std::copy(waves.offsets.begin(), waves.offsets.end(), model.offsets.begin());
+  int zero_channels = waves.width;
+  for (const WaveBand& band : waves.bands) {
+    AddBand(band, arrangement, model.channels);
+    zero_channels -= band.channels;
   }
+  model.channels.resize(model.channels.size() + zero_channels);
+  return model;
 }
 
-void ModelRotary(const v1::RotarySpec& spec, Formula& formula) {
-  WaveModel& model = formula.model;
-  AddBlock(formula.arrangement, 0, spec.rotary_dim(), model.channels);
-  model.amplitude = RotaryAmplitude(spec, kFormulaBits).ToDouble();
-  if (!spec.has_axes()) return;
-  model.axes = spec.axes().pairs_size();
-  model.pair_axes = PairAxes(spec.axes(), model.pairs());
-}
-
-void ModelAlibi(const v1::AlibiSpec& spec, WaveModel& model) {
-  model.linear = true;
+WaveModel ModelOfAlibi(const v1::AlibiSpec& spec) {
+  WaveModel model = {.frequencies = ApproximateSlopes(spec), .linear = true};
   for (int i = 0; i < model.pairs(); ++i) model.channels.push_back({i});
   if (spec.compatibility() == v1::COMPATIBILITY_FALCON_BFLOAT16) {
     model.rounding = {Format::kBfloat16, Format::kBfloat16, Format::kBfloat16};
   }
-}
-
-// The cell of a grid that a token index stands for.
-Point CellOf(const v1::GridSpec& grid, double token) {
-  auto rest = static_cast<int64_t>(token) - grid.class_rows();
-  if (rest < 0) return {std::numeric_limits<double>::quiet_NaN()};
-  Point cell = {};
-  for (int axis = grid.axes_size() - 1; axis >= 0; --axis) {
-    cell[axis] = rest % grid.axes(axis).length();
-    rest /= grid.axes(axis).length();
-  }
-  return cell;
+  return model;
 }
 
 }  // namespace
@@ -172,19 +132,21 @@ v1::Layout LayoutOf(Arrangement::Order order) {
 
 std::optional<Formula> Formula::Of(const v1::EncodingSpec& spec,
                                    std::optional<Arrangement> arrangement) {
-  if (spec.has_learned() || spec.has_t5_buckets()) return std::nullopt;
-  const absl::StatusOr<CheckedSpec> checked = CheckedSpec::Create(spec);
-  if (!checked.ok()) return std::nullopt;
-  const v1::EncodingSpec& normalized = checked->normalized();
-  Formula formula = {
-      .spec = normalized,
-      .arrangement = arrangement.value_or(Arrangement{OwnOrder(normalized)}),
-      .model = {.frequencies = PinnedFrequencies(normalized)}};
-  if (normalized.has_sinusoidal())
-    ModelSinusoidal(normalized.sinusoidal(), formula);
-  if (normalized.has_grid()) ModelGrid(normalized.grid(), formula);
-  if (normalized.has_rotary()) ModelRotary(normalized.rotary(), formula);
-  if (normalized.has_alibi()) ModelAlibi(normalized.alibi(), formula.model);
+  const std::optional<v1::EncodingSpec> normalized = Normalized(spec);
+  if (!normalized) return std::nullopt;
+  if (normalized->has_alibi()) {
+    return Formula{*normalized,
+                   arrangement.value_or(Arrangement{Arrangement::kOnlySines}),
+                   ModelOfAlibi(normalized->alibi())};
+  }
+  const std::optional<Waves> waves = ExactWaves(*normalized);
+  if (!waves) return std::nullopt;
+  if (!arrangement) arrangement = Arrangement{OrderOf(waves->bands[0].layout)};
+  Formula formula = {*normalized, *arrangement,
+                     ModelOfWaves(*waves, *arrangement)};
+  if (spec.sinusoidal().has_padding_row()) {
+    formula.model.padding = spec.sinusoidal().padding_row();
+  }
   return formula;
 }
 
@@ -193,7 +155,11 @@ RowPositions Formula::Coordinates(const RowPositions& positions) const {
   RowPositions coordinates = positions;
   if (spec.has_grid() && spec.grid().axes(0).has_length()) {
     coordinates = positions.Moved([grid = spec.grid()](const Point& token) {
-      return CellOf(grid, token[0]);
+      Point cell = {};
+      if (!FindGridCell(grid, static_cast<int64_t>(token[0]), cell.data())) {
+        cell[0] = std::numeric_limits<double>::quiet_NaN();
+      }
+      return cell;
     });
   } else if (model.axes > 1) {
     coordinates = positions.Moved([](Point position) {
@@ -206,29 +172,30 @@ RowPositions Formula::Coordinates(const RowPositions& positions) const {
 }
 
 std::vector<double> FrequenciesOf(const v1::EncodingSpec& spec) {
-  const absl::StatusOr<CheckedSpec> checked = CheckedSpec::Create(spec);
-  if (!checked.ok()) return {};
-  return PinnedFrequencies(checked->normalized());
+  const std::optional<v1::EncodingSpec> normalized = Normalized(spec);
+  if (!normalized) return {};
+  if (normalized->has_alibi()) return ApproximateSlopes(normalized->alibi());
+  const std::optional<Waves> waves = ExactWaves(*normalized);
+  return waves ? FrequenciesOf(*waves) : std::vector<double>();
 }
 
-double BaseOf(const v1::EncodingSpec& spec) {
-  if (spec.has_rotary()) return spec.rotary().base();
-  return spec.has_grid() ? spec.grid().base() : spec.sinusoidal().base();
+double BaseOf(v1::EncodingSpec spec) {
+  return WithFamily(spec, [](const auto& family) -> double {
+    if constexpr (requires { family.base(); }) {
+      return family.base();
+    } else {
+      return 0;
+    }
+  });
 }
 
-v1::EncodingSpec WithBase(v1::EncodingSpec spec, double base) {
-  if (spec.has_sinusoidal()) spec.mutable_sinusoidal()->set_base(base);
-  if (spec.has_grid()) spec.mutable_grid()->set_base(base);
-  if (spec.has_rotary()) spec.mutable_rotary()->set_base(base);
-  return spec;
-}
-
-v1::EncodingSpec WithAmplitude(v1::EncodingSpec spec, double amplitude) {
-  if (spec.has_sinusoidal()) {
-    spec.mutable_sinusoidal()->set_amplitude(amplitude);
-  }
-  if (spec.has_grid()) spec.mutable_grid()->set_amplitude(amplitude);
-  if (spec.has_rotary()) spec.mutable_rotary()->set_amplitude(amplitude);
+v1::EncodingSpec WithChanges(v1::EncodingSpec spec,
+                             const WaveChanges& changes) {
+  WithFamily(spec, [&](auto& family) {
+    if constexpr (requires { ApplyChanges(changes, family); }) {
+      ApplyChanges(changes, family);
+    }
+  });
   return spec;
 }
 

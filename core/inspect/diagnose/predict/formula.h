@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/encodings/families/wave_encoding.h"
 #include "core/inspect/diagnose/predict/wave_model.h"
 #include "posenc/v1/spec.pb.h"
 
@@ -61,11 +62,9 @@ struct Formula {
 // Those of Formula::Of(spec), at less cost. Empty if there is none.
 std::vector<double> FrequenciesOf(const v1::EncodingSpec& spec);
 
-// The base of a sinusoidal, grid or rotary spec.
-double BaseOf(const v1::EncodingSpec& spec);
-v1::EncodingSpec WithBase(v1::EncodingSpec spec, double base);
-
-v1::EncodingSpec WithAmplitude(v1::EncodingSpec spec, double amplitude);
+// These two take the spec of a Formula. One without a base has the base 0.
+double BaseOf(v1::EncodingSpec spec);
+v1::EncodingSpec WithChanges(v1::EncodingSpec spec, const WaveChanges& changes);
 
 }  // namespace posenc::diagnose
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/encodings/rope_scalings/rope_scaling.h"
 #include "core/inspect/diagnose/report/position_findings.h"
 
 namespace posenc::diagnose {
@@ -73,33 +74,7 @@ std::string BaseFix(const v1::EncodingSpec& own, double base) {
 }
 
 std::string ScalingName(const v1::RotarySpec& spec) {
-  const auto stretch = [](const char* name, const auto& scaling) {
-    return absl::StrCat(name, " by ", Show(scaling.factor()), " from ",
-                        scaling.original_length(), " positions");
-  };
-  switch (spec.scaling_case()) {
-    case v1::RotarySpec::kLinear:
-      return absl::StrCat("linear scaling by ", Show(spec.linear().factor()));
-    case v1::RotarySpec::kDynamic:
-      return absl::StrCat("dynamic scaling for ", spec.dynamic().seq_len(),
-                          " positions");
-    case v1::RotarySpec::kLlama3:
-      return stretch("Llama 3's scaling", spec.llama3());
-    case v1::RotarySpec::kYarn:
-      return stretch("YaRN", spec.yarn()) +
-             (spec.yarn().truncate() ? "" : " without truncation");
-    case v1::RotarySpec::kLongrope:
-      return spec.longrope().seq_len() > spec.longrope().original_length()
-                 ? "LongRoPE's long factors"
-                 : "LongRoPE's short factors";
-    case v1::RotarySpec::kProportional:
-      return absl::StrCat("only ", spec.proportional().turning_pairs(),
-                          " turning pairs");
-    case v1::RotarySpec::kFrequencies:
-      return "the listed values";
-    default:
-      return "no scaling";
-  }
+  return ScalingOf(spec).Label(spec);
 }
 
 void CompareScalings(const v1::RotarySpec& own, const v1::RotarySpec& found,
@@ -118,8 +93,9 @@ void CompareScalings(const v1::RotarySpec& own, const v1::RotarySpec& found,
   differences.Add(absl::StrCat("the frequencies have ", ScalingName(found),
                                " and should have ", wanted),
                   fix);
-  const double factor = found.yarn().factor() + found.llama3().factor();
-  if (factor != 0) differences.finding.fitted["factor"] = factor;
+  if (const auto extension = ScalingOf(found).Extension(found)) {
+    differences.finding.fitted["factor"] = extension->factor;
+  }
 }
 
 void CompareSlopes(const v1::AlibiSpec& own, const v1::AlibiSpec& found,
@@ -203,8 +179,8 @@ Finding NamedFinding(const Formula& formula,
   Differences differences;
   // Linear scaling that is missing or wrong multiplies every angle alike.
   if (own.rotary().has_linear() && BaseOf(found) == BaseOf(own) &&
-      !found.rotary().has_yarn() && !found.rotary().has_llama3() &&
-      !found.rotary().has_proportional()) {
+      (found.rotary().has_linear() ||
+       found.rotary().scaling_case() == v1::RotarySpec::SCALING_NOT_SET)) {
     Point factors;
     factors.fill(candidate.frequencies[0] / formula.model.frequencies[0]);
     AddFactor(formula.model, factors, use, differences);
