@@ -24,8 +24,8 @@ class CheckedSpec {
   static absl::StatusOr<CheckedSpec> Create(v1::EncodingSpec spec,
                                             const Store* store = nullptr);
 
-  // A learned spec of a version that is already open, whatever name and
-  // number `spec` has.
+  // A learned spec of a version that is already open, whatever name and number
+  // `spec` has.
   static absl::StatusOr<CheckedSpec> Of(
       std::shared_ptr<const StoredVersion> version, v1::LearnedSpec spec = {});
 

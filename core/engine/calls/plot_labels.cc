@@ -90,8 +90,10 @@ std::string PlotTitle(const v1::PlotHeader& header) {
       return "Embeddings and their positional encoding";
     case v1::PLOT_KIND_ERROR:
       return "Difference from the expected values";
-    default:
+    case v1::PLOT_KIND_HEATMAP:
       return header.has_spec() ? "Positional encoding" : "Table of values";
+    default:
+      return v1::PlotKind_Name(header.kind());
   }
 }
 

@@ -1,15 +1,21 @@
 #include "core/inspect/diagnose/diagnosis_run.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "core/base/status.h"
 #include "core/inspect/diagnose/checks/check_embeddings.h"
 #include "core/inspect/diagnose/checks/check_table.h"
 #include "core/inspect/diagnose/checks/compare_tables.h"
+#include "core/inspect/diagnose/checks/identify_table.h"
+#include "core/inspect/diagnose/common/session.h"
+#include "core/inspect/diagnose/explain/identify.h"
+#include "core/inspect/diagnose/predict/reference.h"
+#include "core/inspect/diagnose/read/dump.h"
 #include "core/inspect/diagnose/read/header_checks.h"
-#include "core/tensor/dtype.h"
+#include "core/inspect/diagnose/read/positions.h"
+#include "core/inspect/diagnose/read/question.h"
+#include "core/inspect/diagnose/report/report.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {
@@ -17,129 +23,6 @@ namespace diagnose {
 namespace {
 
 constexpr double kDefaultTolerance = 1e-3;
-
-// What positions must lie in. Without a spec, any number of axes will do.
-absl::StatusOr<PositionDomain> DomainFor(const Question& question,
-                                         int64_t axes) {
-  if (question.reference) {
-    return question.reference->checked().signature().domain;
-  }
-  if (axes < 1 || axes > std::ssize(Point{})) {
-    return InvalidArgument("positions has ", axes, " axes; use from 1 to ",
-                           Point{}.size());
-  }
-  return PositionDomain{.axes = static_cast<int>(axes)};
-}
-
-absl::StatusOr<GivenPositions> ReadPositions(const v1::DiagnoseHeader& header,
-                                             const Question& question) {
-  const v1::Positions& positions = header.positions();
-  const int axes =
-      std::max(1, positions.integers().axes() | positions.reals().axes());
-  POSENC_ASSIGN_OR_RETURN(PositionDomain domain, DomainFor(question, axes));
-  if (!positions.has_integers() && !positions.has_reals()) {
-    const v1::PositionRange& range = positions.range();
-    if (FindDump(header, v1::DUMP_ROLE_POSITIONS) < 0) {
-      POSENC_RETURN_IF_ERROR(domain.CheckRange("positions", range.start(), 1));
-    }
-    // Rows past the end of a table are a finding, and no error.
-    POSENC_RETURN_IF_ERROR(PositionDomain().CheckRange(
-        "positions", range.start(), range.length() == 0 ? 1 : range.length()));
-    return GivenPositions{{range.length(), 1,
-                           [start = range.start()](int64_t row) {
-                             return Point{static_cast<double>(
-                                 std::min(start + row, kMaxPosition))};
-                           }},
-                          positions.has_range()};
-  }
-  POSENC_ASSIGN_OR_RETURN(
-      const RequestedPositions checked,
-      RequestedPositions::Create("positions", positions, domain));
-  if (checked.size() == 0) {
-    return InvalidArgument("positions is an empty list; give one for each row");
-  }
-  return GivenPositions{
-      {checked.size(), axes,
-       [&positions, axes](int64_t row) {
-         Point point = {};
-         for (int axis = 0; axis < axes; ++axis) {
-           point[axis] = positions.has_reals()
-                             ? positions.reals().values(row * axes + axis)
-                             : positions.integers().values(row * axes + axis);
-         }
-         return point;
-       }},
-      true};
-}
-
-absl::StatusOr<GivenPositions> ReadPositions(const DumpView& view,
-                                             const Question& question) {
-  const v1::TensorInfo& info = view.dump.info();
-  const int axes = info.shape_size() == 2 ? info.shape(1) : 1;
-  POSENC_ASSIGN_OR_RETURN(const PositionDomain domain,
-                          DomainFor(question, axes));
-  const size_t piece = axes * kChunkBytes;
-  for (size_t at = 0; at < view.bytes.size(); at += piece) {
-    POSENC_RETURN_IF_ERROR(domain
-                               .ReadList("positions", info.dtype(),
-                                         view.bytes.subspan(at, piece), axes,
-                                         at / sizeof(double))
-                               .status());
-  }
-  return GivenPositions{
-      {info.shape(0), axes,
-       [bytes = view.bytes, dtype = info.dtype(), axes](int64_t row) {
-         Point point = {};
-         for (int axis = 0; axis < axes; ++axis) {
-           point[axis] = ElementAsDouble(
-               dtype, &bytes[(row * axes + axis) * sizeof(double)]);
-         }
-         return point;
-       }},
-      true};
-}
-
-v1::Diagnosis Report(Outcome outcome, const Question& question) {
-  v1::Diagnosis diagnosis = std::move(outcome.details);
-  for (const Finding& finding : outcome.findings) {
-    *diagnosis.add_findings() =
-        ToMessage(finding, question.before ? question.subject.values.shape()
-                                           : std::vector<int64_t>());
-  }
-  for (std::string& note : outcome.notes) diagnosis.add_notes(std::move(note));
-  if (question.reference) {
-    *diagnosis.mutable_spec() = question.reference->spec();
-  }
-  if (outcome.findings.empty()) {
-    diagnosis.set_verdict(outcome.unknown ? v1::VERDICT_UNKNOWN
-                                          : v1::VERDICT_OK);
-    diagnosis.set_summary(outcome.summary);
-  } else {
-    diagnosis.set_verdict(v1::VERDICT_FAULT);
-    diagnosis.set_summary(diagnosis.findings(0).message());
-  }
-  return diagnosis;
-}
-
-// A rotary or ALiBi spec gives the table only at the positions that were
-// fitted.
-void ReportPositions(const IdentifiedSpec& identity,
-                     const v1::DiagnoseHeader& header, Outcome& outcome) {
-  const RowPositions placement = identity.Place(identity.context.positions);
-  v1::Positions& positions = *outcome.details.mutable_positions();
-  const double first = placement.at(0)[0];
-  if (identity.step == 1 && first == std::floor(first) &&
-      !header.positions().has_integers() && !header.positions().has_reals()) {
-    positions.mutable_range()->set_start(first);
-    positions.mutable_range()->set_length(placement.count);
-    return;
-  }
-  for (int64_t row = 0;
-       row < placement.count && placement.count <= kMaxListedCoordinates;
-       ++row) {
-    positions.mutable_reals()->add_values(placement.at(row)[0]);
-  }
-}
 
 }  // namespace
 }  // namespace diagnose
@@ -173,12 +56,12 @@ void DiagnosisRun::State::Start() {
   }
   IdentifyTable(
       session, question.subject, question.positions,
-      [=, this](const std::optional<diagnose::IdentifiedSpec>& identity,
+      [=, this](const std::optional<diagnose::IdentifiedSpec>& identified,
                 diagnose::Outcome outcome) {
-        if (identity && (identity->shift != 0 || identity->step != 1)) {
-          diagnose::ReportPositions(*identity, header, outcome);
+        if (identified && (identified->shift != 0 || identified->step != 1)) {
+          diagnose::ReportPositions(*identified, header, outcome);
         }
-        if (identity && !outcome.findings.empty()) {
+        if (identified && !outcome.findings.empty()) {
           outcome.notes.insert(outcome.notes.begin(),
                                "Apart from that: " + outcome.summary);
         }

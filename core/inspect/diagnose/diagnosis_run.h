@@ -1,13 +1,36 @@
-// The way into this folder: one diagnosis, from its header to its answer.
+// Diagnosis says what is wrong with a table or with embeddings, and how to fix
+// it. This is the only header that a caller needs:
 //
 //   DiagnosisRun run = *DiagnosisRun::Create(cache, header);
 //   run.Begin(bytes_of_each_dump);
 //   while (!run.done()) run.Step();
 //   run.diagnosis();
 //
-// Each question is reduced to rows and what they should be. An examination then
-// compares the two, fits the simplest explanation of any difference to a
-// sample, and checks it on every row. docs/debugging.md has the rules.
+// A diagnosis has five stages, each in a folder. Start at the header in
+// brackets.
+//
+//   1. read/     Checks the request, and turns each dump into rows of doubles
+//                with their positions. For embeddings, the rows are the
+//                encoding recovered from before and after. [dump.h]
+//   2. predict/  Computes what the rows should be, from core/encodings:
+//   exactly,
+//                and as a cheap model that a search can vary. [reference.h,
+//                formula.h]
+//   3. compare/  Compares every row with the prediction, allowing for rounding.
+//                Rows with no formula get a health check. [compare_rows.h]
+//   4. explain/  If rows differ, searches a sample of them for the simplest
+//                change that would give them, such as another base. Stage 3
+//                then tests that explanation on every row. Without a spec, the
+//                same search identifies one. [wave_search.h, identify.h]
+//   5. report/   Writes the findings, their fixes and the verdict. [report.h]
+//
+// checks/ runs the stages for each of the four kinds of request: a table with a
+// spec, a table alone, two tables, and embeddings before and after. common/ has
+// the types that the stages pass to each other.
+//
+// To add a finding, write a function in report/ that words it, and an Explainer
+// in explain/ that returns it with the rows that it predicts. Then list the
+// explainer in compare/expectation.cc.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_DIAGNOSIS_RUN_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_DIAGNOSIS_RUN_H_

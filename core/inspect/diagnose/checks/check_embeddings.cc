@@ -1,20 +1,29 @@
 #include "core/inspect/diagnose/checks/check_embeddings.h"
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/inspect/diagnose/checks/check_table.h"
+#include "core/inspect/diagnose/common/bad_values.h"
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/compare/compare_rows.h"
+#include "core/inspect/diagnose/compare/expectation.h"
 #include "core/inspect/diagnose/explain/angles.h"
 #include "core/inspect/diagnose/explain/identify.h"
 #include "core/inspect/diagnose/explain/rotation.h"
 #include "core/inspect/diagnose/explain/row_explainer.h"
+#include "core/inspect/diagnose/explain/wave_search.h"
+#include "core/inspect/diagnose/predict/formula.h"
+#include "core/inspect/diagnose/predict/reference.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
+#include "core/inspect/diagnose/read/dump.h"
 #include "core/inspect/diagnose/read/embeddings.h"
 #include "core/inspect/diagnose/read/token_positions.h"
 #include "core/inspect/diagnose/report/embeddings_findings.h"
+#include "core/inspect/diagnose/report/table_findings.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -71,7 +80,7 @@ class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
   bool IdentifyRotation();  // False if they were not rotated.
   void IdentifyAdded();
   void CheckLearned(const Rows& rows);
-  void TakeIdentified(const std::optional<IdentifiedSpec>& identity,
+  void TakeIdentified(const std::optional<IdentifiedSpec>& identified,
                       Outcome outcome);
 
   void Finish(Outcome outcome);
@@ -130,8 +139,8 @@ void EmbeddingsCheck::CheckAdded(const Reference& reference) {
         if (all_at_zero && !outcome.unknown) {
           outcome.unknown = true;
           outcome.summary =
-              "What was added at position 0 is right, but it would be with any "
-              "frequencies; dump more positions.";
+              "What was added at position 0 is right, but that does not test "
+              "the frequencies; dump more positions.";
         }
         finish(std::move(outcome));
       });
@@ -216,11 +225,11 @@ void EmbeddingsCheck::CheckRotated(const Reference& reference) {
 }
 
 void EmbeddingsCheck::TakeIdentified(
-    const std::optional<IdentifiedSpec>& identity, Outcome outcome) {
-  const bool doubled = identity && identity->formula &&
+    const std::optional<IdentifiedSpec>& identified, Outcome outcome) {
+  const bool doubled = identified && identified->formula &&
                        (context_.use == RowSource::kAdded
-                            ? identity->formula->model.amplitude == 2
-                            : identity->formula->model.frequencies[0] == 2);
+                            ? identified->formula->model.amplitude == 2
+                            : identified->formula->model.frequencies[0] == 2);
   if (doubled) {
     outcome.findings.insert(outcome.findings.begin(),
                             DoubledFinding(context_.use));
@@ -249,9 +258,9 @@ bool EmbeddingsCheck::IdentifyRotation() {
     }
     if (context_.positions.axes > 1) continue;
     const StartingPoint start = {*formula, context_, /*keeps_channels=*/true};
-    const auto identity = FitStartingPoints({start}, sample);
-    if (identity && identity->cost < least) {
-      least = identity->cost;
+    const auto identified = FitStartingPoints({start}, sample);
+    if (identified && identified->cost < least) {
+      least = identified->cost;
       best = {slice, start};
     }
   }
@@ -266,9 +275,9 @@ bool EmbeddingsCheck::IdentifyRotation() {
       [start = best->second](const Sample& sample) {
         return FitStartingPoints({start}, sample);
       },
-      [self = shared_from_this()](const std::optional<IdentifiedSpec>& identity,
-                                  Outcome outcome) {
-        self->TakeIdentified(identity, std::move(outcome));
+      [self = shared_from_this()](
+          const std::optional<IdentifiedSpec>& identified, Outcome outcome) {
+        self->TakeIdentified(identified, std::move(outcome));
       });
   return true;
 }
@@ -289,9 +298,10 @@ void EmbeddingsCheck::CheckLearned(const Rows& rows) {
   const Rows first = RowsAlong(rows, shape, seq_axis_);
   if (first.count == rows.count ||
       question_.positions.placement.count > first.count) {
-    return Finish(Outcome::Unknown(
-        "The change is no rotation and follows no formula, and nothing here "
-        "shows what it should be; give the spec or the stored table."));
+    return Finish(
+        Outcome::Unknown("The change to the embeddings is not a rotation and "
+                         "follows no formula, so there is nothing to check it "
+                         "against; give the spec or the stored table."));
   }
   CompareAndExplain(
       session_, rows,
@@ -299,9 +309,10 @@ void EmbeddingsCheck::CheckLearned(const Rows& rows) {
                           .use = RowSource::kAdded}),
       [self = shared_from_this()](Outcome outcome) {
         if (outcome.Has(v1::FINDING_CODE_MISMATCH)) {
-          return self->then_(Outcome::Unknown(
-              "The change is no rotation, nor one table added to every "
-              "sequence; give the spec or the stored table."));
+          return self->then_(
+              Outcome::Unknown("The change to the embeddings is neither a "
+                               "rotation nor the same table added to every "
+                               "sequence; give the spec or the stored table."));
         }
         outcome.summary =
             "Every sequence got the same table, which follows no formula; "
@@ -322,17 +333,18 @@ void EmbeddingsCheck::IdentifyAdded() {
         return FitStartingPoints(starts, sample);
       },
       [self = shared_from_this(), rows](
-          const std::optional<IdentifiedSpec>& identity, Outcome outcome) {
-        if (!identity) return self->CheckLearned(rows);
-        self->TakeIdentified(identity, std::move(outcome));
+          const std::optional<IdentifiedSpec>& identified, Outcome outcome) {
+        if (!identified) return self->CheckLearned(rows);
+        self->TakeIdentified(identified, std::move(outcome));
       });
 }
 
 void EmbeddingsCheck::IdentifyEither() {
   if (embeddings_.shape[seq_axis_] < kFewestRowsToIdentify) {
-    return then_(Outcome::Unknown(
-        "Many encodings would do this to so few tokens; dump longer sequences, "
-        "or give the spec."));
+    return then_(
+        Outcome::Unknown("There are too few tokens to identify the encoding; "
+                         "dump longer sequences, "
+                         "or give the spec."));
   }
   const double fitted_scale = embeddings_.FitScale(scale_, nullptr, nullptr);
   if (Sample::Spread(embeddings_.Added(fitted_scale))
@@ -364,8 +376,8 @@ void EmbeddingsCheck::Finish(Outcome outcome) {
   }
   if (!added && !outcome.findings.empty() && outcome.findings[0].evidence) {
     outcome.notes.emplace_back(
-        "Errors are measured in the cosines and sines that would turn each "
-        "pair of channels from before to after, not in the embeddings.");
+        "Errors are measured in the cosines and sines recovered from each pair "
+        "of channels, not in the embeddings.");
   }
   if (Epsilon(table_format_) > Epsilon(embeddings_.format)) {
     outcome.notes.push_back(absl::StrCat("The table was rounded to ",

@@ -7,8 +7,8 @@
 namespace posenc::diagnose {
 
 // Was the encoding applied once, on the right axis, at the right positions and
-// in the right pairing? It recovers the table that lies between the embeddings
-// before and after, and examines that.
+// in the right pairing? It recovers the encoding from the embeddings before and
+// after, and checks that as a table.
 void CheckEmbeddings(Session& session, const Question& question,
                      Continuation then);
 

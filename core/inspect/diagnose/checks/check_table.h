@@ -1,34 +1,21 @@
-// The two questions about one table.
+// The check of one table against a spec.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_TABLE_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_TABLE_H_
 
-#include <functional>
-#include <optional>
-
 #include "core/inspect/diagnose/common/session.h"
-#include "core/inspect/diagnose/explain/identify.h"
+#include "core/inspect/diagnose/predict/reference.h"
+#include "core/inspect/diagnose/read/dump.h"
 #include "core/inspect/diagnose/read/question.h"
 
 namespace posenc::diagnose {
 
-// Is it this encoding?
+// Reads the table, compares it with the spec and explains any difference. If
+// nothing explains it, this tries the transpose, and then tries to identify
+// which encoding the table is instead.
 void CheckTable(Session& session, const TableDumps& dumps,
                 const Reference& reference, const GivenPositions& given,
                 Continuation then);
-
-// Which encoding is it? Without an identity, the outcome is its health.
-void IdentifyTable(
-    Session& session, const TableDumps& dumps, const GivenPositions& given,
-    const std::function<void(std::optional<IdentifiedSpec>, Outcome)>& then);
-
-// Whether the rows are all at position 0, where every formula is much the same.
-bool AreAllAtZero(const Formula& formula, const RowPositions& positions,
-                  const Sample& sample);
-
-// A finding if `positions` reach past the end of a finite table.
-std::optional<Finding> FindOverrun(const Reference& reference,
-                                   const RowPositions& positions);
 
 }  // namespace posenc::diagnose
 

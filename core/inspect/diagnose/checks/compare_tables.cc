@@ -6,8 +6,20 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/inspect/diagnose/checks/check_table.h"
+#include "core/inspect/diagnose/checks/identify_table.h"
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/compare/compare_rows.h"
+#include "core/inspect/diagnose/compare/expectation.h"
+#include "core/inspect/diagnose/explain/identify.h"
+#include "core/inspect/diagnose/predict/formula.h"
+#include "core/inspect/diagnose/predict/reference.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
+#include "core/inspect/diagnose/read/dump.h"
 #include "core/inspect/diagnose/report/position_findings.h"
+#include "core/inspect/diagnose/report/report.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -15,7 +27,7 @@ namespace {
 // One of the two tables, and what it is by itself.
 struct Side {
   DumpedTable table;
-  std::optional<IdentifiedSpec> identity;
+  std::optional<IdentifiedSpec> identified;
   Outcome outcome;
 };
 
@@ -41,8 +53,8 @@ class Comparison : public std::enable_shared_from_this<Comparison> {
     session_.steps.Then([this, &dumps, &side] {
       IdentifyTable(
           session_, dumps, question_.positions,
-          [&side](std::optional<IdentifiedSpec> identity, Outcome outcome) {
-            side.identity = std::move(identity);
+          [&side](std::optional<IdentifiedSpec> identified, Outcome outcome) {
+            side.identified = std::move(identified);
             side.outcome = std::move(outcome);
           });
     });
@@ -71,7 +83,7 @@ class Comparison : public std::enable_shared_from_this<Comparison> {
 
 // Such a difference is within bfloat16's rounding, and changes the model.
 bool Comparison::OnlyOtherMergesBiases() const {
-  return other_.identity && other_.identity->spec.has_alibi() &&
+  return other_.identified && other_.identified->spec.has_alibi() &&
          other_.table.format == Format::kBfloat16 &&
          own_.table.format != Format::kBfloat16 &&
          AnyNeighboursMerge(Sample::Spread(other_.table.rows),
@@ -94,17 +106,17 @@ void Comparison::CompareRows() {
     return CompareWithSpec({});
   }
   Expectation expectation = ExpectTable(other, {Consecutive(other.count)});
-  if (other_.identity && other_.identity->formula &&
-      std::ssize(other_.identity->formula->model.channels) == other.width &&
-      other_.identity->context.positions.count == other.count) {
-    const IdentifiedSpec& identity = *other_.identity;
-    const Formula& formula = *identity.formula;
+  if (other_.identified && other_.identified->formula &&
+      std::ssize(other_.identified->formula->model.channels) == other.width &&
+      other_.identified->context.positions.count == other.count) {
+    const IdentifiedSpec& identified = *other_.identified;
+    const Formula& formula = *identified.formula;
     expectation.amplitude = std::abs(formula.model.amplitude);
     // Each of the two may have float32 noise of its own.
     expectation.predictor = [rows_of_other = expectation.predictor,
                              evaluator = WaveEvaluator(formula.model),
-                             coordinates = formula.Coordinates(
-                                 identity.Place(identity.context.positions)),
+                             coordinates = formula.Coordinates(identified.Place(
+                                 identified.context.positions)),
                              allowed = Row()](int64_t number, const Row& seen,
                                               Row& expected) mutable {
       rows_of_other(number, seen, expected);
@@ -116,25 +128,25 @@ void Comparison::CompareRows() {
       return 2 * noise;
     };
   }
-  if (other_.identity) expectation.explainers.clear();
+  if (other_.identified) expectation.explainers.clear();
   CompareAndExplain(session_, rows, std::move(expectation),
                     Next(&Comparison::CompareWithSpec));
 }
 
 void Comparison::CompareWithSpec(Outcome by_rows) {
   const bool compared = by_rows.details.has_max_error();
-  if (compared && (by_rows.findings.empty() || !other_.identity)) {
+  if (compared && (by_rows.findings.empty() || !other_.identified)) {
     return Finish(std::move(by_rows));
   }
-  if (!other_.identity) return Finish(Outcome::Fault(ShapeFinding()));
+  if (!other_.identified) return Finish(Outcome::Fault(ShapeFinding()));
   by_rows_ = std::move(by_rows);
 
-  v1::EncodingSpec spec = other_.identity->spec;
+  v1::EncodingSpec spec = other_.identified->spec;
   if (OnlyOtherMergesBiases()) {
     spec.mutable_alibi()->set_compatibility(v1::COMPATIBILITY_FALCON_BFLOAT16);
   }
   if (spec.has_rotary() && own_.table.rotary &&
-      other_.identity->formula->arrangement.repeat == Arrangement::kOnce) {
+      other_.identified->formula->arrangement.repeat == Arrangement::kOnce) {
     // The other table does not show its pairing.
     spec.mutable_rotary()->set_pairing(own_.table.rotary->repeat ==
                                                Arrangement::kEachTwice
@@ -144,8 +156,9 @@ void Comparison::CompareWithSpec(Outcome by_rows) {
   const absl::StatusOr<Reference> reference = Reference::Open(session_, spec);
   if (!reference.ok()) return session_.Check(reference.status());
   GivenPositions positions = question_.positions;
-  positions.placement = other_.identity->Place(positions.placement);
-  positions.stated |= other_.identity->shift != 0 || other_.identity->step != 1;
+  positions.placement = other_.identified->Place(positions.placement);
+  positions.stated |=
+      other_.identified->shift != 0 || other_.identified->step != 1;
   CheckTable(session_, question_.subject, *reference, positions,
              Next(&Comparison::MergeOutcomes));
 }
@@ -160,7 +173,7 @@ void Comparison::MergeOutcomes(Outcome by_spec) {
   }
   if (findings.empty()) {
     for (Finding finding : std::exchange(other_.outcome.findings, {})) {
-      finding.fault = "it is the other table that is off: " + finding.fault;
+      finding.fault = "the fault is in the other table: " + finding.fault;
       findings.push_back(std::move(finding));
     }
   }
@@ -184,7 +197,7 @@ void Comparison::Finish(Outcome outcome) {
        {std::pair("This table", &own_), {"The other table", &other_}}) {
     absl::string_view summary = side->outcome.summary;
     if (summary.empty() ||
-        (!side->identity && !side->outcome.findings.empty())) {
+        (!side->identified && !side->outcome.findings.empty())) {
       continue;
     }
     const bool is_subject = absl::ConsumePrefix(&summary, "The table");
@@ -193,7 +206,7 @@ void Comparison::Finish(Outcome outcome) {
   }
   for (Finding finding : other_.outcome.findings) {
     finding.fault = "in the other table, " + finding.fault;
-    // What it lacks could not be compared.
+    // Its NaNs and infinities could not be compared, so they are a finding.
     if (finding.code == v1::FINDING_CODE_NON_FINITE) {
       outcome.findings.push_back(std::move(finding));
     } else {
@@ -201,8 +214,8 @@ void Comparison::Finish(Outcome outcome) {
     }
   }
   details.set_precision(own_.outcome.details.precision());
-  if (other_.identity && !details.has_spec()) {
-    *details.mutable_spec() = other_.identity->spec;
+  if (other_.identified && !details.has_spec()) {
+    *details.mutable_spec() = other_.identified->spec;
   }
   details.clear_fitted_spec();
   if (own_.outcome.details.has_fitted_spec()) {

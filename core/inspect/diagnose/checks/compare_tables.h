@@ -6,8 +6,7 @@
 
 namespace posenc::diagnose {
 
-// Identifies the subject and the table that it is against, and says how the
-// first differs from the second.
+// Identifies both tables, and says how the first differs from the second.
 void CompareTables(Session& session, const Question& question,
                    Continuation then);
 

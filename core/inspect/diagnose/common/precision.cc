@@ -33,7 +33,7 @@ bool WasRoundedTo(Format format, const Sample& sample) {
     for (int c = 0; c < row.width(); ++c) {
       const double size = std::abs(row.values[c]);
       const double slack = row.slack[c];
-      // Every format has 0 and 1, and a blurred value is near any number.
+      // Every format has 0 and 1, and a value with much slack fits any format.
       if (std::abs(size - 1) <= slack || size <= slack ||
           slack > Epsilon(format) * size / 8) {
         continue;

@@ -1,5 +1,5 @@
-// People choose round numbers, so of the values that fit, the roundest is the
-// likeliest.
+// People choose round numbers such as 10000, so among the values that fit the
+// data, the one with the fewest digits is the most likely.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROUND_NUMBERS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROUND_NUMBERS_H_
@@ -9,7 +9,7 @@
 
 namespace posenc::diagnose {
 
-// A fitted number. An infinite error means that the data say nothing of it.
+// A fitted number. An infinite error means that the data do not determine it.
 struct Estimate {
   double value = 0;
   double error = 0;

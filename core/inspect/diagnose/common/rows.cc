@@ -36,7 +36,7 @@ bool Agree(const Row& seen, const Row& expected, double noise) {
 }
 
 Sample Sample::Spread(const Rows& rows, std::vector<int64_t> wanted) {
-  // Wide rows say as much in fewer of them.
+  // Wide rows carry more information, so fewer are needed.
   const int64_t dense = std::clamp(32768 / std::max(rows.width, 1), 4, 32);
   for (int64_t row = 0; row < rows.count; row += 1 + row / dense * dense / 4) {
     wanted.push_back(row);
@@ -90,6 +90,21 @@ bool Sample::Fits(Predictor predictor) const {
     if (!fits(i)) return false;
   }
   return true;
+}
+
+RowPositions Consecutive(int64_t count) {
+  return {count, 1,
+          [](int64_t row) { return Point{static_cast<double>(row)}; }};
+}
+
+double TypicalSize(const Sample& sample) {
+  double squares = 0;
+  for (const Row& row : sample.rows) {
+    for (const double value : row.values) {
+      squares += value * value / row.width();
+    }
+  }
+  return std::sqrt(squares / sample.size());
 }
 
 }  // namespace posenc::diagnose

@@ -1,5 +1,5 @@
-// The one form in which a diagnosis sees its data: rows of doubles, each value
-// with the error that its rounding may have caused.
+// Every stage sees its data as rows of doubles. Each value has a slack: the
+// largest error that rounding may have caused.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROWS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_COMMON_ROWS_H_
@@ -28,11 +28,11 @@ struct Row {
     slack[channel] = kInfinity;
   }
 
-  // Whether all its values are one and the same, as far as their slack tells.
+  // Whether all its values are equal, within their slack.
   bool IsFlat() const;
 
   std::vector<double> values;
-  std::vector<double> slack;  // How far each may be from the truth.
+  std::vector<double> slack;  // The rounding error allowed for each.
 };
 
 // A table, read a row at a time. It refers to memory that it does not own.
@@ -50,8 +50,8 @@ struct Rows {
 // A position, with room for as many coordinates as a spec may have.
 using Point = std::array<double, 16>;
 
-// Where each row should be. A row that has no position, as a class token has
-// none, gets a first coordinate of NaN.
+// Where each row should be. A row with no position, such as a class token, gets
+// a first coordinate of NaN.
 struct RowPositions {
   // The same rows at `move(position)`.
   RowPositions Moved(std::function<Point(Point)> move) const;
@@ -60,6 +60,9 @@ struct RowPositions {
   int axes = 1;
   std::function<Point(int64_t row)> at;
 };
+
+// Positions 0, 1, 2, ...
+RowPositions Consecutive(int64_t count);
 
 // Says what a row should hold, and returns how much float32 noise it may have
 // on top. It may look at the row that was `seen`. It keeps state, and is
@@ -70,7 +73,7 @@ using Predictor =
 // Whether every value is within both slacks and the `noise`. A NaN is not.
 bool Agree(const Row& seen, const Row& expected, double noise);
 
-// Some rows of a table, in order, with what is not finite ignored. Explanations
+// Some rows of a table, in order. NaNs and infinities are ignored. Explanations
 // are fitted to a sample, so their cost does not grow with the table.
 struct Sample {
   // The first rows, then rows ever further apart, rows spread evenly, and the
@@ -90,6 +93,9 @@ struct Sample {
   std::vector<int64_t> numbers;
   std::vector<Row> rows;
 };
+
+// The root mean square of a sample's values.
+double TypicalSize(const Sample& sample);
 
 }  // namespace posenc::diagnose
 

@@ -1,4 +1,4 @@
-// What the parts of one diagnosis share, and what each hands to the next.
+// The state that the stages of one diagnosis share, and the result of a check.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_COMMON_SESSION_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_COMMON_SESSION_H_
@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/step_queue.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc {
 class TableCache;
@@ -54,7 +54,7 @@ struct Outcome {
   // Rows that showed the findings.
   std::vector<int64_t> examples;
 
-  // The fields that are no sentences.
+  // The fields of the answer that are not text.
   v1::Diagnosis details;
 };
 

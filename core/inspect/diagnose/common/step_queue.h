@@ -9,7 +9,7 @@
 
 namespace posenc::diagnose {
 
-// Long work as a list of short steps, so that its driver can stop between any
+// Splits long work into short steps, so that the caller can stop between any
 // two. What a step adds runs before anything that was already waiting, so steps
 // nest as function calls do.
 class StepQueue {

@@ -6,8 +6,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/common/bad_values.h"
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/compare/error_stats.h"
 #include "core/inspect/diagnose/report/value_findings.h"
+#include "core/inspect/diagnose/report/wording.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -154,7 +158,7 @@ void RowComparison::Explain() {
   Then(&RowComparison::CheckExplanation);
 }
 
-// Rows that the sample left out may call for another digit, or another cause.
+// Rows outside the sample may need a more precise parameter, or another cause.
 void RowComparison::CheckExplanation() {
   constexpr int kMostAttempts = 2;
   if (remaining_.wrong() && ++attempts_ < kMostAttempts) return Explain();

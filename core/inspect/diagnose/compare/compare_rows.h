@@ -8,8 +8,8 @@
 namespace posenc::diagnose {
 
 // Compares every row with what is expected. If some differ, it fits an
-// explanation to a sample, and compares every row with that too: what is then
-// left over is reported beside it. The outcome has no summary.
+// explanation to a sample, and compares every row with that too: any errors
+// that remain are reported as further findings. The outcome has no summary.
 void CompareAndExplain(Session& session, Rows rows, Expectation expectation,
                        Continuation then);
 

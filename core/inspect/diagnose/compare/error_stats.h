@@ -4,35 +4,15 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/inspect/diagnose/common/bad_values.h"
 #include "core/inspect/diagnose/common/rows.h"
 
 namespace posenc::diagnose {
 
-// The values that are off in one way.
-struct BadValues {
-  explicit operator bool() const { return values > 0; }
-
-  void Add(int64_t row, int channel, double seen_value, double expected_value);
-
-  // Adds the bad of later rows.
-  void Append(const BadValues& later);
-
-  int64_t values = 0;
-  int64_t rows = 0;
-  int64_t last_row = -1;
-  double max_error = 0;
-
-  // The first of them.
-  int64_t first_row = 0;
-  int first_channel = 0;
-  double seen = 0;
-  double expected = 0;
-};
-
 // How a table differs from a prediction, gathered a row at a time.
 class ErrorStats {
  public:
-  // Float32 noise up to `tolerance` is no bad.
+  // Float32 noise up to `tolerance` is not an error.
   ErrorStats(const Rows& rows, double tolerance);
 
   void Add(int64_t number, const Row& seen, const Row& expected, double noise);
@@ -46,11 +26,11 @@ class ErrorStats {
   // Values whose noise is past the tolerance.
   const BadValues& drift() const { return drift_; }
 
-  // The largest finite error, and the most noise that rounding left uncovered.
+  // The largest finite error, and the largest float32 noise beyond the slack.
   double max_error() const { return max_error_; }
   double max_noise() const { return max_noise_; }
 
-  // The first rows with finite bad, and a few of the later ones.
+  // The first rows with finite wrong values, and a few of the later ones.
   const std::vector<int64_t>& examples() const { return examples_; }
 
   // How many channels have a wrong value.

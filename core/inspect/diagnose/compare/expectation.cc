@@ -7,6 +7,7 @@
 #include "core/inspect/diagnose/explain/row_explainer.h"
 #include "core/inspect/diagnose/explain/similar_specs.h"
 #include "core/inspect/diagnose/explain/value_explainer.h"
+#include "core/inspect/diagnose/explain/variants.h"
 #include "core/inspect/diagnose/explain/wave_explainer.h"
 #include "core/inspect/diagnose/predict/noise_guard.h"
 
@@ -97,11 +98,6 @@ WaveProblem WaveProblemFor(const Formula& formula, const RowContext& context) {
     question.position_mistakes.push_back(std::move(mixup));
   }
   return question;
-}
-
-RowPositions Consecutive(int64_t count) {
-  return {count, 1,
-          [](int64_t row) { return Point{static_cast<double>(row)}; }};
 }
 
 }  // namespace posenc::diagnose

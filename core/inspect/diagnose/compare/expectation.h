@@ -7,11 +7,12 @@
 #include <optional>
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/common/session.h"
 #include "core/inspect/diagnose/explain/wave_search.h"
 #include "core/inspect/diagnose/predict/formula.h"
 #include "core/inspect/diagnose/predict/reference.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 
@@ -19,15 +20,8 @@ struct Expectation {
   Predictor predictor;
   std::vector<Explainer> explainers;  // The likeliest first.
   RowSource use = RowSource::kTable;
-  double amplitude = 1;  // What the tolerance is a share of.
+  double amplitude = 1;  // The tolerance is relative to this.
   std::optional<v1::EncodingSpec> spec;
-};
-
-// Where the rows in question are, and where they might be by mistake.
-struct RowContext {
-  RowPositions positions;
-  std::vector<PositionMistake> position_mistakes;
-  RowSource use = RowSource::kTable;
 };
 
 // The rows of a spec. `formula` says how they are arranged, and is empty for a
@@ -41,9 +35,6 @@ Expectation ExpectTable(const Rows& table, const RowContext& context);
 
 // For a search in the model of `formula`.
 WaveProblem WaveProblemFor(const Formula& formula, const RowContext& context);
-
-// Positions 0, 1, 2, ...
-RowPositions Consecutive(int64_t count);
 
 }  // namespace posenc::diagnose
 

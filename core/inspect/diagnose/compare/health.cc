@@ -7,8 +7,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/common/bad_values.h"
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/report/value_findings.h"
+#include "core/inspect/diagnose/report/wording.h"
 #include "core/tensor/chunk.h"
 
 namespace posenc::diagnose {
@@ -113,7 +116,7 @@ class HealthCheck {
   BadValues zero_;
   BadValues constant_;
   BadValues duplicates_;
-  int64_t first_twin_ = 0;
+  int64_t first_original_ = 0;
   std::unordered_map<uint64_t, int64_t> first_with_checksum_;
   std::vector<double> previous_;
   double previous_norm_ = 0;
@@ -122,14 +125,14 @@ class HealthCheck {
 void HealthCheck::LookForDuplicate(int64_t number, const Row& row) {
   const uint64_t checksum = Checksum(AsBytes(row.values));
   const auto earlier = first_with_checksum_.find(checksum);
-  int64_t twin = row.values == previous_ ? number - 1 : number;
+  int64_t original = row.values == previous_ ? number - 1 : number;
   if (earlier != first_with_checksum_.end()) {
-    twin = earlier->second;
+    original = earlier->second;
   } else if (first_with_checksum_.size() < kMostRememberedRows) {
     first_with_checksum_.emplace(checksum, number);
   }
-  if ((number - twin) % period_ == 0) return;
-  if (!duplicates_) first_twin_ = twin;
+  if ((number - original) % period_ == 0) return;
+  if (!duplicates_) first_original_ = original;
   duplicates_.Add(number, 0, 0, 0);
 }
 
@@ -182,7 +185,7 @@ void HealthCheck::AddFindings(Outcome& outcome) const {
   if (duplicates_.rows >= period_ - 1 && duplicates_.first_row == 1) {
     findings.push_back(
         {v1::FINDING_CODE_CONSTANT_ROWS,
-         "every row is the same, so the table says nothing of position",
+         "every row is the same, so the table carries no position information",
          "look for an index or a broadcast that leaves out the position",
          {v1::FINDING_CODE_POSITION_COLLISION}});
     return;
@@ -190,7 +193,7 @@ void HealthCheck::AddFindings(Outcome& outcome) const {
   findings.push_back(
       {v1::FINDING_CODE_POSITION_COLLISION,
        absl::StrCat(
-           "row ", duplicates_.first_row, " equals row ", first_twin_,
+           "row ", duplicates_.first_row, " equals row ", first_original_,
            duplicates_.rows == 1
                ? ""
                : absl::StrCat(", and in all ", RowsInWords(duplicates_),
@@ -199,7 +202,8 @@ void HealthCheck::AddFindings(Outcome& outcome) const {
        "look for a table that was extended by copying, or for positions that "
        "were rounded or clamped",
        {v1::FINDING_CODE_CONSTANT_ROWS},
-       {{"first_duplicate", duplicates_.first_row}, {"twin", first_twin_}}});
+       {{"first_duplicate", duplicates_.first_row},
+        {"twin", first_original_}}});
 }
 
 std::string HealthCheck::ProfileInWords() const {
@@ -221,10 +225,10 @@ Outcome HealthCheck::Finish() {
   const BadValues& untrained = untrained_.Finish();
   outcome.summary =
       untrained
-          ? absl::StrCat("The table follows no formula, and ",
-                         RowsInWords(untrained),
-                         " look untrained: all of about one norm, and no more "
-                         "like their neighbours than chance.")
+          ? absl::StrCat(
+                "The table follows no formula, and ", RowsInWords(untrained),
+                " look untrained: their norms are all about equal, and they "
+                "are no more similar to their neighbours than random rows are.")
           : "The table follows no formula, so it is probably learned, and it "
             "looks healthy.";
   if (rows_.count < kFewestRowsToJudge) {
@@ -298,8 +302,9 @@ void CheckHealth(Session& session, const Rows& rows, int64_t period,
       });
       outcome.unknown = true;
       outcome.summary =
-          "Each channel is a pure wave or a straight line, but no spec gives "
-          "them; give the spec, and if these are rotary cosines, their sines.";
+          "Each channel is a pure wave or a straight line, but no known "
+          "encoding matches; give the spec, and if these are RoPE cosines, "
+          "give the sines too.";
     }
     then(std::move(outcome));
   });

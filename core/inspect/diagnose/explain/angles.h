@@ -1,10 +1,10 @@
-// A sine and its cosine give an angle, up to whole turns. From those angles
-// follow the frequencies if the positions are known, and the positions if the
-// frequencies are.
+// Reads the angle of each pair from its sine and cosine. That gives the angle
+// only up to a whole number of turns.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_ANGLES_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_ANGLES_H_
 
+#include <numbers>
 #include <optional>
 #include <vector>
 
@@ -27,7 +27,7 @@ class PairReader {
 
   // Ignores each pair that is not on the circle of the model's amplitude, and
   // returns which share of them that was. Flat rows go too, and do not count.
-  // The values of a linear model are held to a line instead.
+  // The values of a linear model must lie on a line instead.
   double IgnoreOffCircle(Sample& sample) const;
 
   // In radians. Its error is infinite if the pair is ignored or off the circle.
@@ -50,40 +50,13 @@ class PairReader {
   bool has_angles_ = false;
 };
 
-// Each pair's frequency, from how its angle grows over the sample. `anchored`
-// also takes the angle to be 0 where position + offset is. Of the model's own
-// frequencies, only the order and the noise that they imply are used.
-std::vector<Estimate> FitFrequencies(const WaveModel& model,
-                                     const Sample& sample,
-                                     const RowPositions& placement,
-                                     bool anchored);
+inline constexpr double kTurn = 2 * std::numbers::pi;
 
-// Finds the position at which a model gives a row.
-class PositionDecoder {
- public:
-  explicit PositionDecoder(const WaveModel& model);
+// `angle`, plus the whole turns that bring it nearest to `predicted`.
+double Unwrap(double angle, double predicted);
 
-  // The coordinate on `axis`. Where the row repeats, it is the integer nearest
-  // to `guess`, or else any number. Nothing if the pairs disagree.
-  std::optional<Estimate> Decode(const Row& row, int axis, double guess) const;
-
-  // Every coordinate. One that cannot be decoded stays as it is in `guess`.
-  Point Locate(const Row& row, Point guess) const;
-
- private:
-  struct Reading {
-    double frequency;
-    Estimate angle;
-  };
-
-  std::optional<Estimate> Refine(const std::vector<Reading>& readings,
-                                 double start) const;
-
-  WaveModel model_;
-  PairReader reader_;
-  std::vector<int> slowest_first_;
-  Point fastest_;
-};
+// The pairs in the order of their frequencies.
+std::vector<int> SlowestFirst(const WaveModel& model);
 
 }  // namespace posenc::diagnose
 

@@ -1,11 +1,13 @@
 #include "core/inspect/diagnose/explain/frequency_candidates.h"
-#include "core/encodings/families/alibi.h"
-#include "core/encodings/rope_scalings/rope_scaling.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <utility>
+
+#include "core/encodings/families/alibi.h"
+#include "core/encodings/rope_scalings/rope_scaling.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -15,8 +17,8 @@ constexpr double kDigitCost = 0.02;
 constexpr double kRoundedCost = 1.3;
 constexpr double kFreeCost = 2.4;
 
-// A proposal may be this far from the fit, so that it can still be the truth
-// behind frequencies that were rounded to 16 bits.
+// A proposal may be this far from the fit, because the frequencies may have
+// been rounded to 16 bits.
 constexpr double kLeeway = 0.02;
 
 Point Ones() {
@@ -61,9 +63,9 @@ v1::EncodingSpec Unscaled(v1::EncodingSpec spec) {
   return spec;
 }
 
-class Proposer {
+class CandidateFinder {
  public:
-  Proposer(const Formula& formula, const std::vector<Estimate>& fitted)
+  CandidateFinder(const Formula& formula, const std::vector<Estimate>& fitted)
       : own_(formula.spec), model_(formula.model), fitted_(fitted) {}
 
   std::vector<FrequencyCandidate> Take() { return std::move(candidates_); }
@@ -94,8 +96,8 @@ class Proposer {
   std::vector<FrequencyCandidate> candidates_;
 };
 
-bool Proposer::IsNear(const std::vector<double>& frequencies,
-                      double leeway) const {
+bool CandidateFinder::IsNear(const std::vector<double>& frequencies,
+                             double leeway) const {
   for (int i = 0; i < model_.pairs(); ++i) {
     if (!(std::abs(frequencies[i] - fitted_[i].value) <=
           4 * fitted_[i].error + leeway * std::abs(frequencies[i]))) {
@@ -105,8 +107,8 @@ bool Proposer::IsNear(const std::vector<double>& frequencies,
   return true;
 }
 
-void Proposer::Offer(const v1::EncodingSpec& spec, const Point& factors,
-                     double cost, bool only_if_near) {
+void CandidateFinder::Offer(const v1::EncodingSpec& spec, const Point& factors,
+                            double cost, bool only_if_near) {
   std::vector<double> frequencies = FrequenciesOf(spec);
   if (frequencies.size() != fitted_.size()) return;
   for (int i = 0; i < model_.pairs(); ++i) {
@@ -123,7 +125,7 @@ void Proposer::Offer(const v1::EncodingSpec& spec, const Point& factors,
 
 // The fastest pair of an axis depends least on the base, so it gives the
 // factor.
-std::vector<Point> Proposer::FitFactors(
+std::vector<Point> CandidateFinder::FitFactors(
     const std::vector<double>& frequencies) const {
   constexpr size_t kMostChoices = 8;
   std::vector<Point> choices = {Ones()};
@@ -152,8 +154,9 @@ std::vector<Point> Proposer::FitFactors(
 }
 
 // Each frequency is a power of the base, so their logarithms lie on a line.
-std::vector<double> Proposer::FitBases(const v1::EncodingSpec& start,
-                                       const Point& factors, int pairs) const {
+std::vector<double> CandidateFinder::FitBases(const v1::EncodingSpec& start,
+                                              const Point& factors,
+                                              int pairs) const {
   const double base = BaseOf(start);
   const std::vector<double> now = FrequenciesOf(start);
   const std::vector<double> raised =
@@ -164,29 +167,29 @@ std::vector<double> Proposer::FitBases(const v1::EncodingSpec& start,
     double drop;  // The logarithm of expected / fitted.
     double error;
   };
-  std::vector<LogFrequency> rungs;
+  std::vector<LogFrequency> terms;
   double xx = 0;
   double xy = 0;
   for (int i = 0; i < pairs; ++i) {
     const auto [value, error] = fitted_[i];
-    const LogFrequency rung = {
+    const LogFrequency term = {
         std::log2(now[i] / raised[i]),
         std::log(factors[model_.AxisOf(i)] * now[i] / value),
         error / std::abs(value) + 0x1p-24};
-    if (!(rung.exponent > 0 && rung.error < 0.3 && std::isfinite(rung.drop))) {
+    if (!(term.exponent > 0 && term.error < 0.3 && std::isfinite(term.drop))) {
       continue;
     }
-    rungs.push_back(rung);
-    xx += rung.exponent * rung.exponent / (rung.error * rung.error);
-    xy += rung.exponent * rung.drop / (rung.error * rung.error);
+    terms.push_back(term);
+    xx += term.exponent * term.exponent / (term.error * term.error);
+    xy += term.exponent * term.drop / (term.error * term.error);
   }
-  if (rungs.empty()) return {};
+  if (terms.empty()) return {};
   double error = kInfinity;
   double misfit = 1;
-  for (const LogFrequency& rung : rungs) {
-    error = std::min(error, rung.error / rung.exponent);
+  for (const LogFrequency& term : terms) {
+    error = std::min(error, term.error / term.exponent);
     misfit = std::max(
-        misfit, std::abs(rung.drop - xy / xx * rung.exponent) / rung.error);
+        misfit, std::abs(term.drop - xy / xx * term.exponent) / term.error);
   }
   const double fitted = base * std::exp(xy / xx);
   return RoundNumbers({fitted, 2 * fitted * error * misfit}, 5 * kLeeway);
@@ -194,8 +197,8 @@ std::vector<double> Proposer::FitBases(const v1::EncodingSpec& start,
 
 // YaRN and Llama 3 leave only the fastest pairs as they are, and maybe very
 // few.
-std::vector<double> Proposer::FitBasesOfFastest(const v1::EncodingSpec& start,
-                                                const Point& factors) const {
+std::vector<double> CandidateFinder::FitBasesOfFastest(
+    const v1::EncodingSpec& start, const Point& factors) const {
   std::vector<double> bases;
   for (const int pairs :
        {model_.pairs() / 4 + 1, std::min(model_.pairs(), 2)}) {
@@ -209,7 +212,7 @@ std::vector<double> Proposer::FitBasesOfFastest(const v1::EncodingSpec& start,
 }
 
 // Offers `start`, and what another factor or base would make of it.
-void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
+void CandidateFinder::Vary(const v1::EncodingSpec& start, double cost) {
   const std::vector<double> frequencies = FrequenciesOf(start);
   if (frequencies.size() != fitted_.size()) return;
   Offer(start, Ones(), cost, /*only_if_near=*/false);
@@ -234,7 +237,7 @@ void Proposer::Vary(const v1::EncodingSpec& start, double cost) {
   }
 }
 
-void Proposer::ProposeBases() {
+void CandidateFinder::ProposeBases() {
   Vary(own_, 0);
   // Such frequencies are too fast to be fitted from integer positions.
   Offer(WithChanges(own_, {.base = 1 / BaseOf(own_)}), Ones(),
@@ -244,8 +247,8 @@ void Proposer::ProposeBases() {
     v1::EncodingSpec other = own_;
     other.mutable_sinusoidal()->set_frequency_shift(
         own_.sinusoidal().frequency_shift() == 0 ? 1 : 0);
-    // Less than a parameter: a round base with a shift beats an odd one
-    // without.
+    // This costs less than a parameter, so that a round base with a shift is
+    // preferred to an unusual base without one.
     Vary(other, kDigitCost * 1.5);
   }
   for (const v1::RotarySpec& other :
@@ -258,8 +261,9 @@ void Proposer::ProposeBases() {
 }
 
 // Offers every RoPE scaling that can match the estimate.
-void Proposer::OfferScalings(const v1::EncodingSpec& unscaled,
-                             const ScalingEstimate& estimate, double cost) {
+void CandidateFinder::OfferScalings(const v1::EncodingSpec& unscaled,
+                                    const ScalingEstimate& estimate,
+                                    double cost) {
   for (const RopeScaling* scaling : AllRopeScalings()) {
     for (const v1::RotarySpec& spec :
          scaling->Fit(estimate, unscaled.rotary(), own_.rotary())) {
@@ -270,8 +274,8 @@ void Proposer::OfferScalings(const v1::EncodingSpec& unscaled,
 
 // Offers the scalings that divide the slowest frequency by `factor`, with the
 // expected original length and then with each usual one.
-void Proposer::OfferExtensions(const v1::EncodingSpec& unscaled, double factor,
-                               double cost) {
+void CandidateFinder::OfferExtensions(const v1::EncodingSpec& unscaled,
+                                      double factor, double cost) {
   const std::optional<ContextExtension> expected =
       ScalingOf(own_.rotary()).Extension(own_.rotary());
   if (expected) {
@@ -285,7 +289,7 @@ void Proposer::OfferExtensions(const v1::EncodingSpec& unscaled, double factor,
   }
 }
 
-void Proposer::ProposeScalings() {
+void CandidateFinder::ProposeScalings() {
   const v1::EncodingSpec unscaled = Unscaled(own_);
   std::vector<double> bases = FitBasesOfFastest(unscaled, Ones());
   if (bases.empty()) bases.push_back(BaseOf(own_));
@@ -313,7 +317,7 @@ void Proposer::ProposeScalings() {
   }
 }
 
-void Proposer::ProposeSlopes() {
+void CandidateFinder::ProposeSlopes() {
   const v1::AlibiSpec& own = own_.alibi();
   const int count = own.head_count();
   Vary(own_, 0);
@@ -345,7 +349,7 @@ void Proposer::ProposeSlopes() {
   candidates_.push_back(std::move(series));
 }
 
-void Proposer::ProposeUnnamed() {
+void CandidateFinder::ProposeUnnamed() {
   FrequencyCandidate free = {
       .kind = FrequencyCandidate::kFree, .spec = own_, .cost = kFreeCost};
   bool any_turns = false;
@@ -402,17 +406,17 @@ std::vector<FrequencyCandidate> ProposeFrequencies(
     const Formula& formula, const std::vector<Estimate>& fitted) {
   // Far more than any head has. Past it, the many scalings would be slow.
   constexpr int kMostScaledPairs = 1024;
-  Proposer proposer(formula, fitted);
+  CandidateFinder finder(formula, fitted);
   if (formula.spec.has_alibi()) {
-    proposer.ProposeSlopes();
+    finder.ProposeSlopes();
   } else {
-    proposer.ProposeBases();
+    finder.ProposeBases();
   }
   if (formula.spec.has_rotary() && formula.model.pairs() <= kMostScaledPairs) {
-    proposer.ProposeScalings();
+    finder.ProposeScalings();
   }
-  proposer.ProposeUnnamed();
-  std::vector<FrequencyCandidate> candidates = proposer.Take();
+  finder.ProposeUnnamed();
+  std::vector<FrequencyCandidate> candidates = finder.Take();
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const FrequencyCandidate& a,
                       const FrequencyCandidate& b) { return a.cost < b.cost; });

@@ -1,5 +1,6 @@
-// Puts names to fitted frequencies: which base, scaling or slopes would give
-// them. These are only proposals, which the search checks against the rows.
+// Finds which base, RoPE scaling or ALiBi slopes would give the fitted
+// frequencies. These are only candidates, which the search checks against the
+// rows.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_FREQUENCY_CANDIDATES_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_FREQUENCY_CANDIDATES_H_
@@ -7,7 +8,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/inspect/diagnose/common/precision.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/predict/formula.h"
 
 namespace posenc::diagnose {

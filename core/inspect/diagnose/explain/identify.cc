@@ -7,8 +7,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/encodings/families/t5_buckets.h"
+#include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/compare/compare_rows.h"
-#include "core/inspect/diagnose/explain/similar_specs.h"
+#include "core/inspect/diagnose/compare/expectation.h"
+#include "core/inspect/diagnose/explain/frequency_candidates.h"
+#include "core/inspect/diagnose/explain/wave_search.h"
+#include "core/inspect/diagnose/predict/reference.h"
 #include "core/inspect/diagnose/report/frequency_findings.h"
 
 namespace posenc::diagnose {
@@ -89,16 +94,16 @@ std::optional<v1::EncodingSpec> FindGrid(const Rows& rows,
 }
 
 // fairseq's tables have one row of zeros near the top.
-void AdoptPaddingRow(const Sample& sample, IdentifiedSpec& identity) {
-  if (!identity.spec.has_sinusoidal() ||
+void AdoptPaddingRow(const Sample& sample, IdentifiedSpec& identified) {
+  if (!identified.spec.has_sinusoidal() ||
       std::count_if(sample.rows.begin(), sample.rows.end(), IsZero) != 1) {
     return;
   }
   const auto index =
       std::find_if(sample.rows.begin(), sample.rows.end(), IsZero) -
       sample.rows.begin();
-  v1::SinusoidalSpec& spec = *identity.spec.mutable_sinusoidal();
-  const double row = identity.context.positions.at(sample.numbers[index])[0] +
+  v1::SinusoidalSpec& spec = *identified.spec.mutable_sinusoidal();
+  const double row = identified.context.positions.at(sample.numbers[index])[0] +
                      spec.position_offset();
   if (row >= 0 && row < 4 && row == std::floor(row)) spec.set_padding_row(row);
 }
@@ -111,9 +116,10 @@ std::optional<IdentifiedSpec> FitStartingPoint(const StartingPoint& start,
   if (!fit) return std::nullopt;
   const Formula& formula = fit->variant.formula;
   FrequencyCandidate& candidate = fit->candidate;
-  IdentifiedSpec identity = {.context = start.context, .cost = fit->cost};
+  IdentifiedSpec identified = {.context = start.context, .cost = fit->cost};
 
-  // A free number for each row or pair fits too much to tell a family by.
+  // A free parameter for each row or pair fits too much data to identify a
+  // family.
   const bool vague = fit->decoded_ids || fit->model.low_precision;
   if (vague && (fit->model.pairs() < 4 || fit->model.linear)) {
     return std::nullopt;
@@ -123,9 +129,10 @@ std::optional<IdentifiedSpec> FitStartingPoint(const StartingPoint& start,
     candidate = FrequencyCandidate::Own(formula);
   }
   if (formula.spec.has_rotary() || formula.spec.has_alibi()) {
-    identity.shift = fit->model.axes == 1 ? fit->shift[0] : 0;
+    identified.shift = fit->model.axes == 1 ? fit->shift[0] : 0;
   }
-  if (formula.spec.has_alibi()) std::swap(identity.step, candidate.factors[0]);
+  if (formula.spec.has_alibi())
+    std::swap(identified.step, candidate.factors[0]);
 
   const std::optional<v1::EncodingSpec> spec = fit->ToSpec();
   if (!spec ||
@@ -133,28 +140,29 @@ std::optional<IdentifiedSpec> FitStartingPoint(const StartingPoint& start,
        LayoutOf(formula.arrangement.order) == v1::LAYOUT_UNSPECIFIED)) {
     return std::nullopt;
   }
-  identity.spec = *spec;
-  AdoptPaddingRow(sample, identity);
-  identity.formula = Formula::Of(identity.spec, start.keeps_channels
-                                                    ? start.formula.arrangement
-                                                    : formula.arrangement);
-  if (!identity.formula) return std::nullopt;
+  identified.spec = *spec;
+  AdoptPaddingRow(sample, identified);
+  identified.formula = Formula::Of(
+      identified.spec,
+      start.keeps_channels ? start.formula.arrangement : formula.arrangement);
+  if (!identified.formula) return std::nullopt;
   if (start.keeps_channels) {
-    identity.formula->model.channels = start.formula.model.channels;
+    identified.formula->model.channels = start.formula.model.channels;
   }
-  return identity;
+  return identified;
 }
 
 // What a spec's own summary leaves out.
-std::string Describe(const IdentifiedSpec& identity,
+std::string Describe(const IdentifiedSpec& identified,
                      const Reference& reference) {
   std::string text = reference.checked().Summary();
-  if (identity.formula && identity.formula->model.amplitude != 1) {
+  if (identified.formula && identified.formula->model.amplitude != 1) {
     absl::StrAppend(&text, " Its amplitude is ",
-                    Show(identity.formula->model.amplitude), ".");
+                    Show(identified.formula->model.amplitude), ".");
   }
-  if (identity.shift != 0 || identity.step != 1) {
-    const RowPositions positions = identity.Place(identity.context.positions);
+  if (identified.shift != 0 || identified.step != 1) {
+    const RowPositions positions =
+        identified.Place(identified.context.positions);
     absl::StrAppend(&text, " The rows are at positions ",
                     Show(positions.at(0)[0]), ", ", Show(positions.at(1)[0]),
                     " and so on.");
@@ -162,11 +170,11 @@ std::string Describe(const IdentifiedSpec& identity,
   return text;
 }
 
-// Frequencies that follow no rule, but are all 16-bit numbers, once followed
-// one.
-void LookForRoundedFrequencies(const IdentifiedSpec& identity,
+// Frequencies that fit no formula, but are all 16-bit numbers, were probably
+// rounded from one.
+void LookForRoundedFrequencies(const IdentifiedSpec& identified,
                                Outcome& outcome) {
-  const auto& values = identity.spec.rotary().frequencies().values();
+  const auto& values = identified.spec.rotary().frequencies().values();
   for (const Format format : {Format::kBfloat16, Format::kFloat16}) {
     const auto on_grid =
         std::count_if(values.begin(), values.end(), [&](double value) {
@@ -175,33 +183,33 @@ void LookForRoundedFrequencies(const IdentifiedSpec& identity,
         });
     if (on_grid >= 8 && 4 * on_grid >= 3 * values.size()) {
       outcome.findings.push_back(
-          RoundedFrequenciesFinding(*identity.formula, format));
+          RoundedFrequenciesFinding(*identified.formula, format));
       return;
     }
   }
 }
 
-using FitIdentity = std::function<std::optional<IdentifiedSpec>(const Sample&)>;
-using TakeIdentity =
-    std::function<void(std::optional<IdentifiedSpec>, Outcome)>;
+using FitSpec = std::function<std::optional<IdentifiedSpec>(const Sample&)>;
+using TakeSpec = std::function<void(std::optional<IdentifiedSpec>, Outcome)>;
 
 void CompareWithIdentified(Session& session, const Rows& rows,
-                           const IdentifiedSpec& identity,
-                           const TakeIdentity& then) {
+                           const IdentifiedSpec& identified,
+                           const TakeSpec& then) {
   const absl::StatusOr<Reference> reference =
-      Reference::Open(session, identity.spec);
+      Reference::Open(session, identified.spec);
   if (!reference.ok()) return then(std::nullopt, {});
-  RowContext context = identity.context;
-  context.positions = identity.Place(context.positions);
+  RowContext context = identified.context;
+  context.positions = identified.Place(context.positions);
   for (PositionMistake& other : context.position_mistakes) {
-    other.placement = identity.Place(other.placement);
+    other.placement = identified.Place(other.placement);
   }
   CompareAndExplain(
-      session, rows, ExpectSpec(session, *reference, identity.formula, context),
-      [=, summary = Describe(identity, *reference)](Outcome outcome) {
+      session, rows,
+      ExpectSpec(session, *reference, identified.formula, context),
+      [=, summary = Describe(identified, *reference)](Outcome outcome) {
         outcome.summary = summary;
-        LookForRoundedFrequencies(identity, outcome);
-        then(identity, std::move(outcome));
+        LookForRoundedFrequencies(identified, outcome);
+        then(identified, std::move(outcome));
       });
 }
 
@@ -261,19 +269,19 @@ v1::EncodingSpec PlainRotary(int head_dim, v1::Pairing pairing) {
 std::optional<IdentifiedSpec> FitStartingPoints(
     const std::vector<StartingPoint>& starts, const Sample& sample) {
   constexpr int kHeadRows = 12;
-  // Rows that never change are one position of all too many encodings.
+  // Identical rows could be one position of almost any encoding.
   if (std::all_of(sample.rows.begin(), sample.rows.end(), [&](const Row& row) {
         return row.values == sample.rows[0].values;
       })) {
     return std::nullopt;
   }
   for (const StartingPoint& start : starts) {
-    if (auto identity = FitStartingPoint(start, sample)) return identity;
+    if (auto identified = FitStartingPoint(start, sample)) return identified;
   }
   if (sample.size() <= kHeadRows) return std::nullopt;
   const Sample head = sample.Head(kHeadRows);
   for (const StartingPoint& start : starts) {
-    if (auto identity = FitStartingPoint(start, head)) return identity;
+    if (auto identified = FitStartingPoint(start, head)) return identified;
   }
   return std::nullopt;
 }
@@ -288,34 +296,34 @@ std::optional<IdentifiedSpec> FitBuckets(Session& session, const Sample& sample,
     if (!reference.ok()) continue;
     for (const auto& [shift, step] :
          {std::pair(0.0, 1.0), {-middle, 1}, {-middle - 1, 1}, {0, -1}}) {
-      const IdentifiedSpec identity = {.spec = reference->spec(),
-                                       .context = context,
-                                       .shift = shift,
-                                       .step = step};
-      if (sample.Fits(reference->Predict(identity.Place(context.positions)))) {
-        return identity;
+      const IdentifiedSpec identified = {.spec = reference->spec(),
+                                         .context = context,
+                                         .shift = shift,
+                                         .step = step};
+      if (sample.Fits(
+              reference->Predict(identified.Place(context.positions)))) {
+        return identified;
       }
     }
   }
   return std::nullopt;
 }
 
-void Identify(Session& session, const Rows& rows, FitIdentity fit,
-              TakeIdentity then) {
+void Identify(Session& session, const Rows& rows, FitSpec fit, TakeSpec then) {
   const std::optional<IdentifiedSpec> first = fit(Sample::Spread(rows));
   if (!first) return then(std::nullopt, {});
   CompareWithIdentified(
       session, rows, *first,
       [&session, rows, fit = std::move(fit), then = std::move(then)](
-          std::optional<IdentifiedSpec> identity, Outcome outcome) {
-        if (identity && !outcome.examples.empty()) {
+          std::optional<IdentifiedSpec> identified, Outcome outcome) {
+        if (identified && !outcome.examples.empty()) {
           const auto second = fit(Sample::Spread(rows, outcome.examples));
           if (second && second->spec.SerializeAsString() !=
-                            identity->spec.SerializeAsString()) {
+                            identified->spec.SerializeAsString()) {
             return CompareWithIdentified(session, rows, *second, then);
           }
         }
-        then(std::move(identity), std::move(outcome));
+        then(std::move(identified), std::move(outcome));
       });
 }
 

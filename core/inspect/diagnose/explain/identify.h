@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/common/session.h"
-#include "core/inspect/diagnose/compare/expectation.h"
 #include "core/inspect/diagnose/predict/formula.h"
 
 namespace posenc::diagnose {
@@ -34,8 +35,8 @@ struct IdentifiedSpec {
   std::optional<Formula> formula;
   RowContext context;
 
-  // Rotary and ALiBi specs have no offset, so the rows are at
-  // step x (position + shift).
+  // Rotary and ALiBi specs have no offset, so the rows are at step x (position
+  // + shift).
   double shift = 0;
   double step = 1;
 
@@ -52,16 +53,16 @@ std::vector<StartingPoint> StartingPointsFor(const Rows& sequence,
 // A rotary spec of the usual base.
 v1::EncodingSpec PlainRotary(int head_dim, v1::Pairing pairing);
 
-// The first template that fits, in the roundest numbers. Rows that a fault has
-// spoiled may be left out of the fit, for an examination to find.
+// The first starting point that fits, in the roundest numbers. Faulty rows may
+// be left out of the fit; the comparison of all rows then finds them.
 std::optional<IdentifiedSpec> FitStartingPoints(
     const std::vector<StartingPoint>& starts, const Sample& sample);
 
 std::optional<IdentifiedSpec> FitBuckets(Session& session, const Sample& sample,
                                          const RowContext& context);
 
-// Calls `fit` on a sample and examines every row against the result, again if
-// rows outside the sample call for it. Without an identity the outcome is
+// Calls `fit` on a sample and compares every row with the result. If some
+// differ, it fits once more with those rows. If no spec fits, the outcome is
 // empty.
 void Identify(Session& session, const Rows& rows,
               std::function<std::optional<IdentifiedSpec>(const Sample&)> fit,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -160,9 +161,9 @@ Finding SliceFinding(const RotarySlice& found, const RotarySlice& own) {
                         slice.start + slice.dim - 1, ", pairing ",
                         PairingInWords(slice));
   };
-  finding.fault = absl::StrCat("the rotation turns ", in_words(found),
-                               ", and should turn ", in_words(own));
-  finding.fix = absl::StrCat("cut out those ", own.dim,
+  finding.fault = absl::StrCat("the rotation covers ", in_words(found),
+                               ", and should cover ", in_words(own));
+  finding.fix = absl::StrCat("slice out those ", own.dim,
                              " channels first, and take both the partners and "
                              "the frequencies from that width");
   finding.fitted = {{"rotary_dim", found.dim}, {"rotary_start", found.start}};
@@ -197,18 +198,19 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
     const RotarySlice partners = {own.start, own.dim, half};
     if (!fits({partners, !half})) continue;
     return finding(
-        absl::StrCat("the rotation pairs ", PairingInWords(partners),
-                     ", but its angles are repeated for the other pairing, so "
-                     "partners turn by different angles"),
+        absl::StrCat(
+            "the rotation pairs ", PairingInWords(partners),
+            ", but its angles are repeated for the other pairing, so "
+            "the two channels of a pair are rotated by different angles"),
         own.half ? "use rotate_half with cat((angles, angles), -1)"
                  : "pair neighbours, with repeat_interleave(2, -1)");
   }
   for (const double sign : {1, -1}) {
     if (!fits({own, own.half, sign, sign})) continue;
     return finding(
-        "both sine terms of a pair have the same sign, so it is "
-        "sheared and not turned",
-        "turn (u, v) into (u cos - v sin, u sin + v cos)");
+        "both sine terms of a pair have the same sign, so the pair is sheared "
+        "and not rotated",
+        "rotate (u, v) to (u cos - v sin, u sin + v cos)");
   }
   if (fits({.partners = own, .half_angles = own.half, .in_place = true})) {
     return Finding{v1::FINDING_CODE_CORRUPT_VALUES,
@@ -222,9 +224,9 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
       fits({{own.start, room, true}, true})) {
     return finding(absl::StrCat("partners are ", room / 2,
                                 " channels apart, as if the "
-                                "whole head turned, but only ",
-                                own.dim, " channels do"),
-                   "cut out those channels before rotate_half");
+                                "whole head were rotated, but only ",
+                                own.dim, " channels are"),
+                   "slice out those channels before rotate_half");
   }
   return std::nullopt;
 }

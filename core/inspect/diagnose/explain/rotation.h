@@ -8,13 +8,14 @@
 #include <string>
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/predict/formula.h"
 #include "core/inspect/diagnose/read/embeddings.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 
-// Which channels of a head turn, and with which partners.
+// Which channels of a head are rotated, and how they are paired.
 struct RotarySlice {
   static RotarySlice Of(const v1::RotarySpec& spec);
 
@@ -43,7 +44,7 @@ Rows RecoverRotation(const Embeddings& embeddings, const RotarySlice& slice,
 
 Finding SliceFinding(const RotarySlice& found, const RotarySlice& own);
 
-// Looks for a mix of conventions that is no rotation at all, such as the
+// Looks for a mix of conventions whose result is not a rotation, such as the
 // partners of one pairing with the angles of the other.
 std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
                                           const Formula& formula,

@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
-#include "core/inspect/diagnose/explain/wave_explainer.h"
 #include "core/inspect/diagnose/report/position_findings.h"
+#include "core/inspect/diagnose/report/value_findings.h"
 
 namespace posenc::diagnose {
 namespace {

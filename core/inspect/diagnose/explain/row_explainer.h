@@ -7,7 +7,8 @@
 #include <functional>
 #include <vector>
 
-#include "core/inspect/diagnose/report/finding.h"
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 
 namespace posenc::diagnose {
 

@@ -80,7 +80,7 @@ void SimilarSpecs::AddForBuckets() {
                absl::StrCat("the buckets are ", BucketsInWords(found), ", not ",
                             BucketsInWords(own)),
                same_stack ? "read both numbers from the config"
-                          : "look both ways in the encoder only",
+                          : "use bidirectional buckets in the encoder only",
                {},
                {{"buckets", found.buckets()},
                 {"max_distance", found.max_distance()}}});

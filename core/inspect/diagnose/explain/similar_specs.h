@@ -1,13 +1,15 @@
-// T5's buckets and learned tables have no continuous parameters to fit, so the
-// specs and positions next to theirs are tried one by one.
+// T5's buckets and learned tables have no continuous parameters to fit, so
+// similar specs and nearby positions are tried one by one.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_
 
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
+#include "core/inspect/diagnose/common/session.h"
 #include "core/inspect/diagnose/predict/reference.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 

@@ -53,7 +53,7 @@ std::optional<Finding> FindSequenceFirst(const TableDumps& dumps) {
       absl::StrCat("the rows of the shape ", dumps.ShapeInWords(),
                    " change along axis 0 and are all the same along axis 1"),
       "if axis 1 holds the tokens, swap the two, as with batch_first, and if "
-      "it is the batch, give one entry of it, table[:, 0]"};
+      "it is the batch, give one sequence, such as table[:, 0]"};
 }
 
 }  // namespace posenc::diagnose

@@ -5,8 +5,8 @@
 
 #include <optional>
 
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/read/dump.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 

@@ -7,11 +7,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/report/value_findings.h"
 
 namespace posenc::diagnose {
 namespace {
 
-// With more float32 noise than this, a slip would fit any values.
+// With more float32 noise than this, these explanations would fit any values.
 constexpr double kMaxNoise = 0.05;
 
 // The fewest decimals that hold every value. Nothing if all are zero, or if
@@ -51,18 +53,6 @@ Predictor PredictShortened(Predictor exact, int decimals, bool cut) {
     }
     return 0.0;
   };
-}
-
-Finding DigitsFinding(int decimals, bool cut) {
-  return {v1::FINDING_CODE_CORRUPT_VALUES,
-          absl::StrCat(
-              "the values were ", cut ? "cut" : "rounded", " to ",
-              decimals == 0 ? "whole numbers" : Counted(decimals, "decimal")),
-          decimals == 0 ? "keep them in an array of floats, not of integers"
-                        : "keep every digit, or if they were only printed so, "
-                          "give the text as a CSV file",
-          {v1::FINDING_CODE_MISMATCH},
-          {{"decimals", decimals}}};
 }
 
 // The channel that holds each pair's cosine, or else its sine. Negative for a

@@ -1,12 +1,14 @@
-// Explanations for slips in filling a table whose angles were right.
+// Explanations for a table whose angles are right, but whose values were
+// written wrongly.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_VALUE_EXPLAINER_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_VALUE_EXPLAINER_H_
 
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/predict/wave_model.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 

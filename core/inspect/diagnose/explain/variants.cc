@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "core/encodings/families/grid.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -135,7 +136,7 @@ void VariantList::AddOddRules() {
 }
 
 // Reading the paper's 2i as the channel's own index gives each cosine a
-// frequency half a rung below that of its sine.
+// frequency half a step below that of its sine.
 void VariantList::AddUnpairedExponents() {
   const std::vector<double>& own = own_.model.frequencies;
   if (own.size() < 2 || own[0] == 0) return;
@@ -152,9 +153,9 @@ void VariantList::AddUnpairedExponents() {
     model.frequencies.clear();
     for (Channel& channel : model.channels) {
       if (channel.pair < 0) continue;
-      const double rung = times * (channel.pair + (channel.cosine ? 0.5 : 0));
+      const double term = times * (channel.pair + (channel.cosine ? 0.5 : 0));
       channel.pair = model.pairs();
-      model.frequencies.push_back(own[0] * std::pow(own[1] / own[0], rung));
+      model.frequencies.push_back(own[0] * std::pow(own[1] / own[0], term));
     }
     variants_.push_back(std::move(variant));
   }
@@ -199,8 +200,10 @@ void VariantList::AddAxisSplits() {
   const size_t index = variants_.size();
   Add(spec, own_.arrangement,
       {v1::FINDING_CODE_WRONG_LAYOUT,
-       runs ? "the axes take turns at the pairs, and should each have one run"
-            : "each axis has one run of pairs, and they should take turns",
+       runs ? "the axes are interleaved across the pairs, but each should have "
+              "one contiguous section"
+            : "each axis has one contiguous section of pairs, but the axes "
+              "should be interleaved",
        runs ? "split the pairs by mrope_section, in order"
             : "give pair i to axis i mod the number of axes"});
   if (index < variants_.size()) {

@@ -1,4 +1,5 @@
-// The ways to go wrong that are a choice among a few, and not a number to fit.
+// Mistakes that are a choice among a few options, such as the channel layout,
+// and not a number to fit.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_VARIANTS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_VARIANTS_H_
@@ -6,16 +7,17 @@
 #include <optional>
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/predict/formula.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 
-// A formula with its channels put to another use.
+// A formula with one of those mistakes.
 struct Variant {
   Formula formula;
   std::optional<Finding> finding;  // Nothing for the formula itself.
-  bool has_spec = true;            // Whether the spec gives these very rows.
+  bool has_spec = true;            // Whether a spec can express it.
 };
 
 // The formula itself comes first.

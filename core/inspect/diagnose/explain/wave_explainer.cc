@@ -5,9 +5,15 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/inspect/diagnose/explain/angles.h"
+#include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/common/rows.h"
+#include "core/inspect/diagnose/explain/frequency_candidates.h"
+#include "core/inspect/diagnose/explain/position_decoder.h"
+#include "core/inspect/diagnose/predict/formula.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
 #include "core/inspect/diagnose/report/frequency_findings.h"
 #include "core/inspect/diagnose/report/position_findings.h"
+#include "core/inspect/diagnose/report/value_findings.h"
 
 namespace posenc::diagnose {
 namespace {
@@ -27,23 +33,6 @@ std::vector<FoundId> LocateRows(const WaveFit& fit, const Sample& sample) {
          Agree(row, expected, noise) ? given : decoder.Locate(row, given)});
   }
   return ids;
-}
-
-Finding AnglesFinding(const std::string& how, Format format) {
-  return {v1::FINDING_CODE_ANGLE_DRIFT,
-          absl::StrCat("the angles were ", how, FormatName(format),
-                       ", so the error grows with the position"),
-          "form them in float32 or wider, outside autocast, and round only the "
-          "sines and cosines"};
-}
-
-Finding UnroundedFinding() {
-  return {
-      v1::FINDING_CODE_POSITION_COLLISION,
-      "these biases are exact, but the reference rounds slopes and positions "
-      "to bfloat16, as Falcon does, and so merges neighbours past 256",
-      "to match it, round the slope, the position and their product alike",
-      {v1::FINDING_CODE_ROUNDED_FREQUENCIES}};
 }
 
 void AddRoundingFindings(const WaveFit& fit, const Sample& sample,
@@ -70,7 +59,8 @@ void AddRoundingFindings(const WaveFit& fit, const Sample& sample,
   }
 }
 
-// Most important first: what spoils every row comes before what creeps in.
+// Most important first: faults in every row come before errors that grow with
+// the position.
 std::vector<Finding> FindingsOf(const WaveFit& fit, const Sample& sample,
                                 RowSource use) {
   const Formula& formula = fit.variant.formula;
@@ -86,8 +76,8 @@ std::vector<Finding> FindingsOf(const WaveFit& fit, const Sample& sample,
     findings.push_back(ShiftFinding(fit.shift, fit.placement));
     if (fit.model.linear) {
       findings.back().fix +=
-          ", unless only the softmax sees them, which "
-          "ignores a shift";
+          ", unless the biases only feed a softmax, which ignores a constant "
+          "shift";
     }
   }
   if (fit.decoded_ids) {
@@ -137,34 +127,6 @@ Explainer ExplainByWaves(WaveProblem question) {
                            fit->MakePredictor(),
                            IsGivenBySpec(*fit) ? fit->ToSpec() : std::nullopt};
       };
-}
-
-Finding AmplitudeFinding(double factor, double amplitude, RowSource use) {
-  const auto is = [&](double number) {
-    return std::abs(factor / number - 1) < 4e-3;
-  };
-  Finding finding = {v1::FINDING_CODE_WRONG_AMPLITUDE,
-                     absl::StrCat("the amplitude is ", Show(factor * amplitude),
-                                  ", not ", Show(amplitude)),
-                     absl::StrCat("take out the factor of ", Show(factor, 4)),
-                     {},
-                     {{"amplitude", factor * amplitude}}};
-  if (use == RowSource::kAdded && is(2)) {
-    finding.code = v1::FINDING_CODE_APPLIED_TWICE;
-    finding.equivalents = {v1::FINDING_CODE_WRONG_AMPLITUDE};
-    finding.fault = "the encoding was added twice, or its amplitude is doubled";
-    finding.fix = "add it once, and see whether the model adds its own";
-  } else if (amplitude != 1 && is(amplitude)) {
-    finding.fix =
-        "apply the attention factor once: it is the final amplitude, "
-        "and not a multiplier of the one that the scaling gives";
-  } else if (amplitude != 1 && is(1 / amplitude)) {
-    finding.fix =
-        absl::StrCat("multiply the cosines and sines by ", Show(amplitude));
-  } else if (use == RowSource::kAdded && factor > 0) {
-    finding.fix += ", and scale the embeddings before the sum, not after it";
-  }
-  return finding;
 }
 
 }  // namespace posenc::diagnose

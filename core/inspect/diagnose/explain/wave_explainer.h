@@ -1,16 +1,13 @@
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_WAVE_EXPLAINER_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_WAVE_EXPLAINER_H_
 
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/explain/wave_search.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 
 // Searches for a fit, and makes a finding of each change in it.
 Explainer ExplainByWaves(WaveProblem question);
-
-// The rows are `factor` times what they should be, which is `amplitude`.
-Finding AmplitudeFinding(double factor, double amplitude, RowSource use);
 
 }  // namespace posenc::diagnose
 

@@ -5,14 +5,19 @@
 #include <set>
 #include <utility>
 
+#include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/explain/angles.h"
+#include "core/inspect/diagnose/explain/frequency_fit.h"
+#include "core/inspect/diagnose/explain/position_decoder.h"
 #include "core/inspect/diagnose/predict/noise_guard.h"
 
 namespace posenc::diagnose {
 namespace {
 
 // What each change adds to the cost of an explanation. Those that could fit
-// more kinds of data cost more; candidates.cc prices the frequencies.
+// more kinds of data cost more; frequency_candidates.cc has the costs of
+// frequencies.
 constexpr double kChangeCost = 1;
 constexpr double kFurtherRoundingCost = 0.05;
 constexpr double kBadValuesCost = 0.5;
@@ -25,7 +30,7 @@ constexpr double kMostOffCircle = 0.2;
 // Large angles are allowed so much float32 noise that they would fit anything.
 constexpr double kMostNoise = 0.3;
 
-// So few rows are seldom touched by a fault that sets in along the table.
+// A fault that begins partway along the table seldom reaches these first rows.
 constexpr int kHeadRows = 16;
 
 // Takes each row's position from the row itself, unless it follows on from the
@@ -81,7 +86,7 @@ std::vector<std::pair<Rounding, double>> Roundings(const Rounding& own) {
   return roundings;
 }
 
-// Whether they have a name, and turn no faster than the formula's own.
+// Whether they come from a spec, and are no faster than the formula's own.
 bool HasPlainFrequencies(const WaveFit& fit) {
   return fit.candidate.kind <= FrequencyCandidate::kNamed &&
          fit.model.Fastest()[0] <= fit.variant.formula.model.Fastest()[0];
@@ -252,7 +257,8 @@ void Search::ChoosePositions(const WaveFit& fit) {
   }
   ChooseRounding(fit);
 
-  // One pair is at some position whatever it holds, as are fitted frequencies.
+  // A single pair, or freely fitted frequencies, would match some position
+  // whatever the values are.
   if (fit.model.pairs() < 2 || !HasPlainFrequencies(fit)) return;
   WaveFit free = fit;
   free.cost += kDecodedIdsCost;
@@ -269,13 +275,14 @@ void Search::ChooseRounding(WaveFit fit) {
     fit.cost = cost + extra;
     Try(fit);
   }
-  // Blur grows with the angles, so it may not go with anything that raises
-  // them.
+  // The allowance for low precision grows with the angles, so it is not
+  // combined with a change that makes them larger.
   if (!allow_low_precision_ || off_circle_ > 0 || !HasPlainFrequencies(fit) ||
       std::abs(fit.shift[0]) > 4) {
     return;
   }
-  // With no circle to keep to, a blurred variant would fit any values at all.
+  // Without sine and cosine pairs to check, a variant in low precision would
+  // fit any values.
   if (fit.variant.finding && !PairReader(fit.model).has_angles()) return;
   fit.model.rounding = own;
   fit.cost = cost + kLowPrecisionCost;

@@ -6,6 +6,7 @@
 
 #include "core/encodings/checked_spec.h"
 #include "core/encodings/families/families.h"
+#include "core/inspect/diagnose/common/precision.h"
 
 namespace posenc::diagnose {
 namespace {

@@ -1,4 +1,5 @@
-// From a spec to the model that a search can vary, and back.
+// Turns a spec into a model that a search can vary. The frequencies, amplitude
+// and layout all come from core/encodings.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_PREDICT_FORMULA_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_PREDICT_FORMULA_H_
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "core/encodings/families/wave_encoding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/predict/wave_model.h"
 #include "posenc/v1/spec.pb.h"
 
@@ -42,7 +44,8 @@ std::string OrderInWords(Arrangement::Order order);
 // The layout of a spec that has this order, or else LAYOUT_UNSPECIFIED.
 v1::Layout LayoutOf(Arrangement::Order order);
 
-// A sinusoidal, grid, rotary or ALiBi spec, as the rows in question hold it.
+// A sinusoidal, grid, rotary or ALiBi spec, in the channel arrangement of the
+// dump.
 struct Formula {
   // Nothing if the spec is not valid, or is of another family. By default the
   // arrangement is that of the spec's own tables.

@@ -1,4 +1,4 @@
-// Keeps the allowance for float32 noise from excusing any row at all.
+// Limits the allowance for float32 noise, so that it cannot hide a wrong row.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_PREDICT_NOISE_GUARD_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_PREDICT_NOISE_GUARD_H_
@@ -9,8 +9,8 @@
 namespace posenc::diagnose {
 
 // A row's noise follows its fastest angle, and past a million positions is as
-// large as the values. Slow pairs stay far more exact than that, so a row in
-// which they are off too is allowed none.
+// large as the values. Slow pairs stay far more exact than that, so a row whose
+// slow pairs are wrong too gets no allowance.
 Predictor GuardNoise(Predictor predictor, const WaveModel& model);
 
 }  // namespace posenc::diagnose

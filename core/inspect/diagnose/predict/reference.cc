@@ -7,6 +7,7 @@
 
 #include "core/base/status.h"
 #include "core/encodings/cache/table.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/encodings/checked_spec.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/common/session.h"
 #include "core/inspect/diagnose/predict/formula.h"
 

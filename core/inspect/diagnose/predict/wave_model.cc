@@ -45,7 +45,7 @@ WaveEvaluator::WaveEvaluator(WaveModel model)
   }
 }
 
-void WaveEvaluator::Turn(int index, double position, bool by_one_step) {
+void WaveEvaluator::UpdatePair(int index, double position, bool by_one_step) {
   Pair& pair = pairs_[index];
   const double frequency = model_.frequencies[index];
   double angle = position * frequency;
@@ -103,7 +103,7 @@ double WaveEvaluator::Evaluate(const Point& position, Row& row) {
   const bool may_step = ++rows_made_ % 1024 != 0;
   for (int i = 0; i < model_.pairs(); ++i) {
     const int axis = model_.AxisOf(i);
-    Turn(i, at[axis], may_step && at[axis] - last_position_[axis] == 1);
+    UpdatePair(i, at[axis], may_step && at[axis] - last_position_[axis] == 1);
   }
   last_position_ = at;
 

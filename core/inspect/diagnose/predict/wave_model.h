@@ -1,6 +1,6 @@
-// A formula in plain doubles, with a knob for everything that can go wrong in
-// it. It is cheap to change and to evaluate, which a search needs; verdicts of
-// "ok" rest on the exact encodings instead.
+// A formula in plain doubles, with a field for everything that can go wrong. It
+// is cheap to change and to evaluate, which a search needs; a verdict of "ok"
+// uses the exact encoding instead.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_PREDICT_WAVE_MODEL_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_PREDICT_WAVE_MODEL_H_
@@ -81,7 +81,7 @@ class WaveEvaluator {
     double uncertainty = 0;  // In radians.
   };
 
-  void Turn(int index, double position, bool by_one_step);
+  void UpdatePair(int index, double position, bool by_one_step);
 
   WaveModel model_;
   Point fastest_;

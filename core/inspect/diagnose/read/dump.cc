@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -41,7 +42,7 @@ void Widen(const DumpView& view, int64_t first, int64_t stride, int count,
            const Precision& precision, Row& row, int at) {
   const auto widen = [&]<typename T>(T element, const auto& convert) {
     const std::byte* const in = view.bytes.data() + first * sizeof(T);
-    const Precision own = precision;  // Which the stores cannot alias.
+    const Precision own = precision;  // A copy, which no store can alias.
     double* const values = &row.values[at];
     double* const slack = &row.slack[at];
     for (int i = 0; i < count; ++i) {
@@ -67,13 +68,15 @@ void Widen(const DumpView& view, int64_t first, int64_t stride, int count,
       return widen(int32_t{}, as_is);
     case v1::DTYPE_INT64:
       return widen(int64_t{}, as_is);
-    default:
+    case v1::DTYPE_FLOAT64:
       return widen(double{}, as_is);
+    default:
+      std::abort();  // CheckHeader() refuses a dump without a dtype.
   }
 }
 
-// Half of the last digit. Very few digits may hide that the values had been
-// rounded to 16 bits, which the other half covers.
+// Half of the last digit. With three digits or fewer it is the whole digit,
+// because the text may hide an earlier rounding to 16 bits.
 double PrintedSlack(int digits) {
   return std::pow(10, -digits) * (digits <= 3 ? 1 : 0.5);
 }
@@ -111,8 +114,8 @@ Rows Join(const std::vector<Part>& parts, int64_t count, int width,
 
 Format Narrower(Format a, Format b) { return Epsilon(a) > Epsilon(b) ? a : b; }
 
-// How the first `width` channels repeat, in most of the rows that can tell. If
-// none can, it is `otherwise`.
+// How the first `width` channels repeat, by a majority of the rows that are not
+// constant. If there are none, it is `otherwise`.
 Arrangement::Repeat FindRepeat(
     const Sample& sample, int width,
     Arrangement::Repeat otherwise = Arrangement::kOnce) {
@@ -193,7 +196,7 @@ class ShapeReader {
   const std::vector<int64_t> shape_;
   int64_t total_;
 
-  std::vector<int64_t> outer_;  // The axes of rows, but for those of length 1.
+  std::vector<int64_t> outer_;  // The row axes, without those of length 1.
   std::vector<Part> parts_;
   int width_ = 0;  // Of each part.
   std::optional<Arrangement::Order> order_;
@@ -278,7 +281,7 @@ std::optional<Arrangement> ShapeReader::FindArrangement(const Sample& sample,
       width == pairs ? Arrangement::kOnce : FindRepeat(sample, width);
   if (order_) return Arrangement{};
   if (width != pairs && repeat == Arrangement::kOnce) {
-    // GPT-J and its kin, which pair neighbours, keep the sines first.
+    // GPT-J and similar models, which pair neighbours, keep the sines first.
     // Their tables begin at position 0, where every sine is 0.
     const std::vector<double>& first = sample.rows[0].values;
     const bool sines_first =

@@ -47,8 +47,8 @@ struct TableDumps {
 };
 
 struct DumpedTable {
-  // `spec` settles what the shape leaves open, and may be null. The dumps are
-  // not empty, and if there are two, they have one shape.
+  // `spec` decides how to read an ambiguous shape, and may be null. The dumps
+  // are not empty, and if there are two, they have one shape.
   static DumpedTable Read(const TableDumps& dumps,
                           const v1::EncodingSpec* spec);
 

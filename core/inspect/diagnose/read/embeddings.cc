@@ -149,14 +149,4 @@ Rows Embeddings::Added(double scale) const {
           }};
 }
 
-double TypicalSize(const Sample& sample) {
-  double squares = 0;
-  for (const Row& row : sample.rows) {
-    for (const double value : row.values) {
-      squares += value * value / row.width();
-    }
-  }
-  return std::sqrt(squares / sample.size());
-}
-
 }  // namespace posenc::diagnose

@@ -1,5 +1,4 @@
-// Embeddings before and after an encoding, and the table that lies between
-// them.
+// Embeddings before and after an encoding, and the table recovered from them.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_READ_EMBEDDINGS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_READ_EMBEDDINGS_H_
@@ -17,9 +16,10 @@ struct Embeddings {
   // The two dumps hold the same number of rows of one width.
   static Embeddings Read(const DumpView& before, const DumpView& after);
 
-  // What multiplied them before a table was added. Round numbers are preferred,
-  // and most of all `likeliest`. Where the data leave a choice, it is one whose
-  // table is the `expected` one, or else is `explained`. Both may be empty.
+  // The factor that the embeddings were multiplied by before a table was added.
+  // Round numbers are preferred, and most of all `likeliest`. Where the data
+  // leave a choice, it is one whose table is the `expected` one, or else is
+  // `explained`. Both may be empty.
   double FitScale(double likeliest, const Predictor& expected,
                   const std::function<bool(const Sample&)>& explained) const;
 
@@ -31,9 +31,6 @@ struct Embeddings {
   Format format = Format::kFloat64;  // Of the arithmetic, as `after` shows it.
   std::vector<int64_t> shape;
 };
-
-// The root mean square of a sample's values.
-double TypicalSize(const Sample& sample);
 
 }  // namespace posenc::diagnose
 

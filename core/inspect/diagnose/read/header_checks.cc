@@ -15,17 +15,19 @@ namespace {
 std::string DumpName(v1::DumpRole role) {
   switch (role) {
     case v1::DUMP_ROLE_SUBJECT:
-      return "the subject";
+      return "the dump to diagnose";
     case v1::DUMP_ROLE_SUBJECT_SINES:
-      return "the dump of the subject's sines";
+      return "the dump of the sines";
     case v1::DUMP_ROLE_BEFORE:
-      return "the dump from before";
+      return "the dump from before encoding";
     case v1::DUMP_ROLE_AGAINST:
       return "the table to compare against";
     case v1::DUMP_ROLE_AGAINST_SINES:
       return "the dump of the other table's sines";
-    default:
+    case v1::DUMP_ROLE_POSITIONS:
       return "the dump of positions";
+    default:
+      return v1::DumpRole_Name(role);
   }
 }
 
@@ -104,22 +106,24 @@ absl::Status CheckSines(const v1::DiagnoseHeader& header,
   }
   if (!header.has_spec() || header.spec().has_rotary()) return absl::OkStatus();
   return InvalidArgument(
-      "the sines are apart from the cosines, but the spec is "
-      "not rotary; give a rotary spec, or one whole table");
+      "the sines and the cosines are separate dumps, which only RoPE tables "
+      "have, but the spec is not rotary; give a rotary spec, or one whole "
+      "table");
 }
 
 absl::Status CheckEmbeddingsHeader(const v1::DiagnoseHeader& header) {
   for (const v1::DumpRole role :
        {v1::DUMP_ROLE_SUBJECT_SINES, v1::DUMP_ROLE_AGAINST}) {
     if (FindDump(header, role) < 0) continue;
-    return InvalidArgument(DumpName(role), " is for tables, and ",
-                           DumpName(v1::DUMP_ROLE_BEFORE),
-                           " for embeddings; keep one");
+    return InvalidArgument(
+        DumpName(role), " is for diagnosing a table, and ",
+        DumpName(v1::DUMP_ROLE_BEFORE),
+        " is for diagnosing embeddings; keep one of the two");
   }
   if (header.spec().has_alibi() || header.spec().has_t5_buckets()) {
     return InvalidArgument(
-        "the spec is a bias of attention, which is not applied "
-        "to embeddings; diagnose its table");
+        "the spec is an attention bias, which is not applied to embeddings; "
+        "diagnose the table of biases instead");
   }
   const v1::TensorInfo& before =
       header.dumps(FindDump(header, v1::DUMP_ROLE_BEFORE)).info();

@@ -1,4 +1,4 @@
-// What makes the header of a diagnosis a question that can be answered.
+// Checks that the header of a Diagnose call is complete and consistent.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_READ_HEADER_CHECKS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_READ_HEADER_CHECKS_H_

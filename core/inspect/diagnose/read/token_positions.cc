@@ -17,7 +17,7 @@ Finding WrongAxisFinding(const std::vector<int64_t>& shape, int axis,
       v1::FINDING_CODE_AXES_SWAPPED,
       absl::StrCat("positions run along axis ", axis, " of ",
                    FormatShape(shape), " and not along axis ", seq_axis,
-                   ", so all the tokens of a sequence get the same one"),
+                   ", so all the tokens of a sequence get the same position"),
       absl::StrCat("give the encoder its axes in the order that it expects, as "
                    "with batch_first, or if tokens do follow axis ",
                    axis, ", set the sequence axis to that"),

@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "core/inspect/diagnose/compare/expectation.h"
-#include "core/inspect/diagnose/read/question.h"
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/tensor/token_layout.h"
 
 namespace posenc::diagnose {

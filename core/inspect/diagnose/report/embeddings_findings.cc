@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/inspect/diagnose/checks/check_table.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/common/rows.h"
+#include "core/inspect/diagnose/report/table_findings.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc::diagnose {
@@ -63,8 +65,8 @@ Finding NotAppliedFinding(RowSource use, const std::vector<int64_t>& shape) {
   }
   Finding finding = {
       v1::FINDING_CODE_NOT_APPLIED,
-      "nothing was turned: the rotation was skipped, or every position is 0",
-      "use the rotation's result, and check the ids that it gets",
+      "nothing was rotated: the rotation was skipped, or every position is 0",
+      "check that the rotation's result is used, and check its position ids",
       {v1::FINDING_CODE_WRONG_POSITION_IDS, v1::FINDING_CODE_POSITION_OFFSET}};
   if (std::count(shape.begin(), shape.end(), 1) > 0) {
     finding.fault += ", as when an axis of length 1 is taken for the sequence";
@@ -101,7 +103,8 @@ void ReportSizes(const Embeddings& embeddings, double scale,
          {{"scale", scale}}});
   } else if (std::abs(scale) < kVanishingScale) {
     outcome.findings.push_back(
-        {v1::FINDING_CODE_MISMATCH, "the result holds the encoding alone",
+        {v1::FINDING_CODE_MISMATCH,
+         "the result is the encoding alone, without the embeddings",
          "add it to the embeddings instead of assigning it"});
   } else if (!wanted_scale && scale != 1) {
     outcome.notes.push_back(
@@ -123,9 +126,11 @@ void ReportSizes(const Embeddings& embeddings, double scale,
       "The encoding is ", Show(encoding / own, 2),
       " times the size of the embeddings (root mean squares of ",
       Show(encoding, 3), " and ", Show(own, 3), ")",
-      encoding > 10 * own ? ", which may drown the tokens; scale them up first."
-      : own > 100 * encoding ? ", which may drown the positions."
-                             : "."));
+      encoding > 10 * own ? ", so it may swamp the token embeddings; scale the "
+                            "embeddings up before the sum."
+      : own > 100 * encoding
+          ? ", so the embeddings may swamp the position information."
+          : "."));
 }
 
 }  // namespace posenc::diagnose

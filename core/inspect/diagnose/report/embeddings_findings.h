@@ -1,4 +1,4 @@
-// Sentences that only embeddings call for.
+// Findings and notes that apply only to embeddings.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_REPORT_EMBEDDINGS_FINDINGS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_REPORT_EMBEDDINGS_FINDINGS_H_
@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/session.h"
-#include "core/inspect/diagnose/compare/expectation.h"
 #include "core/inspect/diagnose/read/embeddings.h"
 #include "core/inspect/diagnose/read/question.h"
 

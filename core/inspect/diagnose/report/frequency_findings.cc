@@ -6,6 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/encodings/rope_scalings/rope_scaling.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/common/rows.h"
+#include "core/inspect/diagnose/predict/wave_model.h"
 #include "core/inspect/diagnose/report/position_findings.h"
 
 namespace posenc::diagnose {
@@ -49,12 +52,14 @@ std::string BaseFix(const v1::EncodingSpec& own, double base) {
   std::string set = absl::StrCat("set it to ", Show(wanted));
   if (IsAbout(base, wanted * wanted)) {
     return set +
-           ", or if it is, halve the exponent, which should be 2i / dim "
+           "; if it is already that, halve the exponent, which should be 2i / "
+           "dim "
            "for pair i";
   }
   if (IsAbout(base * base, wanted)) {
     return set +
-           ", or if it is, double the exponent, which should be 2i / dim "
+           "; if it is already that, double the exponent, which should be 2i / "
+           "dim "
            "for pair i";
   }
   if (IsAbout(base * wanted, 1)) {
@@ -84,9 +89,10 @@ void CompareScalings(const v1::RotarySpec& own, const v1::RotarySpec& found,
   std::string fix = "apply the config's rope_scaling as it is written";
   if (own.has_longrope() && found.has_longrope()) {
     fix = absl::StrCat(
-        "use one set for a whole sequence, the long one if it grows past ",
+        "use one list of factors for the whole sequence, the long list if it "
+        "grows past ",
         own.longrope().original_length(),
-        ", and rebuild cached keys on a switch");
+        ", and recompute cached keys when the list changes");
   } else if (own.scaling_case() == v1::RotarySpec::SCALING_NOT_SET) {
     fix = "leave the scaling out";
   }
@@ -154,7 +160,7 @@ void AddFactor(const WaveModel& model, const Point& factors, RowSource use,
         "are "
         "negated",
         use == RowSource::kRotated
-            ? "turn (u, v) into (u cos - v sin, u sin + v cos)"
+            ? "rotate (u, v) to (u cos - v sin, u sin + v cos)"
             : "negate the sines");
   } else if (uniform && factor == 2 && use == RowSource::kRotated && alone) {
     finding.code = v1::FINDING_CODE_APPLIED_TWICE;
@@ -185,9 +191,9 @@ Finding NamedFinding(const Formula& formula,
     factors.fill(candidate.frequencies[0] / formula.model.frequencies[0]);
     AddFactor(formula.model, factors, use, differences);
     if (factors[0] == own.rotary().linear().factor()) {
-      differences.Add(absl::StrCat("so it would be without the ",
+      differences.Add(absl::StrCat("that is the effect of leaving out the ",
                                    ScalingName(own.rotary())),
-                      "see that the scaling is applied");
+                      "check that the scaling is applied");
     }
     return differences.Finish();
   }
@@ -254,8 +260,8 @@ Finding FrequencyFinding(const Formula& formula,
                        Show(candidate.frequencies[0], 6), ", although ",
                        formula.spec.alibi().heads(),
                        " heads are not a power of two"),
-          "take the slopes of the power of two below, and then every other one "
-          "of the power above"};
+          "use the slopes for the next lower power of two, followed by every "
+          "other slope for the next higher one"};
 }
 
 Finding RoundedFrequenciesFinding(const Formula& formula, Format format) {
@@ -263,8 +269,25 @@ Finding RoundedFrequenciesFinding(const Formula& formula, Format format) {
           absl::StrCat(formula.model.linear ? "the slopes" : "the frequencies",
                        " were rounded to ", FormatName(format),
                        ", so the error grows with the position"),
-          "keep them in float32, and out of the buffers that casting the model "
-          "converts"};
+          "keep them in float32, and not in a buffer that is converted when "
+          "the model is cast"};
+}
+
+Finding AnglesFinding(const std::string& how, Format format) {
+  return {v1::FINDING_CODE_ANGLE_DRIFT,
+          absl::StrCat("the angles were ", how, FormatName(format),
+                       ", so the error grows with the position"),
+          "form them in float32 or wider, outside autocast, and round only the "
+          "sines and cosines"};
+}
+
+Finding UnroundedFinding() {
+  return {
+      v1::FINDING_CODE_POSITION_COLLISION,
+      "these biases are exact, but the reference rounds slopes and positions "
+      "to bfloat16, as Falcon does, and so merges neighbours past 256",
+      "to match it, round the slope, the position and their product alike",
+      {v1::FINDING_CODE_ROUNDED_FREQUENCIES}};
 }
 
 }  // namespace posenc::diagnose

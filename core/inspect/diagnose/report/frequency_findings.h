@@ -1,10 +1,12 @@
-// Sentences for frequencies and slopes that are not the formula's.
+// Findings about wrong frequencies, slopes and angles.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_REPORT_FREQUENCY_FINDINGS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_REPORT_FREQUENCY_FINDINGS_H_
 
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/precision.h"
 #include "core/inspect/diagnose/explain/frequency_candidates.h"
-#include "core/inspect/diagnose/report/finding.h"
+#include "core/inspect/diagnose/predict/formula.h"
 
 namespace posenc::diagnose {
 
@@ -13,6 +15,12 @@ Finding FrequencyFinding(const Formula& formula,
                          const FrequencyCandidate& candidate, RowSource use);
 
 Finding RoundedFrequenciesFinding(const Formula& formula, Format format);
+
+// The angles went through `format`. `how` is "rounded to " or "computed in ".
+Finding AnglesFinding(const std::string& how, Format format);
+
+// ALiBi biases are exact, although the spec asks for Falcon's rounding.
+Finding UnroundedFinding();
 
 }  // namespace posenc::diagnose
 

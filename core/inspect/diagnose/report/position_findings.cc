@@ -77,11 +77,11 @@ std::string IdsFix(const std::vector<FoundId>& ids, size_t first, int axes) {
     const double given_step = id.given[0] - ids[first - 1].given[0];
     const double found_step = id.found[0] - ids[first - 1].found[0];
     if (found_step == 1 && given_step <= 0) {
-      return "the count runs on where it should restart or skip padding, so "
-             "pass the ids that the mask or the packing calls for";
+      return "the ids keep counting where they should restart or skip padding, "
+             "so build them from the attention mask or the packed lengths";
     }
     if (given_step == 1 && found_step < 0) {
-      return "the count starts again there, so look for a wrapped index, or if "
+      return "the ids restart there, so look for a wrapped index, or if "
              "the sequences are packed, give their positions";
     }
   }
@@ -147,7 +147,8 @@ Finding CollisionFinding(Format format, const RowPositions& placement) {
   if (format != Format::kBfloat16) {
     finding.fix += ", and multiply elementwise, since a matmul may use TF32";
   }
-  // Counting is for tables of consecutive positions, and a glance is enough.
+  // Counting is for tables of consecutive positions, and is skipped for very
+  // long ones.
   constexpr int64_t kMostCounted = 1 << 20;
   if (placement.axes > 1 || placement.count > kMostCounted) return finding;
   int64_t distinct = 1;

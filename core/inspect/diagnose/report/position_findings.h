@@ -1,4 +1,4 @@
-// Sentences for rows that are right in themselves, and in the wrong place.
+// Findings about rows that are correct, but for other positions.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_REPORT_POSITION_FINDINGS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_REPORT_POSITION_FINDINGS_H_
@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/precision.h"
-#include "core/inspect/diagnose/report/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 
 namespace posenc::diagnose {
 

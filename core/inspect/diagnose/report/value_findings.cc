@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/report/wording.h"
 
 namespace posenc::diagnose {
 
@@ -91,11 +92,52 @@ Finding DriftFinding(const BadValues& bad, double tolerance, bool spec_rounds) {
           " the tolerance of ", Show(tolerance), " from row ", bad.first_row,
           " on"),
       .fix = spec_rounds
-                 ? "take transformers' float32 steps in the same order, or "
+                 ? "do the float32 operations in the same order as "
+                   "transformers, or "
                    "raise the tolerance"
                  : "form the angles in float64, or raise the tolerance if "
                    "the model was trained this way",
       .evidence = bad};
+}
+
+Finding AmplitudeFinding(double factor, double amplitude, RowSource use) {
+  const auto is = [&](double number) {
+    return std::abs(factor / number - 1) < 4e-3;
+  };
+  Finding finding = {v1::FINDING_CODE_WRONG_AMPLITUDE,
+                     absl::StrCat("the amplitude is ", Show(factor * amplitude),
+                                  ", not ", Show(amplitude)),
+                     absl::StrCat("take out the factor of ", Show(factor, 4)),
+                     {},
+                     {{"amplitude", factor * amplitude}}};
+  if (use == RowSource::kAdded && is(2)) {
+    finding.code = v1::FINDING_CODE_APPLIED_TWICE;
+    finding.equivalents = {v1::FINDING_CODE_WRONG_AMPLITUDE};
+    finding.fault = "the encoding was added twice, or its amplitude is doubled";
+    finding.fix = "add it once, and check whether the model already adds it";
+  } else if (amplitude != 1 && is(amplitude)) {
+    finding.fix =
+        "apply the attention factor once: it is the final amplitude, "
+        "and not a multiplier of the one that the scaling gives";
+  } else if (amplitude != 1 && is(1 / amplitude)) {
+    finding.fix =
+        absl::StrCat("multiply the cosines and sines by ", Show(amplitude));
+  } else if (use == RowSource::kAdded && factor > 0) {
+    finding.fix += ", and scale the embeddings before the sum, not after it";
+  }
+  return finding;
+}
+
+Finding DigitsFinding(int decimals, bool cut) {
+  return {v1::FINDING_CODE_CORRUPT_VALUES,
+          absl::StrCat(
+              "the values were ", cut ? "cut" : "rounded", " to ",
+              decimals == 0 ? "whole numbers" : Counted(decimals, "decimal")),
+          decimals == 0 ? "keep them in an array of floats, not of integers"
+                        : "keep every digit, or if they were only printed so, "
+                          "give the text as a CSV file",
+          {v1::FINDING_CODE_MISMATCH},
+          {{"decimals", decimals}}};
 }
 
 }  // namespace posenc::diagnose

@@ -1,13 +1,15 @@
-// Sentences for what is left of a difference once it has been explained, or
-// could not be.
+// Findings about the values themselves: their amplitude, their digits, and
+// errors that nothing explains.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_REPORT_VALUE_FINDINGS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_REPORT_VALUE_FINDINGS_H_
 
 #include <vector>
 
+#include "core/inspect/diagnose/common/bad_values.h"
+#include "core/inspect/diagnose/common/finding.h"
+#include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/compare/error_stats.h"
-#include "core/inspect/diagnose/report/finding.h"
 
 namespace posenc::diagnose {
 
@@ -22,6 +24,12 @@ Finding WrongValuesFinding(const ErrorStats& stats, const Rows& rows);
 
 // `spec_rounds` says that it is the spec which has float32's angles.
 Finding DriftFinding(const BadValues& bad, double tolerance, bool spec_rounds);
+
+// The rows are `factor` times what they should be, which is `amplitude`.
+Finding AmplitudeFinding(double factor, double amplitude, RowSource use);
+
+// The values were rounded, or `cut`, to a few decimals.
+Finding DigitsFinding(int decimals, bool cut);
 
 }  // namespace posenc::diagnose
 
