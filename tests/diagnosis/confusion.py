@@ -19,21 +19,21 @@ from diagnosis_cases import FAULTS, make_case
 LEAST_RIGHT = 0.98
 
 
-def print_table(tallies):
+def print_table(counts_by_fault):
     print("| Fault | Cases | Named first | Named as equivalent | Wrong |")
     print("|---|---|---|---|---|")
-    for fault, tally in tallies.items():
-        total = sum(tally.values())
+    for fault, counts in counts_by_fault.items():
+        total = sum(counts.values())
 
-        def listed(right, tally=tally, fault=fault):
+        def listed(right, counts=counts, fault=fault):
             return ", ".join(
                 f"{count} `{code}`"
-                for (code, was_right), count in sorted(tally.items())
+                for (code, was_right), count in sorted(counts.items())
                 if was_right == right and code != (fault or "ok")
             )
 
         name = f"`{fault}`" if fault else "none"
-        named = tally[fault or "ok", True]
+        named = counts[fault or "ok", True]
         print(f"| {name} | {total} | {named} | {listed(True)} | {listed(False)} |")
 
 
@@ -58,19 +58,19 @@ def main():
     options = parser.parse_args()
 
     seeds = range(options.first_seed, options.first_seed + options.cases)
-    tallies = {fault: collections.Counter() for fault in (*FAULTS, "")}
+    counts_by_fault = {fault: collections.Counter() for fault in (*FAULTS, "")}
     missed = {True: 0, False: 0}
     with multiprocessing.Pool(options.jobs) as pool:
         results = pool.starmap(try_case, itertools.product(seeds, [True, False]), 16)
     for fault, said, complaint in results:
-        tallies[fault][said, not complaint] += 1
+        counts_by_fault[fault][said, not complaint] += 1
         if complaint:
             missed[bool(fault)] += 1
             print(complaint)
-    print_table(tallies)
+    print_table(counts_by_fault)
     share = 1 - missed[True] / options.cases
     print(f"\nThe first finding is right for {share:.1%} of the faulty cases.")
-    alarms = missed[False] - tallies[""]["unknown", False]
+    alarms = missed[False] - counts_by_fault[""]["unknown", False]
     print(f"False alarms among the sound ones: {alarms}.")
     return 0 if share >= LEAST_RIGHT and alarms == 0 else 1
 

@@ -36,7 +36,7 @@ def test_seeded_faults_are_named_and_sound_tables_pass(tmp_path, seed):
         assert case.is_answered_by(answer), (case.fault, case.label, answer["summary"])
 
 
-def test_the_sentence_has_the_fault_the_evidence_and_the_mend(posenc, tmp_path):
+def test_the_sentence_has_the_fault_the_evidence_and_the_fix(posenc, tmp_path):
     np.save(tmp_path / "t.npy", Sinusoidal(dim=4).table([1, 2, 3]))
     with posenc.start("diagnose", "t.npy", "--dim", 4) as process:
         assert process.communicate()[0] == (
@@ -80,7 +80,7 @@ def test_one_bad_value_is_found_in_a_long_table(diagnose):
         (lambda c: (c // 2 * 2 / 64) ** 2, "no known base"),
     ],
 )
-def test_slips_in_the_exponent_are_told_apart(diagnose, exponent, words):
+def test_mistakes_in_the_exponent_are_told_apart(diagnose, exponent, words):
     channels = np.arange(64)
     angles = ROWS[:, None] / 10000.0 ** exponent(channels)
     answer = diagnose(
@@ -318,7 +318,7 @@ def test_the_error_map_is_drawn(diagnose, tmp_path):
         (["--against", "t.npy", "--dim", 4], "leave out the spec"),
         (["--sines", "empty.npy"], "has the shape [0, 4]"),
         (["--sines", "t.npy", "--dim", 4], "the spec is not rotary"),
-        (["--before", "t.npy", "--alibi", "--heads", 4], "bias of attention"),
+        (["--before", "t.npy", "--alibi", "--heads", 4], "an attention bias"),
         (spec_flags(sinusoidal={"dim": 4, "base": -1}), "spec.sinusoidal.base is -1"),
     ],
 )

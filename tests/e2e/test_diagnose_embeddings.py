@@ -23,7 +23,7 @@ def test_the_scale_and_the_size_of_the_encoding_are_reported(diagnose):
     ratio = 0.5**0.5 / (8 / 50)
     assert answer["encoding_to_embedding_ratio"] == pytest.approx(ratio, rel=0.03)
     answer = diagnose(x + PAPER.table(STEPS), "--dim", 64, before=x)
-    assert "may drown the tokens" in answer.text
+    assert "may swamp the token embeddings" in answer.text
 
 
 def test_a_stated_scale_is_checked(diagnose):
@@ -94,7 +94,7 @@ def test_mixed_conventions_that_are_no_rotation_are_named(diagnose):
     cos, sin = HEAD.table(STEPS).transpose(1, 0, 2)
     first, second = np.split(X, 2, -1)
     for widen, sign, words in [
-        (HEAD.but(pairing="interleaved").widen, -1, "partners turn by different"),
+        (HEAD.but(pairing="interleaved").widen, -1, "rotated by different angles"),
         (HEAD.widen, 1, "the same sign"),
     ]:
         y = X * widen(cos) + np.concatenate([sign * second, first], -1) * widen(sin)

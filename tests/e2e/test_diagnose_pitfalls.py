@@ -77,7 +77,7 @@ def test_partial_rotation_takes_partners_from_the_whole_head(diagnose, turned):
     assert y[0, 0] == pytest.approx(-3.667053)
     answer = diagnose(y, *Rotary(dim=4, head_dim=8).flags(), "--start", 1, before=x)
     assert answer.codes[0] == "wrong_layout"
-    assert "should turn channels 0 to 3" in answer["summary"]
+    assert "should cover channels 0 to 3" in answer["summary"]
 
 
 def test_partial_rotation_takes_frequencies_from_the_whole_head(diagnose):
@@ -157,7 +157,7 @@ def test_position_ids_are_ignored(diagnose, wanted, used):
     ]:
         answer = diagnose(y, *encoding.flags(), before=x, positions=np.array([wanted]))
         assert answer.codes == ["wrong_position_ids"]
-        assert "where it should restart or skip padding" in answer["summary"]
+        assert "where they should restart or skip padding" in answer["summary"]
 
 
 def test_a_cached_table_ignores_the_decoding_offset(diagnose):

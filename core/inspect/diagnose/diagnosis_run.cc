@@ -19,13 +19,11 @@
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {
-namespace diagnose {
 namespace {
 
 constexpr double kDefaultTolerance = 1e-3;
 
 }  // namespace
-}  // namespace diagnose
 
 struct DiagnosisRun::State {
   void Start();
@@ -72,12 +70,10 @@ void DiagnosisRun::State::Start() {
 absl::StatusOr<DiagnosisRun> DiagnosisRun::Create(
     TableCache& cache, const v1::DiagnoseHeader& header) {
   POSENC_RETURN_IF_ERROR(diagnose::CheckHeader(header));
-  auto state = std::make_unique<State>(
-      State{header,
-            {cache,
-             header.has_tolerance() ? header.tolerance()
-                                    : diagnose::kDefaultTolerance,
-             header.want_error_map()}});
+  auto state = std::make_unique<State>(State{
+      header,
+      {cache, header.has_tolerance() ? header.tolerance() : kDefaultTolerance,
+       header.want_error_map()}});
   diagnose::Question& question = state->question;
   if (header.has_spec()) {
     POSENC_ASSIGN_OR_RETURN(

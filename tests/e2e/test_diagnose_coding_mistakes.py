@@ -1,4 +1,4 @@
-"""posenc diagnose on slips in filling, storing and saving a table."""
+"""posenc diagnose on mistakes in filling, storing and saving a table."""
 
 import numpy as np
 import pytest
@@ -40,7 +40,7 @@ X = random_rows(3, 50, 64)
         (TABLE + X[0] / 1e4, "mismatch", "they are close"),
     ],
 )
-def test_a_slip_is_one_finding_that_names_it(diagnose, table, code, words):
+def test_a_mistake_is_one_finding_that_names_it(diagnose, table, code, words):
     answer = diagnose(table, "--dim", 64)
     assert answer.codes == [code]
     assert words in answer["summary"]
@@ -89,7 +89,7 @@ def test_a_pair_that_is_overwritten_halfway_is_named(diagnose):
     assert "overwritten" in diagnose(y, *NEIGHBOURS, before=X)["summary"]
     answer = diagnose(y, before=X)
     assert answer["verdict"] == "unknown"
-    assert "no rotation, nor one table added" in answer["summary"]
+    assert "neither a rotation nor the same table added" in answer["summary"]
 
 
 def test_the_error_of_a_rotation_says_what_it_measures(diagnose):
@@ -103,7 +103,7 @@ def test_the_error_of_a_rotation_says_what_it_measures(diagnose):
     errors = as_complex(y) / as_complex(X) - (COS + 1j * SIN)
     largest = max(abs(errors.real).max(), abs(errors.imag).max())
     assert answer.first["max_error"] == pytest.approx(largest, rel=1e-3)
-    assert "the table that the embeddings imply is off by up to" in answer["summary"]
+    assert "the encoding recovered from the embeddings differs" in answer["summary"]
     assert "not in the embeddings" in answer.text
 
 
