@@ -1,4 +1,4 @@
-# posenc-server and posenc on the conda-forge set. docs/deploy.md is the manual.
+# posenc-server and posenc on the conda-forge set. docs/guide/deploy.md is the manual.
 
 # Any distribution with a shell and glibc 2.34 or later.
 ARG BASE_IMAGE=debian:12-slim

@@ -1,5 +1,5 @@
 # Trains a learned table on two pods, and publishes it to the release `posenc` of the
-# same namespace. docs/deploy.md has the steps.
+# same namespace. docs/guide/deploy.md has the steps.
 
 # Gives each pod a name, by which the others find the first.
 apiVersion: v1

@@ -64,6 +64,7 @@ function(posenc_pytest folder)
   endforeach()
 endfunction()
 
+posenc_pytest(docs)
 posenc_pytest(e2e)
 posenc_pytest(client/python)
 

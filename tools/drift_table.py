@@ -1,6 +1,6 @@
 """Measures how far the usual recipes, and posenc, are from the real values.
 
-Prints the table in docs/numerics.md. Needs PyTorch and mpmath, which the
+Prints the table in docs/reference/numerics.md. Needs PyTorch and mpmath, which the
 environment of `./dev conformance` has.
 """
 

@@ -1,4 +1,4 @@
-# docs/deploy.md is the manual, and docs/operations.md explains the server's settings.
+# docs/guide/deploy.md is the manual, and docs/reference/server.md explains the server's settings.
 
 image:
   # Required: where you pushed the image that the Dockerfile builds.

@@ -1,4 +1,4 @@
-"""Results as Markdown, and their place in docs/performance.md."""
+"""Results as Markdown: in full, and summarised for docs/reference/performance.md."""
 
 import math
 import re
@@ -35,12 +35,12 @@ def by_work(comparisons):
 
 
 def render(comparisons):
-    """The ratios at a glance, and folded away below, the times behind them."""
-    return (
-        f"{_ratios(comparisons)}\n\n"
-        "<details><summary>Milliseconds and ranges</summary>\n\n"
-        f"{_times(comparisons)}\n\n</details>"
-    )
+    """The ratio for each shape, and then the times behind them."""
+    return f"{_ratios(comparisons)}\n\nIn milliseconds:\n\n{_times(comparisons)}"
+
+
+def _targets(group):
+    return ", ".join(dict.fromkeys(f"{seen.target:g}×" for seen in group))
 
 
 def _ratios(comparisons):
@@ -53,8 +53,7 @@ def _ratios(comparisons):
             # A work that is not about one of these tables has just one figure.
             column = columns.index(seen.case) if seen.case in columns else 0
             cells[column] = f"{ratio} {verdict(seen.is_met)}"
-        targets = ", ".join(dict.fromkeys(f"{seen.target:g}×" for seen in group))
-        rows.append([work, peer, targets, *cells])
+        rows.append([work, peer, _targets(group), *cells])
     return markdown_table(["Work", "Peer", "Target", *columns], rows)
 
 
@@ -76,14 +75,32 @@ def _times(comparisons):
     )
 
 
-def place(page, name, text):
-    """Puts `text` between the two comments of `page` that carry `name`."""
-    opening, closing = f"<!-- bench: {name} -->", f"<!-- end: {name} -->"
-    new, count = re.subn(
-        f"{opening}.*{closing}",
-        lambda _: f"{opening}\n\n{text}\n\n{closing}",
-        page.read_text(),
-        flags=re.DOTALL,
-    )
-    assert count == 1, f"{page} has no place for {name}"
-    page.write_text(new)
+def summarize(sections):
+    """One row for each work and peer.
+
+    `sections` is a list of pairs: a suffix for the name of a work, and comparisons.
+    """
+    rows = [
+        [work + suffix, peer, _targets(group), _ratio_range(group), _result(group)]
+        for suffix, comparisons in sections
+        for (work, peer), group in by_work(comparisons).items()
+    ]
+    return markdown_table(["Work", "Peer", "Target", "Ratio", "Result"], rows)
+
+
+def _ratio_range(group):
+    low, high = (figure(end(seen.ratio for seen in group)) for end in (min, max))
+    return f"{low}×" if low == high else f"{low} to {high}×"
+
+
+def _result(group):
+    missed = sum(not seen.is_met for seen in group)
+    partly = f" on {missed} of {len(group)}" if 0 < missed < len(group) else ""
+    return verdict(missed == 0) + partly
+
+
+def place(page, text):
+    """Replaces what is between the two `bench` comments of `page` with `text`."""
+    opening, closing = "<!-- bench: start -->", "<!-- bench: end -->"
+    before, _, after = re.split(f"{opening}(.*){closing}", page.read_text(), flags=re.S)
+    page.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}")

@@ -1,6 +1,6 @@
 """Measures posenc beside its peers, and prints Markdown.
 
-docs/performance.md has the method.
+docs/reference/performance.md has the method.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from lab import PROCESSORS, Lab
 from programs import ROOT
 from tables import TABLES
 
-PAGE = ROOT / "docs" / "performance.md"
+PAGE = ROOT / "docs" / "reference" / "performance.md"
 CHART = ROOT / "docs" / "images" / "performance.svg"
 
 # Each takes a Lab, and gives a list of comparisons or its own Markdown.
@@ -35,6 +35,14 @@ SECTIONS = {
     "delay": transport.over_delayed_link,
     "floors": floors.of_the_transport,
     "scaling": scaling.with_more_rows_and_clients,
+}
+# The sections in the page's table, each with the suffix of its rows' names.
+SUMMARIZED = {
+    "kernels": "",
+    "python": "",
+    "loopback": "",
+    "tls": ", with TLS",
+    "delay": ", with 2 ms of delay",
 }
 CHARTED = ("kernels", "python", "loopback")
 
@@ -50,6 +58,8 @@ def parse_arguments():
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if arguments.write and (arguments.small or SUMMARIZED.keys() - arguments.only):
+        parser.error(f"--write needs every shape of: {', '.join(SUMMARIZED)}")
     return arguments
 
 
@@ -62,29 +72,29 @@ def describe_machine(software, rounds):
     )
 
 
+def write_page(results, machine):
+    sections = [(suffix, results[name]) for name, suffix in SUMMARIZED.items()]
+    report.place(PAGE, f"{report.summarize(sections)}\n\n{machine}")
+    CHART.write_text(chart.draw([seen for name in CHARTED for seen in results[name]]))
+
+
 def main():
     arguments = parse_arguments()
     tables = [table for table in TABLES if not (arguments.small and table.is_large)]
     results, software = {}, set()
-
-    def publish(name, text):
-        print(f"## {name}\n\n{text}\n", flush=True)
-        if arguments.write:
-            report.place(PAGE, name, text)
-
     for name in arguments.only:
         start = time.monotonic()
         with Lab(arguments.rounds, tables, arguments.flight_python) as lab:
             results[name] = found = SECTIONS[name](lab)
         software |= lab.software
-        publish(name, found if isinstance(found, str) else report.render(found))
+        text = found if isinstance(found, str) else report.render(found)
+        print(f"## {name}\n\n{text}\n", flush=True)
         print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
-    # These two speak for several sections, so a run of fewer leaves them alone.
-    if all(name in results for name in CHARTED):
-        publish("machine", describe_machine(software, arguments.rounds))
-        if arguments.write:
-            CHART.write_text(chart.draw(sum((results[name] for name in CHARTED), [])))
+    machine = describe_machine(software, arguments.rounds)
+    print(f"## machine\n\n{machine}")
+    if arguments.write:
+        write_page(results, machine)
 
 
 if __name__ == "__main__":

@@ -233,12 +233,9 @@ def test_published_config_agrees(posenc, report, name, layer):
     )
 
 
-def test_every_row_is_compared_and_documented():
+def test_every_row_is_compared():
     body = TABLE.partition("clang-format off")[2]
     assert len(ROWS) == len(re.findall(r"^      [^ /]", body, re.MULTILINE)) > 0
-    docs = (ROOT / "docs/models.md").read_text()
-    assert re.findall(r"^\| `([\w-]+)` \|.*\d \|$", docs, re.MULTILINE) == COMPUTED
-    assert [kind for kind in LEARNED + REFUSED if f"`{kind}`" not in docs] == []
 
 
 def test_phimoe_in_transformers_never_takes_its_long_factors(posenc):

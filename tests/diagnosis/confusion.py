@@ -1,7 +1,7 @@
 """Runs `posenc diagnose` on seeded faulty and sound cases, and prints how it did.
 
-Seeds below 200000 are for tuning. The figures in docs/debugging.md are for the
-default ones, which are not.
+Seeds below 200000 are for tuning. The figures in docs/reference/diagnosis.md are for
+the default ones, which are not.
 """
 
 import argparse

@@ -194,7 +194,7 @@ def test_a_shard_comes_with_its_boundaries_and_tokens(run, tmp_path):
 
 
 def test_noise_is_that_of_the_documented_generator(run):
-    page = (ROOT / "docs" / "position-ids.md").read_text()
+    page = (ROOT / "docs/guide/position-ids.md").read_text()
     documented = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], documented)
     # The first output of SplitMix64 from the state 0, as published.

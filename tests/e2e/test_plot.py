@@ -462,12 +462,12 @@ def test_a_refusal_names_the_cause_and_writes_nothing(posenc, tmp_path, flags, p
 
 
 def test_the_manuals_images_are_what_its_commands_draw(posenc, tmp_path):
-    manual = (ROOT / "docs/plots.md").read_text()
+    manual = (ROOT / "docs/guide/plots.md").read_text()
     examples = re.findall(r"^posenc (plot .*)\n```\n\n!\[.*\]\((.*)\)$", manual, re.M)
     assert len(examples) == 4
     for command, image in examples:
         posenc(*command.split())
-        assert_same_data(tmp_path / command.split()[-1], ROOT / "docs" / image)
+        assert_same_data(tmp_path / command.split()[-1], ROOT / "docs/guide" / image)
 
 
 def test_the_output_must_be_svg(posenc):

@@ -1,4 +1,4 @@
-"""The stored format, as docs/store.md specifies it.
+"""The stored format, as docs/reference/store.md specifies it.
 
 The directory store-format-1 is a store that every release must open. Never
 write it again: a new format gets a new directory beside it.

@@ -116,7 +116,7 @@ choose_dependencies() {
     { [[ -z $(missing_packages "${BUILD_PACKAGES[@]}") ]] || can_be_root; }; then
     echo system
   elif [[ $(uname) != Linux ]]; then
-    die "posenc builds on Linux; elsewhere, use the image (docs/deploy.md)"
+    die "posenc builds on Linux; elsewhere, use the image (docs/guide/deploy.md)"
   elif [[ -d $DEV_CACHE/conda ]] || conda_tool >/dev/null; then
     echo conda
   else

@@ -1,4 +1,4 @@
-"""The results as the Markdown tables of docs/choosing.md."""
+"""The results as the Markdown tables of docs/guide/choosing.md."""
 
 import statistics
 from collections.abc import Sequence

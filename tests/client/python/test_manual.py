@@ -1,4 +1,4 @@
-"""Runs the examples of the README and of docs/python.md, as they are written."""
+"""Runs the examples of the README and of docs/reference/python.md as written."""
 
 import json
 import subprocess
@@ -44,6 +44,18 @@ def test_the_readme_s_commands_run(server, folder):
         shell(command, folder)
 
 
+def test_the_first_example_of_the_import_page_runs(folder):
+    example = code_blocks("docs/guide/embed.md", "sh", address="")[0]
+    shell(f"set -e\n{example}", folder)
+    assert np.load(folder / "x.npy").shape == (3, 8)
+
+
+def test_the_first_example_of_the_learned_tables_page_runs(folder):
+    example = code_blocks("docs/guide/learned-tables.md", "sh", address="")[0]
+    shell(f"set -e\n{example}", folder)
+    assert np.load(folder / "table.npy").shape == (512, 64)
+
+
 def test_the_readme_s_results_are_what_is_printed(server, folder):
     blocks = code_blocks("README.md", "console", server.address)
     assert blocks
@@ -66,6 +78,6 @@ def test_the_readme_s_pytorch_runs(server, folder, torch):
 
 
 def test_the_manual_s_examples_run(server, folder):
-    code = "".join(code_blocks("docs/python.md", "python", server.address))
+    code = "".join(code_blocks("docs/reference/python.md", "python", server.address))
     assert "start at 1" in run_python(code, cwd=folder)
     assert (folder / "errors.svg").exists()

@@ -85,7 +85,7 @@ def test_every_call_of_the_service_is_used():
 def test_every_exported_name_is_in_the_manual():
     public = {name for name in vars(posenc) if not name.startswith("_")}
     assert public - {"testing", "torch"} == set(posenc.__all__) - {"__version__"}
-    manual = (ROOT / "docs/python.md").read_text()
+    manual = (ROOT / "docs/reference/python.md").read_text()
     names = [*posenc.__all__, *(n for n in dir(posenc.Client) if n[0] != "_")]
     assert [n for n in names if not re.search(rf"\b{n}\b", manual)] == []
 

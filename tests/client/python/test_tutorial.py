@@ -1,4 +1,4 @@
-"""Runs docs/tutorial.md as it is written, and checks what it says and shows."""
+"""Runs docs/guide/tutorial.md as it is written, and checks what it says and shows."""
 
 import re
 import subprocess
@@ -8,7 +8,7 @@ from figures import assert_same_data
 from manual import code_blocks, promised_output
 from programs import ROOT
 
-PAGE = "docs/tutorial.md"
+PAGE = "docs/guide/tutorial.md"
 
 
 def assert_printed(printed, promised):
@@ -22,7 +22,7 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     code = "".join(code_blocks(PAGE, "python", address=""))
     assert_printed(run_python(code, cwd=tmp_path), promised_output(code))
 
-    images = re.findall(r"\]\(images/tutorial-(.*)\)", (ROOT / PAGE).read_text())
+    images = re.findall(r"\]\(\.\./images/tutorial-(.*)\)", (ROOT / PAGE).read_text())
     assert sorted(images) == sorted(path.name for path in tmp_path.glob("*.svg"))
     for name in images:
         assert_same_data(tmp_path / name, ROOT / f"docs/images/tutorial-{name}")

@@ -1,4 +1,4 @@
-"""docs/pytorch.md runs, and docs/choosing.md shows what the experiment measured."""
+"""The guide's PyTorch examples run, and it shows what the experiment measured."""
 
 import json
 import re
@@ -11,10 +11,11 @@ import torch
 from programs import ROOT
 
 
-def test_the_examples_of_the_pytorch_page_run(server, cli):
-    page = (ROOT / "docs/pytorch.md").read_text("utf-8")
+@pytest.mark.parametrize(("name", "examples"), [("pytorch", 5), ("transformers", 1)])
+def test_the_examples_of_a_page_run(server, cli, name, examples):
+    page = (ROOT / f"docs/guide/{name}.md").read_text("utf-8")
     blocks, names = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL), {}
-    assert len(blocks) >= 5
+    assert len(blocks) >= examples
     for language, code in blocks:
         if language == "python":
             exec(code, names)
@@ -43,7 +44,7 @@ def test_the_choosing_page_has_the_recorded_results(experiment):
     )
     assert len(tables) == 3
     for table in tables:
-        assert table in (ROOT / "docs/choosing.md").read_text("utf-8")
+        assert table in (ROOT / "docs/guide/choosing.md").read_text("utf-8")
     drawn = Path("choosing.svg").read_bytes()
     assert drawn == (ROOT / "docs/images/choosing.svg").read_bytes()
 

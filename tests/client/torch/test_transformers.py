@@ -204,10 +204,14 @@ def test_whispers_published_checkpoint_gives_the_same_text_logits(server):
 
 
 def rotary_model_types():
-    page = (ROOT / "docs/models.md").read_text("utf-8")
-    names = re.findall(r"^\| `(\w+)` \| rotary", page, re.MULTILINE)
-    others = ("_vision", "pixtral", "gptj", "codegen")  # Towers, and buffers.
-    return [name for name in names if not name.endswith(others)]
+    """The language models that have a rotary module, and the models that hold one."""
+    source = (ROOT / "core/models/table.cc").read_text("utf-8")
+    rows = dict(re.findall(r'^      \{"([\w-]+)", (.*(?:\n       .*)*)', source, re.M))
+    names = list(rows)
+    # The table lists them first, before the vision towers. Two use buffers instead.
+    rotary = set(names[: names.index("pixtral")]) - {"gptj", "codegen"}
+    parts = {name: set(re.findall(r'"(\w+)"', row)) for name, row in rows.items()}
+    return sorted(name for name in names if name in rotary or parts[name] & rotary)
 
 
 @pytest.mark.slow
