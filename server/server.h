@@ -18,7 +18,7 @@
 
 namespace posenc {
 
-// docs/operations.md explains each. Only `store_directory` can affect the
+// docs/reference/server.md explains each. Only `store_directory` can affect the
 // values that a call returns.
 struct ServerOptions {
   // "HOST:PORT" or "unix:PATH". Port 0 takes a free one.

@@ -1,4 +1,5 @@
-// The limits that servers and clients agree on. docs/wire-format.md lists them.
+// The limits that servers and clients agree on. docs/reference/wire-format.md
+// lists them.
 
 #ifndef POSENC_CORE_BASE_LIMITS_H_
 #define POSENC_CORE_BASE_LIMITS_H_

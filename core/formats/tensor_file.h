@@ -1,5 +1,6 @@
 // Streams one tensor from or to a file, in memory that does not grow with it.
-// Every error names the file. docs/file-formats.md describes the formats.
+// Every error names the file. docs/reference/file-formats.md describes the
+// formats.
 
 #ifndef POSENC_CORE_FORMATS_TENSOR_FILE_H_
 #define POSENC_CORE_FORMATS_TENSOR_FILE_H_

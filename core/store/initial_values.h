@@ -18,8 +18,8 @@ using RowFiller =
 // A tensor of the shape [rows, dim] that is read in whole rows.
 std::unique_ptr<TensorSource> FilledTensor(v1::TensorInfo info, RowFiller fill);
 
-// The same, with normally distributed values of mean 0. docs/store.md defines
-// them, and they may never change.
+// The same, with normally distributed values of mean 0. docs/reference/store.md
+// defines them, and they may never change.
 std::unique_ptr<TensorSource> NormalTensor(const v1::TensorInfo& info,
                                            uint64_t seed, double stddev);
 

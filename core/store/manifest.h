@@ -1,4 +1,4 @@
-// The header of a version's file, which docs/store.md specifies.
+// The header of a version's file, which docs/reference/store.md specifies.
 
 #ifndef POSENC_CORE_STORE_MANIFEST_H_
 #define POSENC_CORE_STORE_MANIFEST_H_

@@ -1,5 +1,6 @@
 #include "server/program/warm.h"
 
+#include <cmath>
 #include <vector>
 
 #include "core/base/text.h"
@@ -8,6 +9,22 @@
 #include "core/formats/json/parse.h"
 
 namespace posenc {
+namespace {
+
+absl::Status ReadRequest(const nlohmann::json& table,
+                         v1::GetTableRequest& request) {
+  // dump() writes NaN and infinity as null, which would mean the default.
+  const nlohmann::json fields = table.flatten();
+  for (const auto& [path, value] : fields.items()) {
+    if (value.is_number_float() && !std::isfinite(value.get<double>())) {
+      return InvalidArgument(Quote(path), " is ", value.get<double>(),
+                             "; give a finite number");
+    }
+  }
+  return FromJson(table.dump(), request);
+}
+
+}  // namespace
 
 absl::StatusOr<int> WarmTables(const std::string& path, Engine& engine,
                                absl::FunctionRef<bool()> is_stopping) {
@@ -21,7 +38,7 @@ absl::StatusOr<int> WarmTables(const std::string& path, Engine& engine,
   for (size_t i = 0; i < tables.size() && !is_stopping(); ++i) {
     const std::string label = absl::StrCat("table ", i + 1, ": ");
     POSENC_RETURN_IF_ERROR(
-        WithPrefix(label, FromJson(tables[i].dump(), requests[i])));
+        WithPrefix(label, ReadRequest(tables[i], requests[i])));
     const absl::StatusOr<int64_t> size = engine.CacheBytesFor(requests[i]);
     POSENC_RETURN_IF_ERROR(WithPrefix(label, size.status()));
     bytes += *size;

@@ -110,7 +110,8 @@ Big ExactFrequency(const v1::RotarySpec& spec, int r, int i,
   return f;
 }
 
-// The same by the steps that docs/numerics.md lists for the float32 mode.
+// The same by the steps that docs/reference/numerics.md lists for the float32
+// mode.
 Big Float32Frequency(const v1::RotarySpec& spec, int r, int i,
                      const Big& exponent) {
   if (spec.has_frequencies()) return F32(spec.frequencies().values(i));

@@ -1,5 +1,5 @@
-// The counter-based generator of PositionNoise. docs/position-ids.md defines
-// it, and its values may never change.
+// The counter-based generator of PositionNoise. docs/guide/position-ids.md
+// defines it, and its values may never change.
 
 #ifndef POSENC_CORE_ENCODINGS_POSITION_IDS_NOISE_H_
 #define POSENC_CORE_ENCODINGS_POSITION_IDS_NOISE_H_

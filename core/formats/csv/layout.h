@@ -1,5 +1,5 @@
 // Finds the table in a CSV: its separator, and what is title, header or index.
-// docs/file-formats.md states the rules.
+// docs/reference/file-formats.md states the rules.
 
 #ifndef POSENC_CORE_FORMATS_CSV_LAYOUT_H_
 #define POSENC_CORE_FORMATS_CSV_LAYOUT_H_

@@ -1,5 +1,5 @@
 // Stretches or shrinks a table of rows, as PyTorch's `interpolate` does.
-// docs/embed.md gives the formulas.
+// docs/reference/store.md gives the formulas.
 
 #ifndef POSENC_CORE_NUMERICS_RESAMPLE_RESAMPLE_H_
 #define POSENC_CORE_NUMERICS_RESAMPLE_RESAMPLE_H_

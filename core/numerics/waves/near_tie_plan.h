@@ -20,7 +20,7 @@ void PlanNearTies(const Waves& waves, absl::Span<const Real> frequencies,
 
 // Rejects frequencies whose period is almost exactly a whole number of
 // positions. Their values could stay near a rounding tie for thousands of rows.
-// docs/numerics.md has the limits.
+// docs/reference/numerics.md has the limits.
 class PeriodChecker {
  public:
   // Takes each pair's turns per position.

@@ -16,8 +16,8 @@ namespace posenc {
 // number of threads may use one.
 //
 // Rows are written one after another to `out`, in a floating-point `dtype`, and
-// meet the numeric contract of docs/numerics.md. Every coordinate must be
-// finite and at most 2^53 in magnitude.
+// meet the numeric contract of docs/reference/numerics.md. Every coordinate
+// must be finite and at most 2^53 in magnitude.
 class WavePlan {
  public:
   // Fails if a frequency is past kMaxFrequency, or if its period is almost

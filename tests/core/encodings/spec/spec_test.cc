@@ -17,8 +17,8 @@ std::string FingerprintOf(const std::string& spec) {
   return Checked(spec).fingerprint();
 }
 
-// Each is `sha256sum` of the text above it, which follows docs/wire-format.md.
-// They may never change.
+// Each is `sha256sum` of the text above it, which follows
+// docs/reference/wire-format.md. They may never change.
 TEST(FingerprintTest, NeverChanges) {
   // posenc.v1/1{1={1=512;};}
   EXPECT_EQ(FingerprintOf("sinusoidal { dim: 512 }"),
