@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/engine/calls/get_table.h"
+#include "core/engine/engine.h"
 #include "tests/support/matchers.h"
 
 namespace posenc {
@@ -22,8 +22,13 @@ class AtOnceTest : public testing::Test {
     return job;
   }
 
+  std::unique_ptr<Job> Start(const std::string& name) {
+    return engine.Start(
+        *Engine::FindMethod("/posenc.v1.EncodingService/" + name));
+  }
+
   std::unique_ptr<Job> AskForRows(const std::string& fields) {
-    return Give<v1::GetRowsRequest>(NewGetRowsJob(cache), fields);
+    return Give<v1::GetRowsRequest>(Start("GetRows"), fields);
   }
 
   static std::string RangeField(int start, int length) {
@@ -31,19 +36,19 @@ class AtOnceTest : public testing::Test {
                         " length: ", length, " } }");
   }
 
-  TableCache cache{16 * kMiB};
+  Engine engine{{.cache_bytes = 16 * kMiB}};
 };
 
 TEST_F(AtOnceTest, CachedRowsGetTheAnswerThatAWorkerGives) {
   const std::unique_ptr<Job> first = AskForRows(RangeField(5, 2));
   EXPECT_FALSE(first->NextResponseAtOnce().has_value());
-  EXPECT_EQ(cache.Info().resident_bytes(), 0);
+  EXPECT_EQ(engine.Info().cache().resident_bytes(), 0);
   const Frame expected = ValueOf(first->NextResponse());
 
   const std::unique_ptr<Job> second = AskForRows(RangeField(5, 2));
   EXPECT_EQ(second->NextResponseAtOnce().value().head, expected.head);
   EXPECT_EQ(second->state(), Job::State::kDone);
-  EXPECT_EQ(cache.Info().block_hits(), 1);
+  EXPECT_EQ(engine.Info().cache().block_hits(), 1);
 }
 
 TEST_F(AtOnceTest, RowsThatTakeWorkOrFailAreLeftToAWorker) {
@@ -61,16 +66,16 @@ TEST_F(AtOnceTest, RowsThatTakeWorkOrFailAreLeftToAWorker) {
     EXPECT_FALSE(job->NextResponseAtOnce().has_value()) << fields;
     EXPECT_EQ(job->state(), Job::State::kHasResponse);
   }
-  EXPECT_EQ(cache.Info().blocks_built(), 2);
-  EXPECT_EQ(cache.Info().block_hits(), 0);
-  EXPECT_TRUE(NewGetRowsJob(cache)->TakesAtOnce(100));
-  EXPECT_FALSE(NewGetRowsJob(cache)->TakesAtOnce(kMiB));
+  EXPECT_EQ(engine.Info().cache().blocks_built(), 2);
+  EXPECT_EQ(engine.Info().cache().block_hits(), 0);
+  EXPECT_TRUE(Start("GetRows")->TakesAtOnce(100));
+  EXPECT_FALSE(Start("GetRows")->TakesAtOnce(kMiB));
 }
 
 TEST_F(AtOnceTest, ATableLeavesOnlyItsMissingBlocksToAWorker) {
   ASSERT_OK(AskForRows(RangeField(512, 1))->NextResponse());
   const std::unique_ptr<Job> job =
-      Give<v1::GetTableRequest>(NewGetTableJob(cache), RangeField(0, 1536));
+      Give<v1::GetTableRequest>(Start("GetTable"), RangeField(0, 1536));
   std::string steps;
   while (job->state() == Job::State::kHasResponse) {
     const bool at_once = job->NextResponseAtOnce().has_value();
