@@ -1,6 +1,6 @@
 // The rules of a Diagnose stream. tests/e2e checks what it finds.
 
-#include "core/engine/calls/diagnose.h"
+#include "core/engine/engine.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "posenc/v1/inspect_service.grpc.pb.h"
 #include "tests/support/test_server.h"
@@ -96,8 +96,9 @@ TEST_F(DiagnoseCallTest, AHeaderMustBeOneQuestion) {
 TEST_F(DiagnoseCallTest, TheJobDeclaresItsMemoryAndWorksInSteps) {
   constexpr int kRows = 8192;
   constexpr int kWidth = 512;
-  TableCache cache(kMiB);
-  const std::unique_ptr<Job> job = NewDiagnoseJob(cache);
+  Engine engine;
+  const std::unique_ptr<Job> job =
+      engine.Start(*Engine::FindMethod("/posenc.v1.InspectService/Diagnose"));
   ASSERT_TRUE(Give(*job, Opening(Dump("SUBJECT", "[8192, 512]") +
                                  "spec { sinusoidal { dim: 512 } }"))
                   .ok());
