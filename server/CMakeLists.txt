@@ -10,6 +10,9 @@ posenc_library(server
           gRPC::grpc++_reflection OpenSSL::SSL spdlog::spdlog
           $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
           $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
+# Reflection describes this file too, though it has no message for our code to use.
+target_link_options(posenc_server INTERFACE
+  LINKER:--require-defined=descriptor_table_posenc_2fv1_2finspect_5fservice_2eproto)
 
 posenc_program(posenc-server
   SOURCES program

@@ -31,7 +31,7 @@ v1::Chunk ChunkOf(int64_t first_row, const Ids& values) {
   return chunk;
 }
 
-v1::EmbedRequest Header(const std::string& fields) {
+v1::EmbedRequest EmbedOpening(const std::string& fields) {
   return Proto<v1::EmbedRequest>("header {vocabulary {name: 'm'}" + fields +
                                  "}");
 }
@@ -102,7 +102,7 @@ const char* const kMasked = R"(tokens {dtype: DTYPE_INT32 shape: [2, 3]}
 TEST_F(EmbedTest, AChunkMayEndAnywhereInASequence) {
   Publish();
   EXPECT_THAT(
-      ValueOf(Call({Header(kMasked), Piece(0, {1, 2}, Ids{0, 1}),
+      ValueOf(Call({EmbedOpening(kMasked), Piece(0, {1, 2}, Ids{0, 1}),
                     Piece(2, {3, 4}, Ids{1, 1}), Piece(4, {5, 6}, Ids{0, 1})})),
       ElementsAre(100, 201, 302, 401, 500, 602));
   EXPECT_EQ(answer.vocabulary().version(), 1);
@@ -113,7 +113,7 @@ TEST_F(EmbedTest, AChunkMayEndAnywhereInASequence) {
 TEST_F(EmbedTest, ResumesOnlyAtASequencesFirstTokenOfTheSameVocabulary) {
   Publish();
   v1::EmbedRequest header =
-      Header(absl::StrCat(kMasked, "spec {sinusoidal {dim: 1}}"));
+      EmbedOpening(absl::StrCat(kMasked, "spec {sinusoidal {dim: 1}}"));
   const Floats whole = ValueOf(
       Call({header, Piece(0, {1, 2, 3, 4, 5, 6}, Ids{1, 1, 1, 0, 1, 1})}));
   v1::Resume& resume = *header.mutable_header()->mutable_resume();
@@ -129,7 +129,7 @@ TEST_F(EmbedTest, ResumesOnlyAtASequencesFirstTokenOfTheSameVocabulary) {
 
 TEST_F(EmbedTest, RefusesAStreamThatDoesNotAddUp) {
   Publish();
-  const v1::EmbedRequest header = Header(kMasked);
+  const v1::EmbedRequest header = EmbedOpening(kMasked);
   EXPECT_THAT(Call({Piece(0, {1})}), IsInvalid("header is not set"));
   EXPECT_THAT(Call({header, header}), IsInvalid("header is set again"));
   EXPECT_THAT(Call({header, Piece(0, {1})}), IsInvalid("mask is not set"));
@@ -141,15 +141,16 @@ TEST_F(EmbedTest, RefusesAStreamThatDoesNotAddUp) {
 }
 
 TEST_F(EmbedTest, RefusesAWrongHeaderBeforeAnyToken) {
-  EXPECT_THAT(Call({Header(kMasked)}), Fails(absl::StatusCode::kNotFound));
+  EXPECT_THAT(Call({EmbedOpening(kMasked)}),
+              Fails(absl::StatusCode::kNotFound));
   Publish();
   EXPECT_THAT(Call({Proto<v1::EmbedRequest>("header {}")}),
               IsInvalid("vocabulary.name"));
-  EXPECT_THAT(Call({Header("tokens {dtype: DTYPE_INT32 shape: [8]}")}),
+  EXPECT_THAT(Call({EmbedOpening("tokens {dtype: DTYPE_INT32 shape: [8]}")}),
               Fails(absl::StatusCode::kOutOfRange, "position 7"));
-  EXPECT_THAT(
-      Call({Header("tokens {dtype: DTYPE_INT32 shape: [20000000000, 1]}")}),
-      IsInvalid("64 GiB"));
+  EXPECT_THAT(Call({EmbedOpening(
+                  "tokens {dtype: DTYPE_INT32 shape: [20000000000, 1]}")}),
+              IsInvalid("64 GiB"));
 }
 
 TEST_F(EmbedTest, TheClientResumesATruncatedStreamOnItsOwnVersion) {
@@ -173,7 +174,8 @@ TEST_F(EmbedTest, TheClientResumesATruncatedStreamOnItsOwnVersion) {
   });
   const Client client = server->NewClient();
   const v1::EmbeddingsHeader result = ValueOf(client.Embed(
-      Header("spec {learned {name: 'm' past_end: PAST_END_TRUNCATE}}").header(),
+      EmbedOpening("spec {learned {name: 'm' past_end: PAST_END_TRUNCATE}}")
+          .header(),
       {&id_source, &mask_source}, sink));
 
   EXPECT_GT(ValueOf(client.Describe()).server().cache().blocks_built(), 0)

@@ -102,8 +102,9 @@ TEST_F(EncodeCallTest, NothingBroadcastsAndNothingIsGuessed) {
   };
   for (const auto& [header, error] :
        std::vector<std::pair<std::string, std::string>>{
-           {paper + input("[3, 4]"), "of width 4, but the spec's width is 2"},
-           {paper + input("[3, 1]"), "of width 1"},
+           {paper + input("[3, 4]"),
+            "width is 4, but the encoding's width is 2"},
+           {paper + input("[3, 1]"), "width is 1"},
            {paper + input("[2]"), "input.shape is [2]"},
            {paper + input("[3, 0]"), "input.shape is [3, 0]"},
            {paper + input("[-3, 2]"), "negative"},

@@ -150,7 +150,10 @@ class FaultyFileSystem : public FileSystem {
   absl::Status Named(const std::string& from, const std::filesystem::path& to,
                      absl::Status status) {
     EXPECT_FALSE(dirty_files_.contains(from)) << to << " is named unflushed";
-    if (status.ok()) unflushed_.insert(to.parent_path());
+    // A name in staging/ is temporary, and need not outlast a crash.
+    if (status.ok() && to.parent_path().filename() != "staging") {
+      unflushed_.insert(to.parent_path());
+    }
     return status;
   }
 
