@@ -41,8 +41,7 @@ posenc_library(numerics
 
 posenc_library(store
   SOURCES store
-  PUBLIC posenc::formats posenc::numerics absl::time
-  PRIVATE absl::random_random)
+  PUBLIC posenc::formats posenc::numerics absl::time)
 
 posenc_library(encodings
   SOURCES encodings

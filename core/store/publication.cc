@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/random/random.h"
 #include "absl/strings/ascii.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/store/random_name.h"
 #include "core/store/rules.h"
 #include "core/tensor/chunk.h"
 #include "core/tensor/role.h"
@@ -47,10 +47,7 @@ absl::StatusOr<Publication> Publication::Begin(
   POSENC_RETURN_IF_ERROR(CheckTarget(target));
   // Even without a caller's id we need one, to tell whether a link() that
   // reported an error succeeded after all.
-  if (target.request_id().empty()) {
-    absl::BitGen random;
-    target.set_request_id(absl::StrCat(absl::Uniform<uint64_t>(random)));
-  }
+  if (target.request_id().empty()) target.set_request_id(RandomName());
   Publication publication(store, std::move(target));
   for (const v1::RoleTensor& tensor : tensors) {
     if (tensor.role() == v1::TENSOR_ROLE_UNSPECIFIED ||
@@ -116,7 +113,9 @@ absl::Status Publication::ReadTableState() {
         absl::StrCat("target.if_latest is ", target_.if_latest(), ", but ",
                      latest == 0 ? name + " has no version"
                                  : "the latest version is " + latest_->label(),
-                     "; look at what changed, and publish again"));
+                     target_.if_latest() > latest
+                         ? "; check the table's name and the version number"
+                         : "; look at what changed, and publish again"));
   }
   if (target_.standalone()) latest_ = nullptr;
   return absl::OkStatus();

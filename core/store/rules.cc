@@ -158,7 +158,8 @@ absl::StatusOr<Resampling> NormalizeResampling(const Manifest& manifest,
     return InvalidArgument(
         "resampling.shape is ", FormatShape(to), ", but the table is a ",
         is_grid ? "grid of " : "sequence of ", absl::StrJoin(from, "x"),
-        "; give ", is_grid ? "a height and a width" : "one length");
+        is_grid ? "; give a height and a width"
+                : ", not a grid; give a length instead");
   }
   if (CellsOf(to) == 0) {
     return InvalidArgument("resampling.shape is ", FormatShape(to),

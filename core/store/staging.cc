@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/random/random.h"
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/formats/io/file.h"
+#include "core/store/random_name.h"
 
 namespace posenc {
 namespace {
@@ -15,12 +15,6 @@ namespace {
 // If we cannot tell from a file's lock whether its writer is alive, the file
 // counts as abandoned after this long without a change.
 constexpr absl::Duration kAbandonedAfter = absl::Hours(1);
-
-std::string RandomName() {
-  absl::BitGen random;
-  return absl::StrCat(
-      absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
-}
 
 // The same in all the processes and containers that share this kernel, and so
 // see each other's locks however the volume is mounted.
