@@ -63,7 +63,10 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
         "POSENC_TLS_CLIENT_CERT and POSENC_TLS_CLIENT_KEY");
   }
   grpc::SslCredentialsOptions pem;
-  POSENC_ASSIGN_OR_RETURN(pem.pem_root_certs, ReadPem(ca, "CERTIFICATE"));
+  // With neither, gRPC reads the system's roots.
+  const std::string roots =
+      ca.empty() ? SettingOf(std::nullopt, "SSL_CERT_FILE") : ca;
+  POSENC_ASSIGN_OR_RETURN(pem.pem_root_certs, ReadPem(roots, "CERTIFICATE"));
   POSENC_ASSIGN_OR_RETURN(pem.pem_cert_chain,
                           ReadPem(certificate, "CERTIFICATE"));
   POSENC_ASSIGN_OR_RETURN(pem.pem_private_key, ReadPem(key, "PRIVATE KEY"));

@@ -50,10 +50,9 @@ absl::Status PositionDomain::CheckRange(absl::string_view field, int64_t start,
                            count, kWithinLimit);
   }
   if (count > 0 && (start < lowest() || start + count - 1 > highest())) {
-    return NoSuchRow(
-        absl::StrCat(field, " reaches position ",
-                     start < lowest() ? start : std::max(start, highest() + 1)),
-        start, *this);
+    return NoSuchRow(absl::StrCat(field, " needs position ",
+                                  start < lowest() ? start : start + count - 1),
+                     start, *this);
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,5 @@
-// Runs posenc's calls. The gRPC server and the in-process client need nothing
-// else of core to do so.
+// Runs posenc's calls. The gRPC server, the in-process C++ client and the
+// Python extension need nothing else of core to do so.
 //
 //   Engine engine({.cache_bytes = kGiB});
 //   std::unique_ptr<Job> job = engine.Start(*Engine::FindMethod(path));
@@ -19,6 +19,7 @@
 #include "absl/types/span.h"
 #include "core/base/limits.h"
 #include "core/engine/job.h"
+#include "core/engine/result_writer.h"
 #include "posenc/v1/encoding_service.pb.h"
 
 namespace posenc {
@@ -72,20 +73,17 @@ class Engine {
   // The engine must outlive the job, and the frames that the job returns.
   std::unique_ptr<Job> Start(const Method& method);
 
-  // GetTable and Encode without messages. They write the result straight into
-  // `out`, which must have exactly its size, and overlap no input. Every buffer
-  // must be aligned for its dtype. Invalid input fails before any write.
+  // GetTable and Encode, with no message for the data. The engine must outlive
+  // the writer. FillTable() computes every row afresh, and caches none.
 
-  absl::StatusOr<v1::ResultHeader> FillTable(const v1::EncodingSpec& spec,
-                                             const v1::Positions& positions,
-                                             v1::Dtype dtype,
-                                             MutableByteSpan out);
+  absl::StatusOr<std::unique_ptr<ResultWriter>> FillTable(
+      const v1::GetTableRequest& request);
 
+  // `embeddings` must be aligned for their dtype, and outlive the writer.
   // `token_positions` is empty unless the header declares them.
-  absl::StatusOr<v1::ResultHeader> Apply(const v1::EncodeHeader& header,
-                                         ByteSpan embeddings,
-                                         ByteSpan token_positions,
-                                         MutableByteSpan out);
+  absl::StatusOr<std::unique_ptr<ResultWriter>> Apply(
+      const v1::EncodeHeader& header, ByteSpan embeddings,
+      ByteSpan token_positions);
 
   // Checks a request, and returns the bytes of cache that its table takes.
   absl::StatusOr<int64_t> CacheBytesFor(const v1::GetTableRequest& request);

@@ -60,11 +60,10 @@ std::vector<Layer> LayersOf(const Model& model, const Key& config) {
 // Refuses `layer_type`, for the reason `why`, and lists the choices.
 void RefuseLayerType(Answer& answer, absl::string_view why) {
   const auto& choices = answer.response().layer_types();
-  answer.Refuse(why,
-                choices.empty()
-                    ? "; leave layer_type (--layer-type) unset"
-                    : absl::StrCat("; set layer_type (--layer-type) to one of ",
-                                   absl::StrJoin(choices, ", ")));
+  answer.Refuse(why, choices.empty()
+                         ? "; do not give layer_type"
+                         : absl::StrCat("; set layer_type to one of ",
+                                        absl::StrJoin(choices, ", ")));
 }
 
 // Adds a note about the layer types that the request did not choose.
@@ -95,7 +94,7 @@ void ResolveLayer(const Model& model, const Key& config,
                      [&](const Layer& each) { return each.name == name; });
     if (found == layers.end()) {
       return RefuseLayerType(
-          answer, absl::StrCat("this ", model.type, " has no layer type ",
+          answer, absl::StrCat("this ", model.type, " model has no layer type ",
                                Quote(name.substr(0, 80))));
     }
     layer = *found;

@@ -24,6 +24,7 @@ class TokenLayout {
   int64_t width() const { return width_; }
   int64_t batch_size() const { return batch_.length; }
   int64_t seq_length() const { return seq_.length; }
+  int64_t rows_per_step() const { return seq_.stride; }
   int seq_axis() const { return seq_axis_; }  // Counted from the start.
   bool batch_first() const { return batch_first_; }
 

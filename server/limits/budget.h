@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/limits.h"
+#include "core/base/resources.h"
 #include "server/limits/admission.h"
-#include "server/limits/resources.h"
 
 namespace posenc {
 

@@ -87,7 +87,7 @@ def test_roberta_knows_padding_by_its_id(posenc):
     # Padding lets a sequence be longer than the capacity of 6.
     assert embed(tokens=[1, 1, 1, 5, 5, 5, 5, 5, 5]).shape == (9, WIDTH)
     error = embed.fails(tokens=[1, 1, 5, 5, 5, 5, 5, 5, 5])
-    assert "tokens[8] reaches position 6" in error
+    assert "tokens[8] needs position 6" in error
 
 
 def test_opt_knows_padding_by_the_mask(posenc):
@@ -142,13 +142,13 @@ def test_sequences_may_start_later(posenc):
     embed = Embedder(posenc, "gpt2")
     expected = TOKEN[IDS] + np.stack([POSITION[3:], POSITION[:5]])
     assert_same(embed("--starts", "3,0", tokens=IDS), expected)
-    assert "sequence 1 reaches position 8" in embed.fails("--starts=0,4", tokens=IDS)
+    assert "sequence 1 needs position 8" in embed.fails("--starts=0,4", tokens=IDS)
 
 
 def test_each_rule_for_past_the_end(posenc):
     embed = Embedder(posenc, "gpt2")
     ids = np.arange(30).reshape(2, 15)
-    assert "position 8, but the table has 8 rows" in embed.fails(tokens=ids)
+    assert "position 14, but the table has 8 rows" in embed.fails(tokens=ids)
 
     actual = embed("--past-end", "truncate", tokens=ids)
     assert_same(actual, TOKEN[ids[:, :8]] + POSITION)
@@ -202,7 +202,7 @@ def test_a_version_that_lacks_a_table_says_what_to_add(posenc):
     posenc(*create, "p")
     posenc(*create, "t", "--as", "token")
     embed = ["embed", "--tokens", "1", "--vocab"]
-    assert "--as token" in posenc.fails(*embed, "p")
+    assert "--name p --as token" in posenc.fails(*embed, "p")
     assert "--dim 4" in posenc.fails(*embed, "t")
     error = posenc.fails(*embed, "t", "--learned", "p", "--token-types", "0")
     assert "no token types" in error

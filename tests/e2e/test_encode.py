@@ -164,7 +164,7 @@ def test_bad_embeddings_are_refused_by_name(posenc, tmp_path):
     (tmp_path / "x.pkl").write_bytes(pickle.dumps([1.0]))
     (tmp_path / "y.npy").write_text("precious")
     for flags, error in [
-        ("x.npy --dim 8", "of width 4, but the spec's width is 8"),
+        ("x.npy --dim 8", "width is 4, but the encoding's width is 8"),
         ("x.npy --length 2", "has 2 positions"),
         ("x.npy --positions one.npy", "[2, 3] for each token"),
         ("x.npy --starts 1", "has 1 entries"),

@@ -67,7 +67,7 @@ MISTAKES = [
     ("positions --segments 5 --shard 0/2", "the count in --shard is 2"),
     ("positions --segments 4 --random-offset -1", "--random-offset is -1"),
     ("positions --segments 4 --jitter -1", "--jitter is -1"),
-    ("positions --spans text:1,video:2x2x2@0.5", "@SECONDS in --spans[1] "),
+    ("positions --spans text:1,video:2x2x2@0.5", "the time after @ in --spans[1] "),
     ("diagnose odd.npy --tolerance -1", "--tolerance is -1"),
     ("diagnose q.npy --before q.npy", "--seq-axis "),
     ("plot --dim 8 --length 4 --size 100x512 -o p.svg", "the width in --size is 100"),

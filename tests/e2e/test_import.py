@@ -99,7 +99,7 @@ def test_capacity_follows_the_padding_id(posenc):
     import_model(posenc, tensors, model_type="roberta", pad_token_id=3)
     assert rules_of(posenc) == {"offset": 4, "padding_row": 3, "padding_token_id": 3}
     error = posenc.fails("table", "--learned", "m", "--length", 512)
-    assert "position 510" in error
+    assert "position 511, but the table has 510 rows" in error
 
 
 def test_bart_has_two_stacks_and_may_scale_its_tokens(posenc):

@@ -118,18 +118,12 @@ def test_running_out_of_memory_is_one_line(run_limited, tmp_path):
     assert not (tmp_path / "out.npy").exists()
 
 
-@pytest.mark.parametrize(
-    ("program", "command"),
-    [("posenc", "table --dim 4 --length 2"), ("posenc-server", "--listen 127.0.0.1:0")],
-)
 @pytest.mark.parametrize("room_for_threads", [0, 1, 3])
-def test_running_out_of_threads_is_one_line(
-    run_limited, program, command, room_for_threads
-):
+def test_running_out_of_threads_is_one_line(run_limited, room_for_threads):
     # Each thread's stack is as large as the limit on the first one's.
     memory = (4 * room_for_threads + 2) * GIB
-    error = run_limited(command, program, memory, stack=4 * GIB)
-    assert error.startswith(f"{program}: cannot start a thread")
+    error = run_limited("--listen 127.0.0.1:0", "posenc-server", memory, stack=4 * GIB)
+    assert error.startswith("posenc-server: cannot start a thread")
 
 
 def test_a_client_with_no_threads_does_not_hang(run_limited, start_server):

@@ -186,6 +186,8 @@ def test_a_warm_list_that_is_wrong_or_too_large_stops_the_start(posenc, tmp_path
     assert "--cache-size" in posenc.fails_to_serve(
         "--cache-size", "1MiB", "--warm", warm_file(tmp_path, 2048)
     )
+    not_a_number = warm_file(tmp_path, float("nan"))
+    assert "finite" in posenc.fails_to_serve("--warm", not_a_number)
 
 
 def test_after_sigterm_it_is_unready_but_serves_until_the_delay_ends(

@@ -123,7 +123,7 @@ def test_input_longer_than_the_table(posenc, publish, result, tmp_path):
     publish(rows)
     np.save(tmp_path / "x.npy", x)
     encode = ("encode", "x.npy", "--learned", "t")
-    assert "position 512, but the table has 512 rows" in posenc.fails(*encode)
+    assert "position 1023, but the table has 512 rows" in posenc.fails(*encode)
 
     clamped = np.pad(rows, ((0, 512), (0, 0)), "edge")
     assert_same(result(*encode, "--past-end", "clamp"), x + clamped)

@@ -91,10 +91,11 @@ struct EmbedCommand {
           return tensor.role() == v1::TENSOR_ROLE_TOKEN;
         });
     if (tokens == version.tensors().end()) {
-      return InvalidArgument(
-          VersionLabel(version), " holds no vocabulary, only ",
-          ListTensors(version),
-          "; add one with `posenc store import FILE --as token`");
+      return InvalidArgument(VersionLabel(version),
+                             " holds no vocabulary, only ",
+                             ListTensors(version),
+                             "; add one with `posenc store import FILE --name ",
+                             version.name(), " --as token`");
     }
     if (!spec.any_given() && version.capacity() == 0) {
       return InvalidArgument(

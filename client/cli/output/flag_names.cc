@@ -71,6 +71,7 @@ const std::vector<FieldNames>& FieldNameTable() {
         {"sequence_starts", {"--starts[]"}},
 
         // Input files.
+        {"input", {"{IN}", "{FILE}"}},
         {"input.shape", {"the shape of {IN}", "the shape of {FILE}"}},
         {"input.dtype", {"the dtype of {IN}", "the dtype of {FILE}"}},
         {"tensor", {"{FILE}"}},
@@ -88,7 +89,7 @@ const std::vector<FieldNames>& FieldNameTable() {
         {"spans.visual.frames", {"the number of frames in --spans[]"}},
         {"spans.visual.height", {"the height of --spans[]"}},
         {"spans.visual.width", {"the width of --spans[]"}},
-        {"spans.visual.seconds_per_frame", {"@SECONDS in --spans[]"}},
+        {"spans.visual.seconds_per_frame", {"the time after @ in --spans[]"}},
 
         // posenc plot.
         {"width", {"the width in --size"}},

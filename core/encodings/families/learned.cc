@@ -171,7 +171,10 @@ absl::StatusOr<Signature> Normalize(v1::LearnedSpec& spec,
                  .clamps = spec.past_end() == v1::PAST_END_CLAMP,
                  .truncates = spec.past_end() == v1::PAST_END_TRUNCATE,
                  .other_fixes =
-                     IsRaw(spec) ? "" : ", resize the table, or set past_end"},
+                     IsRaw(spec) ? ""
+                     : spec.past_end() == v1::PAST_END_TRUNCATE
+                         ? ", resize the table, or choose another past_end"
+                         : ", resize the table, or set past_end"},
       .row_shape = {map.stored.shape(1)},
       .is_stored = true};
 }

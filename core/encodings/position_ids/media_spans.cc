@@ -62,7 +62,8 @@ absl::Status SpanLayout::AddVisual(const v1::VisualSpan& visual,
   if (visual.has_seconds_per_frame()) {
     if (!all.has_positions_per_second()) {
       return InvalidArgument(
-          "visual.seconds_per_frame is set; set positions_per_second too");
+          "visual.seconds_per_frame needs positions_per_second; that turns "
+          "seconds into positions");
     }
     span.time_step = visual.seconds_per_frame() * all.positions_per_second();
   }

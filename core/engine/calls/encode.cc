@@ -131,9 +131,10 @@ class Operation {
       return absl::OkStatus();
     }
     return InvalidArgument(
-        "input.shape is ", FormatShape(header.input().shape()), ", of width ",
-        width_, ", but the spec's ", rotates ? "head_dim" : "width", " is ",
-        spec_width, "; make them equal", rotates ? "" : ", or use concat");
+        "input.shape is ", FormatShape(header.input().shape()),
+        ", so its width is ", width_, ", but the encoding's ",
+        rotates ? "head_dim" : "width", " is ", spec_width, "; make them equal",
+        rotates ? "" : ", or use concat");
   }
 
   v1::EncodeMode mode_;
@@ -208,8 +209,12 @@ class Encoder {
   int64_t memory_bytes() const { return table_.extra_bytes(); }
 
   absl::StatusOr<Frame> AnswerSome() {
-    POSENC_ASSIGN_OR_RETURN(const int64_t first_row,
-                            GatherNextPiece(checker_.next_row()));
+    const int64_t first_row = next_row_;
+    const int64_t count =
+        PieceLength(first_row, checker_.next_row() - first_row);
+    next_row_ = truncation_.NextKept(first_row + count);
+    POSENC_ASSIGN_OR_RETURN(
+        table_rows_, table_.Gather(placement_.Of(first_row, count), access_));
     const int64_t row_bytes = operation_.input_row_bytes();
     const ScatteredBytes embeddings =
         data_.Slice((first_row - data_row_) * row_bytes,
@@ -220,38 +225,33 @@ class Encoder {
                       operation_.Apply(embeddings, table_rows_.rows));
   }
 
-  // In place of Accept() and AnswerSome(), for input that is all in memory.
-  absl::Status EncodeAll(ByteSpan embeddings, ByteSpan token_positions,
-                         std::byte* out) {
-    const int64_t rows = embeddings.size() / operation_.input_row_bytes();
-    if (!token_positions.empty()) {
-      v1::EncodeRequest request;
-      request.mutable_positions()->set_data(
-          absl::StrCat(AsText(token_positions)));
-      POSENC_RETURN_IF_ERROR(placement_.Accept(request, rows));
-    }
-    while (next_row_ < rows) {
-      POSENC_ASSIGN_OR_RETURN(const int64_t row, GatherNextPiece(rows));
-      operation_.ApplyInto(
-          &embeddings[row * operation_.input_row_bytes()], table_rows_.rows,
-          out + truncation_.ResultRowOf(row) * operation_.result_row_bytes());
+  // These two take the place of Accept() and AnswerSome(), for input that is
+  // all in memory.
+  absl::Status AcceptAllPositions(ByteSpan token_positions) {
+    return placement_.AcceptAll(token_positions);
+  }
+
+  absl::Status WriteRows(const std::byte* embeddings, int64_t first,
+                         int64_t count, std::byte* out) const {
+    for (int64_t done = 0, piece = 0; done < count; done += piece) {
+      const int64_t row = truncation_.InputRowOf(first + done);
+      piece = PieceLength(row, count - done);
+      POSENC_ASSIGN_OR_RETURN(
+          const GatheredRows table,
+          table_.Gather(placement_.Of(row, piece), access_));
+      operation_.ApplyInto(embeddings + row * operation_.input_row_bytes(),
+                           table.rows,
+                           out + done * operation_.result_row_bytes());
     }
     return absl::OkStatus();
   }
 
  private:
-  // Puts the table's rows for the next input rows, up to `end_row`, into
-  // table_rows_, and returns the first of those input rows. It goes a piece at
-  // a time, because concat can make rows far wider.
-  absl::StatusOr<int64_t> GatherNextPiece(int64_t end_row) {
-    const int64_t count =
-        std::min({end_row - next_row_, truncation_.RunFrom(next_row_),
-                  RowsPerChunk(operation_.result_row_bytes())});
-    const int64_t first_row =
-        std::exchange(next_row_, truncation_.NextKept(next_row_ + count));
-    POSENC_ASSIGN_OR_RETURN(
-        table_rows_, table_.Gather(placement_.Of(first_row, count), access_));
-    return first_row;
+  // How many input rows from `row` on to encode at once. The limit is in bytes
+  // of the result, because concat can make rows far wider.
+  int64_t PieceLength(int64_t row, int64_t at_most) const {
+    return std::min({at_most, truncation_.RunFrom(row),
+                     RowsPerChunk(operation_.result_row_bytes())});
   }
 
   Encoder(const Operation& operation, Placement placement, Table table,
@@ -280,6 +280,24 @@ class Encoder {
   GatheredRows table_rows_;
 };
 
+class EncodeWriter : public ResultWriter {
+ public:
+  EncodeWriter(const v1::ResultHeader& result, Encoder encoder,
+               const std::byte* embeddings)
+      : ResultWriter(result, *result.tensor().shape().rbegin()),
+        encoder_(std::move(encoder)),
+        embeddings_(embeddings) {}
+
+  absl::Status Write(int64_t first, int64_t count,
+                     std::byte* out) const override {
+    return encoder_.WriteRows(embeddings_, first, count, out);
+  }
+
+ private:
+  Encoder encoder_;
+  const std::byte* embeddings_;
+};
+
 }  // namespace
 
 std::unique_ptr<Job> NewEncodeJob(TableCache& cache, Store& /*store*/) {
@@ -287,10 +305,9 @@ std::unique_ptr<Job> NewEncodeJob(TableCache& cache, Store& /*store*/) {
       ExchangeJob<v1::EncodeRequest, v1::EncodeResponse, Encoder>>(cache);
 }
 
-absl::StatusOr<v1::ResultHeader> Engine::Apply(const v1::EncodeHeader& header,
-                                               ByteSpan embeddings,
-                                               ByteSpan token_positions,
-                                               MutableByteSpan out) {
+absl::StatusOr<std::unique_ptr<ResultWriter>> Engine::Apply(
+    const v1::EncodeHeader& header, ByteSpan embeddings,
+    ByteSpan token_positions) {
   if (header.has_resume()) {
     return InvalidArgument("resume is set, but only a stream can resume");
   }
@@ -302,11 +319,10 @@ absl::StatusOr<v1::ResultHeader> Engine::Apply(const v1::EncodeHeader& header,
   if (header.has_token_positions()) {
     POSENC_RETURN_IF_ERROR(CheckBufferSize(
         "token_positions", token_positions.size(), header.token_positions()));
+    POSENC_RETURN_IF_ERROR(encoder.AcceptAllPositions(token_positions));
   }
-  POSENC_RETURN_IF_ERROR(CheckBufferSize("out", out.size(), result.tensor()));
-  POSENC_RETURN_IF_ERROR(
-      encoder.EncodeAll(embeddings, token_positions, out.data()));
-  return result;
+  return std::make_unique<EncodeWriter>(result, std::move(encoder),
+                                        embeddings.data());
 }
 
 }  // namespace posenc

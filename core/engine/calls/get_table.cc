@@ -41,6 +41,11 @@ struct TableQuery {
     return TableQuery{std::move(spec), std::move(positions), std::move(result)};
   }
 
+  absl::Status CheckResumeOf(const v1::GetTableRequest& request) const {
+    if (!request.has_resume()) return absl::OkStatus();
+    return CheckResume(request.resume(), spec->fingerprint(), positions.size());
+  }
+
   v1::ResultHeader Header() const {
     v1::ResultHeader header = MakeResultHeader(*spec, result);
     header.set_dropped_rows(positions.dropped());
@@ -148,10 +153,7 @@ class GetTableJob : public TypedJob<v1::GetTableRequest> {
   absl::Status Handle(v1::GetTableRequest request) override {
     POSENC_ASSIGN_OR_RETURN(TableQuery query,
                             TableQuery::From(cache_, request));
-    if (request.has_resume()) {
-      POSENC_RETURN_IF_ERROR(CheckResume(
-          request.resume(), query.spec->fingerprint(), query.positions.size()));
-    }
+    POSENC_RETURN_IF_ERROR(query.CheckResumeOf(request));
     v1::GetTableResponse response;
     *response.mutable_header() = query.Header();
     header_ = MessageFrame(response);
@@ -250,6 +252,28 @@ class GetRowsJob : public TypedJob<v1::GetRowsRequest> {
   State state_ = State::kWantsRequest;
 };
 
+class TableWriter : public ResultWriter {
+ public:
+  TableWriter(TableQuery query, std::shared_ptr<const Encoding> plan)
+      : ResultWriter(query.Header(),
+                     ElementCount(query.spec->signature().row_shape)),
+        positions_(std::move(query.positions)),
+        plan_(std::move(plan)) {}
+
+  absl::Status Write(int64_t first, int64_t count,
+                     std::byte* out) const override {
+    const v1::Dtype dtype = header().tensor().dtype();
+    const std::optional<int64_t> start = positions_.range_start();
+    return start.has_value()
+               ? plan_->FillRange(*start + first, count, dtype, out)
+               : plan_->FillAt(ListOf(positions_, first, count), dtype, out);
+  }
+
+ private:
+  RequestedPositions positions_;
+  std::shared_ptr<const Encoding> plan_;
+};
+
 }  // namespace
 
 std::unique_ptr<Job> NewGetTableJob(TableCache& cache, Store& /*store*/) {
@@ -260,31 +284,13 @@ std::unique_ptr<Job> NewGetRowsJob(TableCache& cache, Store& /*store*/) {
   return std::make_unique<GetRowsJob>(cache);
 }
 
-absl::StatusOr<v1::ResultHeader> Engine::FillTable(
-    const v1::EncodingSpec& spec, const v1::Positions& positions,
-    v1::Dtype dtype, MutableByteSpan out) {
-  v1::GetTableRequest request;
-  *request.mutable_spec() = spec;
-  *request.mutable_positions() = positions;
-  request.set_dtype(dtype);
-  POSENC_ASSIGN_OR_RETURN(const TableQuery query,
-                          TableQuery::From(*cache_, request));
-  POSENC_RETURN_IF_ERROR(CheckBufferSize("out", out.size(), query.result));
-  POSENC_ASSIGN_OR_RETURN(const std::shared_ptr<const Encoding> plan,
+absl::StatusOr<std::unique_ptr<ResultWriter>> Engine::FillTable(
+    const v1::GetTableRequest& request) {
+  POSENC_ASSIGN_OR_RETURN(TableQuery query, TableQuery::From(*cache_, request));
+  POSENC_RETURN_IF_ERROR(query.CheckResumeOf(request));
+  POSENC_ASSIGN_OR_RETURN(std::shared_ptr<const Encoding> plan,
                           cache_->GetPlan(*query.spec));
-  dtype = query.result.dtype();
-  const int64_t row_bytes =
-      ElementCount(query.spec->signature().row_shape) * DtypeSize(dtype);
-  const std::optional<int64_t> start = query.positions.range_start();
-  for (int64_t row = 0, count = 0; row < query.positions.size(); row += count) {
-    count = std::min(RowsPerChunk(row_bytes), query.positions.size() - row);
-    std::byte* const rows = out.data() + row * row_bytes;
-    POSENC_RETURN_IF_ERROR(
-        start.has_value()
-            ? plan->FillRange(*start + row, count, dtype, rows)
-            : plan->FillAt(ListOf(query.positions, row, count), dtype, rows));
-  }
-  return query.Header();
+  return std::make_unique<TableWriter>(std::move(query), std::move(plan));
 }
 
 absl::StatusOr<int64_t> Engine::CacheBytesFor(

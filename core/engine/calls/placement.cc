@@ -22,6 +22,10 @@ absl::StatusOr<Placement> Placement::Create(const v1::EncodeHeader& header,
 }
 
 absl::Status Placement::UseShared(const v1::EncodeHeader& header) {
+  if (!header.has_shared_positions() && domain_.takes_single_numbers) {
+    POSENC_RETURN_IF_ERROR(
+        domain_.CheckRange("input", 0, domain_.Kept(0, layout_.seq_length())));
+  }
   v1::Positions from_zero;
   from_zero.mutable_range()->set_length(layout_.seq_length());
   POSENC_ASSIGN_OR_RETURN(
@@ -102,6 +106,14 @@ absl::Status Placement::Accept(const v1::EncodeRequest& request, int64_t rows) {
   return absl::OkStatus();
 }
 
+absl::Status Placement::AcceptAll(ByteSpan token_positions) {
+  POSENC_ASSIGN_OR_RETURN(
+      streamed_->positions,
+      domain_.ReadList("positions", streamed_->dtype, token_positions,
+                       streamed_->positions.axes));
+  return absl::OkStatus();
+}
+
 PositionList Placement::Of(int64_t first_row, int64_t count) const {
   if (streamed_.has_value()) {
     const auto& [coordinates, axes] = streamed_->positions;
@@ -111,12 +123,18 @@ PositionList Placement::Of(int64_t first_row, int64_t count) const {
   }
   PositionList list = {.axes = shared_.has_value() ? shared_->axes() : 1};
   list.coordinates.reserve(count * list.axes);
+  // Steps are counted, since a division would cost as much as a narrow row.
+  int64_t step = layout_.StepOf(first_row);
+  int64_t rows_in_step = first_row % layout_.rows_per_step();
   for (int64_t row = first_row; row < first_row + count; ++row) {
     if (shared_.has_value()) {
-      shared_->AppendTo(list, layout_.StepOf(row));
+      shared_->AppendTo(list, step);
     } else {
-      list.coordinates.push_back(starts_[layout_.SequenceOf(row)] +
-                                 layout_.StepOf(row));
+      list.coordinates.push_back(starts_[layout_.SequenceOf(row)] + step);
+    }
+    if (++rows_in_step == layout_.rows_per_step()) {
+      rows_in_step = 0;
+      if (++step == layout_.seq_length()) step = 0;
     }
   }
   return list;

@@ -25,6 +25,9 @@ class Placement {
   // Takes the positions, if any are due, that came with a chunk of `rows`.
   absl::Status Accept(const v1::EncodeRequest& request, int64_t rows);
 
+  // Instead, takes those of every row at once. The header must declare them.
+  absl::Status AcceptAll(ByteSpan token_positions);
+
   // The positions of `count` rows from `first_row` on, all in the last chunk.
   PositionList Of(int64_t first_row, int64_t count) const;
 

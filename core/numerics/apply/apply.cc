@@ -178,9 +178,10 @@ HWY_INLINE void ForEachRow(const RowsToEncode& rows, int64_t out_width,
   WithFormat(rows.dtype, [&]<class Format>(Format) HWY_ATTR {
     using Bits = typename Format::Bits;
     const RowEncoder<Format> encoder(rows);
+    const int64_t stride = rows.stride.value_or(rows.width);
     for (size_t i = 0; i < rows.table_rows.size(); ++i) {
       encode(encoder,
-             reinterpret_cast<const Bits*>(rows.embeddings) + i * rows.width,
+             reinterpret_cast<const Bits*>(rows.embeddings) + i * stride,
              rows.table_rows[i], reinterpret_cast<Bits*>(out) + i * out_width);
     }
   });

@@ -6,19 +6,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/types/span.h"
 #include "posenc/v1/tensor.pb.h"
 
 namespace posenc {
 
-// Consecutive rows of embeddings, each with the table's row for its position.
+// Rows of embeddings, each with the table's row for its position.
 struct RowsToEncode {
   v1::Dtype dtype;
   int64_t width;
   double scale;
   const std::byte* embeddings;
   absl::Span<const std::byte* const> table_rows;
+
+  // Values from one row of `embeddings` to the next, if that is not `width`.
+  std::optional<int64_t> stride;
 };
 
 // Which channels of a head RoPE rotates, and how they are paired.

@@ -69,7 +69,7 @@ TEST_F(LearnedTest, CapacityLeavesOutTheRowsUpToThePaddingId) {
       {{kPosition, Counting(514)}}));
   EXPECT_EQ(ValueOf(store.Open("t"))->info().capacity(), 510);
   EXPECT_THAT(Rows("name: 't'", "range { length: 512 }"),
-              Fails(absl::StatusCode::kOutOfRange, "position 510", "510 rows"));
+              Fails(absl::StatusCode::kOutOfRange, "position 511", "510 rows"));
 }
 
 TEST_F(LearnedTest, PastTheEndIsRefusedUnlessARuleIsChosen) {
@@ -77,7 +77,7 @@ TEST_F(LearnedTest, PastTheEndIsRefusedUnlessARuleIsChosen) {
   const auto is_refused = Fails(absl::StatusCode::kOutOfRange, "512 rows");
   EXPECT_THAT(Rows("name: 't'", "range { length: 1024 }"),
               testing::AllOf(is_refused, Fails(absl::StatusCode::kOutOfRange,
-                                               "position 512")));
+                                               "position 1023")));
 
   const std::string truncated = "name: 't' past_end: PAST_END_TRUNCATE";
   EXPECT_EQ(ValueOf(Rows(truncated, "range { start: 510 length: 9 }")),

@@ -168,7 +168,7 @@ TEST(ValidationTest, PositionsMustSuitTheFamily) {
       "grid { axes { dim: 2 length: 2 } axes { dim: 2 length: 3 } }";
   EXPECT_OK(CheckPositions(grid, ""));
   EXPECT_THAT(CheckPositions(grid, "range { length: 9 }"),
-              Fails(absl::StatusCode::kOutOfRange, "position 6", "6 rows"));
+              Fails(absl::StatusCode::kOutOfRange, "position 8", "6 rows"));
   EXPECT_THAT(CheckPositions(grid, "integers { values: -1 }"),
               Fails(absl::StatusCode::kOutOfRange, "is -1"));
   EXPECT_THAT(CheckPositions(grid, "integers { values: [1, 2, 3] axes: 2 }"),

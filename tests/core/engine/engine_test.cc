@@ -40,6 +40,18 @@ auto AreNear(const Floats& values) {
   return Pointwise(FloatNear(2e-7), values);
 }
 
+// Writes the later rows first, as another thread might.
+Floats ResultOf(const absl::StatusOr<std::unique_ptr<ResultWriter>>& opened) {
+  EXPECT_OK(opened.status());
+  if (!opened.ok()) return {};
+  const ResultWriter& writer = **opened;
+  Floats out(writer.rows() * writer.row_bytes() / sizeof(float));
+  std::byte* const bytes = AsMutableBytes(out).data();
+  EXPECT_OK(writer.Write(1, writer.rows() - 1, bytes + writer.row_bytes()));
+  EXPECT_OK(writer.Write(0, 1, bytes));
+  return out;
+}
+
 TEST(EngineTest, FindsAMethodByItsPath) {
   const Method* method =
       Engine::FindMethod("/posenc.v1.StoreService/GetVersion");
@@ -60,19 +72,17 @@ TEST(EngineTest, KnowsWhichMethodsChangeTheStore) {
                                    "PublishTable", "ResizeTable"));
 }
 
-TEST(EngineTest, FillsARangeOfSeveralChunksAndAList) {
+TEST(EngineTest, FillsARangeAndAListWithoutTheCache) {
   Engine engine;
-  Floats out(2 * 140'000);
-  ASSERT_OK(engine.FillTable(
-      OnePair(), Proto<v1::Positions>("range {start: -5 length: 140000}"),
-      v1::DTYPE_UNSPECIFIED, AsMutableBytes(out)));
-  EXPECT_THAT(out, AreNear(SinesAndCosines(CountFrom(-5, 140'000))));
-
-  out.resize(4);
-  ASSERT_OK(engine.FillTable(OnePair(),
-                             Proto<v1::Positions>("reals {values: [9, 0.5]}"),
-                             v1::DTYPE_FLOAT32, AsMutableBytes(out)));
-  EXPECT_THAT(out, AreNear(SinesAndCosines({9, 0.5})));
+  const auto table_at = [&](const std::string& positions) {
+    auto request = Proto<v1::GetTableRequest>(positions);
+    *request.mutable_spec() = OnePair();
+    return ResultOf(engine.FillTable(request));
+  };
+  EXPECT_THAT(table_at("positions {range {start: -5 length: 140000}}"),
+              AreNear(SinesAndCosines(CountFrom(-5, 140'000))));
+  EXPECT_THAT(table_at("positions {reals {values: [9, 0.5]}}"),
+              AreNear(SinesAndCosines({9, 0.5})));
   EXPECT_EQ(engine.Info().cache().blocks_built(), 0);
 }
 
@@ -81,37 +91,24 @@ TEST(EngineTest, AppliesAnEncodingAtSharedAndAtOwnPositions) {
   v1::EncodeHeader header;
   *header.mutable_spec() = OnePair();
   *header.mutable_input() = MakeTensorInfo(v1::DTYPE_FLOAT32, {140'000, 2});
-  Floats ones(2 * 140'000, 1);
-  Floats out(ones.size());
-  ASSERT_OK(engine.Apply(header, AsBytes(ones), {}, AsMutableBytes(out)));
-  EXPECT_THAT(out, AreNear(SinesAndCosines(CountFrom(0, 140'000), 1)));
+  const Floats ones(2 * 140'000, 1);
+  EXPECT_THAT(ResultOf(engine.Apply(header, AsBytes(ones), {})),
+              AreNear(SinesAndCosines(CountFrom(0, 140'000), 1)));
 
   const std::vector<double> positions = CountFrom(0.5, 140'000);
   *header.mutable_token_positions() =
       MakeTensorInfo(v1::DTYPE_FLOAT64, {140'000, 1});
-  ASSERT_OK(engine.Apply(header, AsBytes(ones), AsBytes(positions),
-                         AsMutableBytes(out)));
-  EXPECT_THAT(out, AreNear(SinesAndCosines(positions, 1)));
+  EXPECT_THAT(ResultOf(engine.Apply(header, AsBytes(ones), AsBytes(positions))),
+              AreNear(SinesAndCosines(positions, 1)));
 }
 
-TEST(EngineTest, ABufferOfTheWrongSizeIsNamedAndNothingIsWritten) {
+TEST(EngineTest, EmbeddingsOfTheWrongSizeAreRefused) {
   Engine engine;
-  Floats out(6, 7);
-  EXPECT_THAT(
-      engine.FillTable(OnePair(), Proto<v1::Positions>("range {length: 2}"),
-                       v1::DTYPE_FLOAT32, AsMutableBytes(out)),
-      IsInvalid("out has 24 bytes", "16"));
-
   v1::EncodeHeader header;
   *header.mutable_spec() = OnePair();
-  *header.mutable_input() = MakeTensorInfo(v1::DTYPE_FLOAT32, {2, 2});
-  const Floats four(4);
-  EXPECT_THAT(engine.Apply(header, AsBytes(four), {}, AsMutableBytes(out)),
-              IsInvalid("out has 24 bytes"));
-  header.mutable_input()->set_shape(0, 3);
-  EXPECT_THAT(engine.Apply(header, AsBytes(four), {}, AsMutableBytes(out)),
-              IsInvalid("embeddings has 16 bytes"));
-  EXPECT_THAT(out, Each(7));
+  *header.mutable_input() = MakeTensorInfo(v1::DTYPE_FLOAT32, {3, 2});
+  EXPECT_THAT(engine.Apply(header, AsBytes(Floats(4)), {}).status(),
+              IsInvalid("embeddings has 16 bytes", "24"));
 }
 
 TEST(EngineTest, WarmsUntilItIsToldToStop) {

@@ -25,8 +25,8 @@ TEST(ResolveModelTest, UnknownTypeIsRefusedWithTheWayToGiveASpec) {
 
 TEST(ResolveModelTest, SeveralEncodingsNeedALayerType) {
   EXPECT_THAT(Resolved("gemma3"),
-              IsInvalid("--layer-type", "full_attention, sliding_attention"));
-  EXPECT_THAT(Resolved("t5"), IsInvalid("--layer-type", "encoder, decoder"));
+              IsInvalid("layer_type", "full_attention, sliding_attention"));
+  EXPECT_THAT(Resolved("t5"), IsInvalid("layer_type", "encoder, decoder"));
   EXPECT_EQ(
       RotaryOf("gemma3_text", R"("layer_types": ["sliding_attention"])").base(),
       1e4);
@@ -34,7 +34,7 @@ TEST(ResolveModelTest, SeveralEncodingsNeedALayerType) {
 
 TEST(ResolveModelTest, LayerTypeThatTheModelLacksIsRefused) {
   EXPECT_THAT(Resolved("llama", "", "encoder"),
-              IsInvalid("\"encoder\"", "unset"));
+              IsInvalid("\"encoder\"", "do not give"));
   EXPECT_THAT(Resolved("t5", "", "Encoder"), IsInvalid("encoder, decoder"));
   EXPECT_THAT(Resolved("gemma3_text", R"("layer_types": ["sliding_attention"])",
                        "full_attention"),

@@ -1,5 +1,5 @@
-#ifndef POSENC_SERVER_LIMITS_RESOURCES_H_
-#define POSENC_SERVER_LIMITS_RESOURCES_H_
+#ifndef POSENC_CORE_BASE_RESOURCES_H_
+#define POSENC_CORE_BASE_RESOURCES_H_
 
 #include <cstdint>
 #include <optional>
@@ -20,4 +20,4 @@ struct Resources {
 
 }  // namespace posenc
 
-#endif  // POSENC_SERVER_LIMITS_RESOURCES_H_
+#endif  // POSENC_CORE_BASE_RESOURCES_H_

@@ -1,4 +1,4 @@
-#include "server/limits/resources.h"
+#include "core/base/resources.h"
 
 #include <sched.h>
 #include <unistd.h>
