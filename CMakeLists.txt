@@ -7,6 +7,7 @@ include(CMakeDependentOption)
 option(POSENC_BUILD_PROGRAMS "Build the server and the command line" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(POSENC_BUILD_TESTS "Build the tests and benchmarks"
                        ${PROJECT_IS_TOP_LEVEL} POSENC_BUILD_PROGRAMS OFF)
+option(POSENC_BUILD_PYTHON "Build the Python extension, which needs Python's headers" OFF)
 option(POSENC_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(POSENC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(POSENC_UNITY_BUILD "Compile each folder as one unit: quicker from scratch" ON)
@@ -26,6 +27,9 @@ add_subdirectory(core)
 add_subdirectory(client)
 if(POSENC_BUILD_PROGRAMS)
   add_subdirectory(server)
+  if(POSENC_BUILD_PYTHON)
+    add_subdirectory(client/python/native)
+  endif()
   add_custom_target(posenc_include_order
     COMMAND "${CMAKE_COMMAND}" -D "ROOT=${PROJECT_SOURCE_DIR}"
             -P "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake"

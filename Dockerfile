@@ -32,8 +32,8 @@ COPY . .
 # Compilers at once, each of which takes about 1 GiB. By default, one a processor.
 ARG JOBS
 RUN --mount=type=cache,id=posenc-objects,target=/var/cache/ccache \
-    cmake --preset conda -DPOSENC_BUILD_TESTS=OFF -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-      -DCMAKE_INSTALL_PREFIX="$CONDA_PREFIX" \
+    cmake --preset conda -DPOSENC_BUILD_TESTS=OFF -DPOSENC_BUILD_PYTHON=OFF \
+      -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_INSTALL_PREFIX="$CONDA_PREFIX" \
  && cmake --build build-conda --parallel "${JOBS:-$(nproc)}" --target posenc posenc-server
 RUN cmake --install build-conda --component programs \
  && python deploy/image/gather.py "$CONDA_PREFIX" /licenses /image \

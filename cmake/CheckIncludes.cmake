@@ -28,10 +28,12 @@ part(server core/engine wire)
 part(client/cpp wire)
 part(client/cpp/in_process client/cpp core/engine)
 part(client/cli client/cpp/in_process)
+part(client/python/native core/engine)
 list(JOIN parts "|" any_part)
 
 file(GLOB_RECURSE sources RELATIVE "${ROOT}" "${ROOT}/core/*" "${ROOT}/server/*"
-     "${ROOT}/proto/wire/*" "${ROOT}/client/cpp/*" "${ROOT}/client/cli/*")
+     "${ROOT}/proto/wire/*" "${ROOT}/client/cpp/*" "${ROOT}/client/cli/*"
+     "${ROOT}/client/python/native/*.cc" "${ROOT}/client/python/native/*.h")
 foreach(source IN LISTS sources)
   string(REGEX MATCH "^(proto/)?(${any_part})/" ignored "${source}")
   set(allowed ${allowed_${CMAKE_MATCH_2}})

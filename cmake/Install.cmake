@@ -8,7 +8,11 @@ if(POSENC_BUILD_PROGRAMS)
   # The loader does not know of libraries that are not the system's, such as
   # conda-forge's. They may also be copied beside the programs, into ../lib.
   if(NOT gRPC_DIR MATCHES "^(/usr)?/lib")
-    set_target_properties(posenc posenc-server PROPERTIES
+    set(binaries posenc posenc-server)
+    if(POSENC_BUILD_PYTHON)
+      list(APPEND binaries posenc_extension)
+    endif()
+    set_target_properties(${binaries} PROPERTIES
       INSTALL_RPATH "$ORIGIN/../lib;$<TARGET_FILE_DIR:gRPC::grpc++>"
       BUILD_WITH_INSTALL_RPATH ON)
   endif()

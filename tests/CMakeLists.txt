@@ -75,7 +75,7 @@ string(REPLACE ";" ":" prefixes "${CMAKE_PREFIX_PATH}")
 set(environment
     "POSENC_BIN_DIR=${program_dir}"
     "POSENC_BUILD_DIR=${PROJECT_BINARY_DIR}"
-    "PYTHONPATH=${PROJECT_SOURCE_DIR}/client/python/src"
+    "PYTHONPATH=${PROJECT_SOURCE_DIR}/client/python/src:${PROJECT_BINARY_DIR}/python"
     "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
     "CMAKE_PREFIX_PATH=${prefixes}"
     "CXX=${CMAKE_CXX_COMPILER}"

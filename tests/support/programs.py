@@ -12,6 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BIN_DIR = Path(os.environ.get("POSENC_BIN_DIR", ROOT / "build" / "bin")).resolve()
+# Has the Python extension, except in a build with a sanitizer.
+ENGINE_DIR = BIN_DIR.parent / "python"
 
 
 class Posenc:

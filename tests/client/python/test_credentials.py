@@ -92,7 +92,7 @@ def test_settings_that_cannot_work_are_named(server, authority, tmp_path, monkey
         ({"token_file": tmp_path / "absent"}, "cannot read token_file"),
         ({"timeout": 0}, "timeout is 0"),
         ({"cache_size": "4GiB"}, "cache_size is '4GiB'"),
-        ({"store_dir": tmp_path}, "store_dir is for a private server"),
+        ({"store_dir": tmp_path}, "has its own store"),
     ]:
         with pytest.raises(posenc.InvalidArgumentError, match=message):
             works(server, **options)

@@ -135,9 +135,9 @@ def test_a_strided_input_is_never_copied_whole(client):
         (np.ones((2, 8), "u1"), PAPER, {}, "dtype uint8; use float32"),
         (np.ones((2, 8), "c8"), PAPER, {}, "dtype complex64; use one of float32"),
         (normal(8), PAPER, {}, r"shape \[8\]; use two to four axes"),
-        (normal(2, 6), PAPER, {}, "width is 6, but the spec's width is 8"),
-        (normal(6, 6), IMAGE, {}, "width is 6, but the spec's width is 8"),
-        (normal(2, 6), posenc.Rotary(4, "half"), {}, "6, but the spec's head_dim is 4"),
+        (normal(2, 6), PAPER, {}, "width is 6, but the encoding's width is 8"),
+        (normal(6, 6), IMAGE, {}, "width is 6, but the encoding's width is 8"),
+        (normal(2, 6), posenc.Rotary(4, "half"), {}, "the encoding's head_dim is 4"),
         (normal(4, 8), IMAGE, {}, "4 tokens, but the grid has 6"),
         (normal(2, 8), PAPER, {"seq_axis": -1}, "seq_axis is -1"),
         (normal(2, 8), PAPER, {"mode": "sum"}, "'sum'; use 'add', 'concat' or"),
@@ -163,7 +163,7 @@ def test_an_error_while_reading_the_input_reaches_the_caller(client, monkeypatch
 
     monkeypatch.setattr(np, "ascontiguousarray", fail)
     with pytest.raises(MemoryError, match="no room for a chunk"):
-        client.encode(normal(2, 8), PAPER)
+        list(client.iter_encode(normal(2, 8), PAPER))
     with pytest.raises(MemoryError, match="no room for a chunk"):
         client.store.publish("table", normal(2, 8))
     assert client.store.list() == []

@@ -27,6 +27,7 @@ REFUSED = [
     ("Learned.name", lambda c: c.table(posenc.Learned("a b"))),
     ("positions", lambda c: c.table(STORED, range(9))),
     ("positions", lambda c: c.encode(X, STORED, range(5, 9))),
+    ("x", lambda c: c.encode(normal(9, 8), STORED)),
     ("starts[1]", lambda c: c.encode(X, STORED, starts=[0, 5])),
     ("x.shape", lambda c: c.encode(normal(2, 3), STORED)),
     (

@@ -1,5 +1,6 @@
 """`diagnose`, `assert_encoding` and `plot`."""
 
+import dataclasses
 import pickle
 import zipfile
 from xml.etree import ElementTree
@@ -231,3 +232,23 @@ def test_a_pair_is_drawn_as_a_rotary_table(client):
     assert client.plot((cos, sin)) == client.plot(np.stack([cos, sin], 2))
     with pytest.raises(posenc.InvalidArgumentError, match="the same dtype and shape"):
         client.plot((cos, sin[:, 1:]))
+
+
+def test_results_are_short_at_a_prompt_and_safe_in_a_notebook(client):
+    frequencies = posenc.ExplicitFrequencies(0.9 ** np.arange(64))
+    described = client.describe(posenc.Rotary(128, "half", scaling=frequencies))
+    model = client.describe_model({"model_type": "llama"})
+    shifted = client.table(posenc.Sinusoidal(8), range(1, 40))
+    report = client.diagnose(shifted, posenc.Sinusoidal(8))
+    assert repr(report) == "<Diagnosis fault: position_offset>"
+    assert repr(model).startswith("<ModelDescription of 'llama': Rotary(head_dim=128")
+    assert max(len(repr(it)) for it in (described, model)) < 160
+
+    markup = "<script>a && b</script>"
+    for result, shown in [
+        (dataclasses.replace(report, notes=(markup,)), report.findings[0].message),
+        (dataclasses.replace(model, notes=(markup,)), "rope_theta"),
+        (dataclasses.replace(described, summary=markup), described.fingerprint),
+    ]:
+        text = "".join(ElementTree.fromstring(result._repr_html_()).itertext())
+        assert markup in text and shown in text

@@ -81,3 +81,12 @@ def test_the_manual_s_examples_run(server, folder):
     code = "".join(code_blocks("docs/reference/python.md", "python", server.address))
     assert "start at 1" in run_python(code, cwd=folder)
     assert (folder / "errors.svg").exists()
+
+
+@pytest.mark.parametrize("library", ["jax", "asyncio"])
+def test_the_guide_s_examples_for_other_libraries_run(request, folder, library):
+    if library == "jax":
+        request.getfixturevalue("jax")
+    blocks = code_blocks("docs/guide/jax-and-asyncio.md", "python", address="")
+    [code] = [block for block in blocks if f"import {library}\n" in block]
+    assert run_python(code, cwd=folder).splitlines() == promised_output(code)

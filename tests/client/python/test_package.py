@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import subprocess
+import tomllib
 
 import numpy as np
 import posenc
@@ -88,6 +89,15 @@ def test_every_exported_name_is_in_the_manual():
     manual = (ROOT / "docs/reference/python.md").read_text()
     names = [*posenc.__all__, *(n for n in dir(posenc.Client) if n[0] != "_")]
     assert [n for n in names if not re.search(rf"\b{n}\b", manual)] == []
+
+
+def test_the_full_and_the_pure_package_need_the_same():
+    full, pure = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        for folder in (ROOT, ROOT / "client/python")
+    )
+    for key in ("name", "requires-python", "dependencies", "optional-dependencies"):
+        assert full[key] == pure[key]
 
 
 def test_the_version_is_the_server_s(client):

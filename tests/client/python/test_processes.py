@@ -1,4 +1,4 @@
-"""The private server, pickling, workers and fork."""
+"""The pure Python package's private server, pickling, workers and fork."""
 
 import copy
 import os
@@ -26,7 +26,7 @@ PAPER = posenc.Sinusoidal(8)
 
 
 @pytest.fixture
-def store(tmp_path):
+def store(pure_package, tmp_path):
     """A directory whose name tells this test's private servers from all others."""
     return tmp_path / "private-store"
 
@@ -95,7 +95,9 @@ def test_a_private_server_dies_with_its_parent_though_a_forked_child_lives(store
         assert not directory.exists()
 
 
-def test_a_private_server_ignores_the_settings_of_a_shared_one(monkeypatch, tmp_path):
+def test_a_private_server_ignores_the_settings_of_a_shared_one(
+    pure_package, monkeypatch, tmp_path
+):
     deep = tmp_path / ("too long for a socket " * 6)
     deep.mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(deep))
@@ -113,13 +115,13 @@ def test_the_variable_comes_before_a_private_server(relay, monkeypatch):
     assert relay.methods() == ["Describe"]
 
 
-def test_with_no_server_it_says_how_to_get_one(monkeypatch, tmp_path):
+def test_with_no_server_it_says_how_to_get_one(pure_package, monkeypatch, tmp_path):
     with posenc.Client() as client:
         table = client.table(PAPER, range(3))
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     assert_same(posenc.Client().table(PAPER, range(3)), table)
-    with pytest.raises(posenc.UnavailableError, match="POSENC_SERVER .*./dev build"):
+    with pytest.raises(posenc.UnavailableError, match="POSENC_SERVER .*pip install"):
         posenc.Client().table(PAPER, range(4))
 
 

@@ -1,11 +1,13 @@
 import os
+import sys
 import weakref
 
 import posenc
 import pytest
 import torch
-from programs import BIN_DIR, ROOT, Posenc, Server
+from programs import BIN_DIR, ENGINE_DIR, ROOT, Posenc, Server
 
+sys.path.append(str(ENGINE_DIR))
 torch.set_num_threads(1)
 
 
@@ -34,7 +36,9 @@ def own_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("POSENC_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("PATH", f"{BIN_DIR}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "client/python/src"))
+    monkeypatch.setenv(
+        "PYTHONPATH", f"{ROOT}/client/python/src{os.pathsep}{ENGINE_DIR}"
+    )
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)

@@ -1,7 +1,6 @@
-"""Exact Transformer positional encodings, from the posenc service.
+"""Exact Transformer positional encodings, in this process or from a server.
 
-with posenc.Client("localhost:50051") as client:
-    table = client.table(posenc.Sinusoidal(dim=512), range(4096))
+table = posenc.table(posenc.Sinusoidal(dim=512), range(4096))
 """
 
 from posenc._client import Client
@@ -23,10 +22,12 @@ from posenc._errors import (
     DeadlineExceededError,
     Error,
     FailedPreconditionError,
+    FallbackWarning,
     ForkError,
     InternalError,
     InvalidArgumentError,
     NotFoundError,
+    OutOfMemoryError,
     OutOfRangeError,
     PermissionDeniedError,
     ResourceExhaustedError,
@@ -34,6 +35,7 @@ from posenc._errors import (
     UnavailableError,
 )
 from posenc._files import FileInfo, file_info, load
+from posenc._functions import diagnose, encode, plot, resolve_model, table
 from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._settings import TLS
@@ -75,6 +77,7 @@ __all__ = [
     "Error",
     "ExplicitFrequencies",
     "FailedPreconditionError",
+    "FallbackWarning",
     "Figure",
     "FileInfo",
     "Finding",
@@ -90,6 +93,7 @@ __all__ = [
     "LongropeScaling",
     "ModelDescription",
     "NotFoundError",
+    "OutOfMemoryError",
     "OutOfRangeError",
     "PermissionDeniedError",
     "PositionIds",
@@ -118,8 +122,13 @@ __all__ = [
     "Waves",
     "YarnScaling",
     "__version__",
+    "diagnose",
+    "encode",
     "file_info",
     "load",
+    "plot",
+    "resolve_model",
+    "table",
 ]
 
 # Tracebacks and pickles then name the classes as callers do.

@@ -1,4 +1,4 @@
-"""NumPy arrays and PyTorch tensors, to and from the bytes of the wire."""
+"""NumPy, PyTorch and JAX arrays, to and from the bytes of the wire."""
 
 import importlib
 import math
@@ -10,15 +10,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from posenc import _native
 from posenc._descriptions import TensorInfo
-from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    OutOfMemoryError,
+)
 
 # A NumPy array or a PyTorch tensor. As an argument, also what `numpy.asarray` takes.
 Array = Any
 # A name such as "float32", or a dtype of NumPy or PyTorch.
 DtypeLike = Any
 # "raw" is NumPy, with bfloat16 values as their uint16 bits.
-Framework = Literal["numpy", "torch", "raw"]
+Framework = Literal["numpy", "torch", "jax", "raw"]
 
 FLOATS = ("float32", "float16", "bfloat16", "float64")
 INTEGERS = ("int32", "int64")
@@ -37,6 +42,7 @@ _WIDENED = dict.fromkeys(("bool", "int8", "int16", "uint8", "uint16"), "int32")
 _WIDENED |= dict.fromkeys(("uint32", "uint64"), "int64")
 
 _ALIGNMENT = 64
+_ALWAYS_FITS = 64 << 20
 _NO_BYTES = np.empty(0, np.uint8)
 
 
@@ -61,9 +67,23 @@ def byte_size(info: TensorInfo) -> int:
 
 def allocate(size: int) -> NDArray[np.uint8]:
     """Writable bytes that start on a cache line, as PyTorch's own do."""
-    spare = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -spare.ctypes.data % _ALIGNMENT
+    try:
+        # Linux grants more than a container may use, and kills it on the first write.
+        if size > _ALWAYS_FITS and size > (_native.memory_limit() or size):
+            raise MemoryError
+        spare = np.empty(size + _ALIGNMENT, np.uint8)
+    except MemoryError:
+        raise OutOfMemoryError(
+            f"the result takes {size / 2**30:.3g} GiB, which does not fit in memory; "
+            "ask for fewer rows, or take it in pieces, as with iter_table"
+        ) from None
+    start = -address_of(spare) % _ALIGNMENT
     return spare[start : start + size]
+
+
+def address_of(array: NDArray[Any]) -> int:
+    address: int = array.__array_interface__["data"][0]
+    return address
 
 
 def _require(module: str, why: str) -> Any:
@@ -82,7 +102,11 @@ class Output:
 
     def check(self, dtype: str | None) -> None:
         """Refuses, before any work, a result that could not be returned."""
-        self.wrap(_NO_BYTES, TensorInfo(dtype or "float32", (0,)))
+        if self.framework != "numpy" or dtype == "bfloat16":
+            self.wrap(_NO_BYTES, TensorInfo(dtype or "float32", (0,)))
+
+    def buffer(self, info: TensorInfo) -> NDArray[np.uint8]:
+        return allocate(byte_size(info))
 
     def wrap(self, data: NDArray[np.uint8], info: TensorInfo) -> Array:
         """Views `data` as the tensor. Only a move to another device copies."""
@@ -94,9 +118,11 @@ class Output:
             if is_bfloat16:
                 tensor = tensor.view(torch.bfloat16)
             return tensor if self.device is None else tensor.to(self.device)
+        if self.framework == "jax":
+            return _to_jax(array, info.dtype)
         if self.framework not in ("numpy", "raw"):
             raise InvalidArgumentError(
-                f"framework is {self.framework!r}; use 'numpy', 'torch' or 'raw'"
+                f"framework is {self.framework!r}; use 'numpy', 'torch', 'jax' or 'raw'"
             )
         if is_bfloat16 and self.framework == "numpy":
             extension = _require(
@@ -106,6 +132,20 @@ class Output:
             )
             return array.view(extension.bfloat16)
         return array
+
+
+def _to_jax(array: NDArray[Any], dtype: str) -> Array:
+    jax = _require("jax", 'framework is "jax"; install JAX')
+    if dtype == "bfloat16":
+        array = array.view(jax.numpy.bfloat16)
+    # Unless 64-bit types are enabled, JAX narrows them without a word.
+    held = jax.dtypes.canonicalize_dtype(array.dtype)
+    if held != array.dtype and (dtype in FLOATS or (array.astype(held) != array).any()):
+        raise FailedPreconditionError(
+            f"the result is {dtype}, and JAX would change it to {held}; call "
+            'jax.config.update("jax_enable_x64", True) first'
+        )
+    return jax.device_put(array)
 
 
 @dataclass(frozen=True)
@@ -191,6 +231,10 @@ class Input:
         if self.dtype == "bfloat16":
             values = (values.astype(np.uint32) << 16).view(np.float32)
         return values.astype("<i8" if self.dtype in INTEGERS else "<f8", copy=False)
+
+    def contiguous(self) -> NDArray[Any]:
+        """The values as the engine reads them. A plain array is not copied."""
+        return np.require(self.values, STORAGE[self.dtype], ["C", "A"])
 
     def read(self, outer_axes: int, first: int, count: int) -> memoryview:
         """The bytes of some rows, where the first `outer_axes` axes number rows."""

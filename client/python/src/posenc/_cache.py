@@ -2,10 +2,8 @@
 
 import contextlib
 import hashlib
-import inspect
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
@@ -16,7 +14,7 @@ from typing import Literal
 from posenc._arrays import byte_size
 from posenc._cache_files import Entry, Part, entry_size, read_entry, remove_if_abandoned
 from posenc._descriptions import TensorInfo
-from posenc._errors import CacheWarning
+from posenc._errors import warn
 from posenc._retry import Retry
 from posenc._stream import Answer, Progress
 from posenc._version import __version__
@@ -34,8 +32,6 @@ _LARGE_BYTES = 1 << 20
 
 # Listing the directory takes longer than fetching a small result.
 _WRITES_PER_LISTING = 64
-
-_INNER_MODULES = ("posenc.", "contextlib")
 
 
 class DiskCache:
@@ -70,7 +66,10 @@ class DiskCache:
             with self._claim(name, retry.remaining() / 2) as part:
                 entry = self._load(name)
                 if entry is None:
-                    return self._fetch(fetch(), part, progress)
+                    answer = fetch()
+                    # What a fallback computes is quicker to compute again than to save.
+                    kept = part if retry.engine is None else None
+                    return self._fetch(answer, kept, progress)
         if progress is not None:
             progress(len(entry[0]), len(entry[0]))
         return entry
@@ -232,11 +231,3 @@ def _name_of(key: Key) -> str:
         digest.update(len(data).to_bytes(8, "little"))
         digest.update(data)
     return digest.hexdigest()
-
-
-def warn(message: str) -> None:
-    """Points the warning at the first caller outside the package."""
-    level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(_INNER_MODULES):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, CacheWarning, stacklevel=level)

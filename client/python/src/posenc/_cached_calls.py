@@ -2,32 +2,32 @@
 
 import dataclasses
 
-from posenc._cache import DiskCache, warn
-from posenc._connection import Connection
-from posenc._errors import DeadlineExceededError, ForkError, UnavailableError
+from posenc._cache import DiskCache
+from posenc._errors import DeadlineExceededError, ForkError, UnavailableError, warn
 from posenc._records import make
 from posenc._retry import Retry, call_unary, parse_response
 from posenc._schemas import Message
 from posenc._specs import Learned, Spec
+from posenc._transport import Transport
 
 # How long the server gets to say which version a name means, if the cache can too.
 _PIN_SECONDS = 3.0
 
 
 def call_cached(
-    connection: Connection, cache: DiskCache | None, method: str, request: Message
+    retry: Retry, cache: DiskCache | None, method: str, request: Message
 ) -> Message:
     """For a call whose answer follows from its request alone."""
     key = (method, request.SerializeToString())
     if cache is not None and (known := cache.get(key)) is not None:
         return parse_response(method, known)
-    response = call_unary(Retry(connection), method, request)
+    response = call_unary(retry, method, request)
     if cache is not None:
         cache.put(key, response.SerializeToString())
     return response
 
 
-def pin(connection: Connection, cache: DiskCache | None, spec: Spec) -> Spec:
+def pin(connection: Transport, cache: DiskCache | None, spec: Spec) -> Spec:
     """Gives a stored table its digest, which is all that the cache knows it by."""
     if cache is None or not isinstance(spec, Learned) or spec.digest:
         return spec

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import grpc
 
 from posenc import _fork
+from posenc._transport import CallError
 
 _Result = TypeVar("_Result")
 
@@ -36,6 +37,7 @@ class Call:
 
     def read(self) -> bytes | None:
         """The next response, or None after the last."""
+        _fork.claim_grpc()  # The caller may have forked since the last one.
         return self.run(lambda call: next(call, None))
 
     def read_all(self, is_unary: bool) -> list[bytes]:
@@ -97,10 +99,21 @@ class Call:
                 self._call.cancel()
         try:
             return step(self._call)
-        except BaseException as error:
+        except grpc.RpcError as error:
+            code, details = error.code().name, error.details() or ""
+            raise CallError(code, details, _pushback_seconds(error)) from error
+        except BaseException:
             # If another signal's handler raised, grpcio has destroyed the event queue.
-            self._can_be_freed &= isinstance(error, grpc.RpcError)
+            self._can_be_freed = False
             raise
+
+
+def _pushback_seconds(error: grpc.RpcError) -> float | None:
+    trailers: Any = error.trailing_metadata()
+    for key, value in trailers or ():
+        if key == "grpc-retry-pushback-ms" and value.isdigit():
+            return int(value) / 1000
+    return None
 
 
 def _read_events(call: Any) -> None:

@@ -13,6 +13,7 @@ from posenc._descriptions import Description, ModelDescription, ServerInfo
 from posenc._diagnosis import Diagnosis
 from posenc._errors import InvalidArgumentError
 from posenc._models import Model, read_config
+from posenc._out import Out
 from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._positions import Positions, fit_to_positions, to_positions
@@ -28,7 +29,7 @@ _SameKind = TypeVar("_SameKind")
 
 
 class Client(BaseClient):
-    """Calls a posenc service. It is thread-safe, and can be pickled."""
+    """Runs calls in this process or on a server. Thread-safe, and can be pickled."""
 
     @overload
     def table(
@@ -38,6 +39,7 @@ class Client(BaseClient):
         dtype: DtypeLike = ...,
         *,
         framework: Literal["numpy", "raw"] = ...,
+        out: NDArray[Any] | None = ...,
         cache: bool = ...,
         progress: Progress | None = ...,
     ) -> NDArray[Any]: ...
@@ -50,9 +52,23 @@ class Client(BaseClient):
         dtype: DtypeLike = ...,
         *,
         framework: Literal["torch"],
+        out: "torch.Tensor | None" = ...,
         cache: bool = ...,
         progress: Progress | None = ...,
     ) -> "torch.Tensor": ...
+
+    @overload
+    def table(
+        self,
+        spec: Spec,
+        positions: Array | None = ...,
+        dtype: DtypeLike = ...,
+        *,
+        framework: Framework = ...,
+        out: Array | None = ...,
+        cache: bool = ...,
+        progress: Progress | None = ...,
+    ) -> Array: ...
 
     def table(
         self,
@@ -61,27 +77,29 @@ class Client(BaseClient):
         dtype: DtypeLike = None,
         *,
         framework: Framework = "numpy",
+        out: Array | None = None,
         cache: bool = True,
         progress: Progress | None = None,
     ) -> Array:
-        """Returns a row for each position, from the disk cache if it is there.
+        """Returns a row for each position. A server's answer is cached on disk.
 
         Args:
             positions: A range, or a list or array of the shape `[n]` or `[n, axes]`.
                 None means every row of a finite table.
-            dtype: By default float32, or int32 for T5's buckets.
+            dtype: By default that of `out`, or else float32; int32 for T5's buckets.
+            out: A contiguous array or CPU tensor to write the table to, and return.
             cache: False leaves the disk cache alone, as for positions that never recur.
-            progress: Called with the bytes received and the total bytes.
+            progress: Called with the bytes done and the total bytes.
         """
         check_progress(progress)
-        output = Output(framework)
+        output = Output(framework) if out is None else Out(out, positions=positions)
         spec, rows, name = _table_query(spec, positions, dtype, output)
-        retry = Retry(self._connection)
-        if self._cache is None or not cache:
-            answer = _tables.get_table(retry, spec, rows, name)
-            return output.wrap(answer.read(progress), answer.info)
-        pinned = pin(self._connection, self._cache, spec)
-        data, info = self._cache.table(
+        retry = self._retry(spec)
+        disk = self._cache_for(retry) if cache else None
+        if disk is None:
+            return _tables.read_table(retry, spec, rows, name, output, progress)
+        pinned = pin(self._connection, disk, spec)
+        data, info = disk.table(
             _tables.table_key(pinned, rows, name),
             retry,
             lambda: _tables.get_table(retry, pinned, rows, name),
@@ -99,7 +117,7 @@ class Client(BaseClient):
         framework: Framework = "numpy",
     ) -> Stream:
         """`table` in pieces. It bypasses the disk cache."""
-        output, retry = Output(framework), Retry(self._connection)
+        output, retry = Output(framework), self._retry(spec)
         query = _table_query(spec, positions, dtype, output)
         answer = _tables.get_table(retry, *query, may_be_left_unread=True)
         return Stream(answer, retry, output)
@@ -115,7 +133,7 @@ class Client(BaseClient):
         """A `table` of up to 262,144 values in one message, with no disk cache."""
         output = Output(framework)
         query = _table_query(spec, positions, dtype, output)
-        return output.wrap(*_tables.get_rows(Retry(self._connection), *query))
+        return output.wrap(*_tables.get_rows(self._retry(spec), *query))
 
     def encode(
         self,
@@ -128,12 +146,14 @@ class Client(BaseClient):
         scale: float = 1.0,
         seq_axis: int | None = None,
         inverse: bool = False,
+        framework: Framework | None = None,
+        out: Array | None = None,
         progress: Progress | None = None,
     ) -> _SameKind:
-        """Applies an encoding on the server. No gradient flows through it.
+        """Applies an encoding to embeddings. No gradient flows through it.
 
         Args:
-            x: Floats with two to four axes. The result is of the same kind and dtype.
+            x: Floats with two to four axes. The result has the same dtype.
             positions: `[seq]` for every sequence or `[batch, seq]` for each token, with
                 a last axis for a spec with several. By default 0, 1, 2, ...
             starts: Instead, the first position of each sequence, or one for all.
@@ -141,14 +161,20 @@ class Client(BaseClient):
             scale: Multiplies `x` first.
             seq_axis: By default -2. RoPE on four axes requires it.
             inverse: Rotate the other way.
+            framework: By default PyTorch if `x` is a tensor, and otherwise NumPy.
+            out: As in `table`. It may not overlap `x`.
         """
         check_progress(progress)
         source = Input.of("x", x)
-        exchange = _encode.encode(
+        output: Output | Out
+        if out is None:
+            output = source.output_as(framework, source.dtype)
+        else:
+            output = Out(out, x=source, positions=positions, starts=starts)
+        request = _encode.encode(
             source, spec, positions, starts, mode, scale, seq_axis, inverse
         )
-        answer = receive(Retry(self._connection), exchange)
-        return cast(_SameKind, source.output.wrap(answer.read(progress), answer.info))
+        return cast(_SameKind, request.result(self._retry(spec), output, progress))
 
     def iter_encode(
         self,
@@ -163,11 +189,11 @@ class Client(BaseClient):
         inverse: bool = False,
     ) -> Stream:
         """`encode` in pieces of the shape `[vectors, width]`. `x` may be a memmap."""
-        source, retry = Input.of("x", x), Retry(self._connection)
-        exchange = _encode.encode(
+        source, retry = Input.of("x", x), self._retry(spec)
+        request = _encode.encode(
             source, spec, positions, starts, mode, scale, seq_axis, inverse
         )
-        return Stream(receive(retry, exchange), retry, source.output)
+        return Stream(receive(retry, request.exchange()), retry, source.output)
 
     def embed(
         self,
@@ -182,6 +208,7 @@ class Client(BaseClient):
         scale: float | None = None,
         padding: _embed.Padding | None = None,
         framework: Framework | None = None,
+        out: Array | None = None,
         progress: Progress | None = None,
     ) -> Array:
         """Turns token ids, `[seq]` or `[batch, seq]`, into a model's input vectors.
@@ -193,15 +220,20 @@ class Client(BaseClient):
             starts: The first position of each sequence, or one for all.
             dtype, scale, padding: By default the stored table's.
             framework: By default that of `tokens`.
+            out: As in `table`.
         """
         check_progress(progress)
         source = Input.of("tokens", tokens)
-        output = source.output_as(framework, dtype_name(dtype))
+        output: Output | Out
+        if out is None:
+            output = source.output_as(framework, dtype_name(dtype))
+        else:
+            output = Out(out, tokens=source, mask=mask, token_types=token_types)
+            dtype = dtype_name(dtype) or output.dtype
         exchange = _embed.embed(
             source, vocabulary, spec, mask, token_types, starts, dtype, scale, padding
         )
-        answer = receive(Retry(self._connection), exchange)
-        return output.wrap(answer.read(progress), answer.info)
+        return receive(Retry(self._connection), exchange).result(output, progress)
 
     def iter_embed(
         self,
@@ -259,28 +291,24 @@ class Client(BaseClient):
             positions_per_second=positions_per_second,
             advance=advance,
         )
-        answer = receive(Retry(self._connection), exchange)
-        ids = output.wrap(answer.read(), answer.info)
-        return _position_ids.position_ids(ids, answer.header)
+        answer = receive(self._retry(), exchange)
+        return _position_ids.position_ids(answer.result(output), answer.header)
 
     def describe(self, spec: Spec, dtype: DtypeLike = None) -> Description:
-        """Checks a spec and says what it means. The answer is cached."""
+        """Checks a spec and says what it means."""
+        retry = self._retry(spec)
+        disk = self._cache_for(retry)
+        pinned = pin(self._connection, disk, with_seq_len(spec, 1))
         request = make(
-            "DescribeRequest",
-            spec=spec_message(
-                pin(self._connection, self._cache, with_seq_len(spec, 1))
-            ),
-            dtype=dtype_name(dtype),
+            "DescribeRequest", spec=spec_message(pinned), dtype=dtype_name(dtype)
         )
-        response = call_cached(
-            self._connection, self._cache, "EncodingService/Describe", request
-        )
+        response = call_cached(retry, disk, "EncodingService/Describe", request)
         return cast(Description, from_message(response.encoding))
 
     def resolve_model(
         self, model: Model, layer_type: str | None = None, *, seq_len: int | None = None
     ) -> Spec:
-        """Returns the spec that a Hugging Face model uses. The answer is cached.
+        """Returns the spec that a Hugging Face model uses.
 
         Args:
             model: A `config.json`, its folder, the Hugging Face cache's
@@ -298,13 +326,14 @@ class Client(BaseClient):
         request = make(
             "ResolveModelRequest", config_json=read_config(model), layer_type=layer_type
         )
+        retry = self._retry()
         response = call_cached(
-            self._connection, self._cache, "EncodingService/ResolveModel", request
+            retry, self._cache_for(retry), "EncodingService/ResolveModel", request
         )
         return cast(ModelDescription, from_message(response))
 
     def server_info(self) -> ServerInfo:
-        """Always asks a server, so it also tells whether one is up."""
+        """With an address it always asks a server, and so tells whether one is up."""
         response = call_unary(
             Retry(self._connection), "EncodingService/Describe", make("DescribeRequest")
         )
@@ -343,7 +372,7 @@ class Client(BaseClient):
         elif layer_type is not None:
             raise InvalidArgumentError("layer_type is given; give model too")
         return _diagnosis.diagnose(
-            Retry(self._connection),
+            self._retry(spec),
             subject,
             spec,
             positions,
@@ -380,7 +409,7 @@ class Client(BaseClient):
             width, height: The most pixels that the data may take.
         """
         return _plot.plot(
-            Retry(self._connection),
+            self._retry(subject, spec),
             subject,
             positions,
             spec,
@@ -396,9 +425,12 @@ class Client(BaseClient):
 
 
 def _table_query(
-    spec: Spec, positions: Array | None, dtype: DtypeLike, output: Output
+    spec: Spec, positions: Array | None, dtype: DtypeLike, output: Output | Out
 ) -> tuple[Spec, Positions | None, str | None]:
     name = dtype_name(dtype)
-    output.check(name)
+    if isinstance(output, Out):
+        name = name or output.dtype
+    else:
+        output.check(name)
     rows = None if positions is None else to_positions(positions)
     return fit_to_positions(spec, rows), rows, name

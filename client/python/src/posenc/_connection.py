@@ -1,4 +1,4 @@
-"""A client's channel, which opens on the first call."""
+"""The transport that calls a server over gRPC."""
 
 import contextlib
 import functools
@@ -7,7 +7,7 @@ import ssl
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -15,15 +15,13 @@ import grpc
 from posenc import _fork
 from posenc._arrays import allocate
 from posenc._call import Call
-from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._errors import InvalidArgumentError
+from posenc._fallback import Fallback
 from posenc._frames import CHUNK_BYTES
 from posenc._local_server import LocalServer
 from posenc._proxy import is_local
-from posenc._schemas import POOL
 from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
-
-# One request, or a stream of them, already serialised.
-Requests = bytes | Iterator[bytes]
+from posenc._transport import CallError, Requests, Transport
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _WATCH_SECONDS = 0.05
@@ -52,19 +50,14 @@ _CHANNEL_OPTIONS = (
 )
 
 
-@functools.cache
-def find_method(name: str) -> Any:
-    """The descriptor of a call such as "EncodingService/GetTable"."""
-    service, method = name.split("/")
-    return POOL.FindServiceByName(f"posenc.v1.{service}").methods_by_name[method]
-
-
-class Connection:
-    """Thread-safe. Requests and responses pass through it as bytes."""
+class Connection(Transport):
+    """Its channel opens on the first call."""
 
     def __init__(self, settings: Settings, token: str | None = None) -> None:
-        self.settings = settings
-        self.has_answered = False
+        name = f"the server at {settings.address!r}"
+        super().__init__(settings, name if settings.address else "the private server")
+        if settings.fallback:
+            self.fallback = Fallback(settings)
         self._token = token
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
@@ -73,28 +66,15 @@ class Connection:
         self._make_channel: Callable[[], grpc.Channel]
         self._next_new_channel = 0.0
         self._local_server: LocalServer | None = None
-        self._closed = False
         _let_heap_keep_freed_chunks()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has neither the channel nor the token."""
-        return Connection, (self.settings,)
-
-    @property
-    def name(self) -> str:
-        """For errors."""
-        address = self.settings.address
-        return "the private server" if address is None else f"the server at {address!r}"
-
     def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
-        """One attempt at a call, which is unary if `requests` is `bytes`."""
         with contextlib.closing(self.stream(method, requests, timeout)) as call:
             return call.read_all(is_unary=isinstance(requests, bytes))
 
     def call_watched(
         self, method: str, requests: Requests, timeout: float, watch: Callable[[], None]
     ) -> bytes:
-        """One attempt at an upload, during which this thread keeps calling `watch`."""
         path = f"/posenc.v1.{method}"
         call = self._new_call(self._open(), "stream_unary", path, requests, timeout)
         with contextlib.closing(call):
@@ -105,11 +85,8 @@ class Connection:
                 watch()
 
     def stream(self, method: str, requests: Requests, timeout: float) -> Call:
-        """One attempt at a call. Close it when done.
-
-        The answer to `bytes` comes sooner, but grpcio serves the connection only while
-        it is being read. So what may be left unread for long takes an iterator.
-        """
+        # The answer to `bytes` comes sooner, but grpcio serves the connection only
+        # while it is being read. So what may be left unread for long takes an iterator.
         kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
         path = f"/posenc.v1.{method}"
         return self._new_call(self._open(), kind, path, requests, timeout)
@@ -127,17 +104,15 @@ class Connection:
         return self._find_token() is not None
 
     def close(self) -> None:
-        self._closed = True
+        super().close()
+        if self.fallback is not None:
+            self.fallback.engine.close()
         if not _fork.grpc_is_inherited():
             with self._lock:
                 for channel in self._channels:
                     channel.close()
                 if self._local_server is not None:
                     self._local_server.stop()
-
-    def check_open(self) -> None:
-        if self._closed:
-            raise FailedPreconditionError("the client is closed; make a new one")
 
     def _connects(self, channel: grpc.Channel, timeout: float) -> bool:
         # Only a waiting call drives the channel's own attempts to reconnect.
@@ -147,8 +122,8 @@ class Connection:
         try:
             with contextlib.closing(call):
                 call.read_all(is_unary=True)
-        except grpc.RpcError as error:
-            return error.code() != grpc.StatusCode.DEADLINE_EXCEEDED
+        except CallError as error:
+            return error.code != "DEADLINE_EXCEEDED"
         return True
 
     def _replace_channel(self, timeout: float) -> bool:
@@ -222,7 +197,8 @@ class Connection:
             self._local_server = LocalServer(self.settings.store_dir)
             address = self._local_server.address
         # Despite its name, this is how long one attempt to connect may take.
-        connect_ms = math.ceil(1000 * min(self.settings.connect_timeout, 20))
+        longest = 20 if self.fallback is None else 2
+        connect_ms = math.ceil(1000 * min(self.settings.connect_timeout, longest))
         options: list[tuple[str, Any]] = [
             *_CHANNEL_OPTIONS,
             ("grpc.min_reconnect_backoff_ms", max(connect_ms, 100)),

@@ -5,7 +5,9 @@
 
 from dataclasses import dataclass
 
-from posenc._records import Record
+from posenc._display import card, short
+from posenc._records import Record, read_field
+from posenc._schemas import Message
 from posenc._specs import Layout, Spec
 
 
@@ -15,6 +17,11 @@ class TensorInfo(Record, message="TensorInfo"):
 
     dtype: str
     shape: tuple[int, ...]
+
+    @staticmethod
+    def of(message: Message) -> "TensorInfo":
+        """As `from_message`, but quicker, for the path of a single row."""
+        return TensorInfo(read_field(message, "dtype"), tuple(message.shape))
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,22 @@ class Description(Record, message="EncodingDescription"):
     def __str__(self) -> str:
         return self.summary
 
+    def __repr__(self) -> str:
+        return f"<Description of {short(self.spec)}>"
+
+    def _repr_html_(self) -> str:
+        wavelengths = None
+        if self.waves is not None and (lengths := self.waves.wavelengths):
+            wavelengths = f"{min(lengths):.4g} to {max(lengths):.4g} positions"
+        rows: dict[str, object] = {
+            "Spec": short(self.spec, 400),
+            "Row": f"{self.row.dtype} {list(self.row.shape)}",
+            "Length": self.length,
+            "Wavelengths": wavelengths,
+            "Fingerprint": self.fingerprint,
+        }
+        return card("Encoding.", self.summary, rows.items())
+
 
 @dataclass(frozen=True)
 class ConfigValue(Record, message="ConfigValue"):
@@ -67,6 +90,25 @@ class ModelDescription(Record, message="ResolveModelResponse"):
     notes: tuple[str, ...]
     layer_types: tuple[str, ...]
     max_length: int | None
+
+    def __repr__(self) -> str:
+        return f"<ModelDescription of {self.model_type!r}: {short(self.spec)}>"
+
+    def _repr_html_(self) -> str:
+        def listed(values: tuple[ConfigValue, ...]) -> str | None:
+            return ", ".join(f"{it.key} = {it.value:.60}" for it in values) or None
+
+        rows: dict[str, object] = {
+            "Spec": short(self.spec, 400),
+            "Read from the config": listed(self.keys_read),
+            "Defaults": listed(self.defaults_applied),
+            "Trained length": self.max_length,
+            "Layer types": ", ".join(self.layer_types) or None,
+            "Embedding scale": self.embedding_scale,
+            "Softmax scale": self.softmax_scale,
+        }
+        notes = [("Note", note) for note in self.notes]
+        return card(self.model_type, "", [*rows.items(), *notes])
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from posenc._arrays import Array, Input
+from posenc._display import card, short
 from posenc._dumps import read_dump, rows_in
 from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
@@ -87,6 +88,20 @@ class Diagnosis:
     def __str__(self) -> str:
         sentences = [self.summary, *map(str, self.findings), *self.notes]
         return "\n".join(dict.fromkeys(sentences))
+
+    def __repr__(self) -> str:
+        codes = ", ".join(finding.code for finding in self.findings)
+        return f"<Diagnosis {self.verdict}{codes and ': '}{codes}>"
+
+    def _repr_html_(self) -> str:
+        rows: list[tuple[str, object]] = [
+            *((finding.code, finding.message) for finding in self.findings),
+            *(("Note", note) for note in self.notes),
+            ("Compared with", self.spec and short(self.spec, 400)),
+            ("Reproduced by", self.fitted_spec and short(self.fitted_spec, 400)),
+        ]
+        repeats = any(self.summary == finding.message for finding in self.findings)
+        return card(f"Verdict: {self.verdict}.", "" if repeats else self.summary, rows)
 
 
 def diagnose(

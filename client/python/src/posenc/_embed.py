@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from posenc._arrays import Array, DtypeLike, Input, dtype_name
-from posenc._connection import Requests
 from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
 from posenc._records import make
@@ -14,6 +13,7 @@ from posenc._schemas import Message
 from posenc._specs import Learned, Spec
 from posenc._store import TableVersion
 from posenc._stream import Exchange, resume_at
+from posenc._transport import Requests
 
 Padding = Literal["counted", "skipped"]
 

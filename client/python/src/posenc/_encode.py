@@ -1,16 +1,19 @@
 """The requests of `Client.encode`."""
 
+import functools
 import itertools
 import math
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from posenc._arrays import Array, Input
-from posenc._connection import Requests
+from posenc._arrays import Array, Input, Output
+from posenc._direct import Writer, write_all
 from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
+from posenc._out import Out
 from posenc._positions import (
     MAX_LISTED_COORDINATES,
     Positions,
@@ -19,11 +22,23 @@ from posenc._positions import (
     to_numbers,
 )
 from posenc._records import make
+from posenc._retry import Retry, check_size
 from posenc._schemas import Message
-from posenc._specs import Grid, Rotary, Sinusoidal, Spec, axes_of, spec_message
-from posenc._stream import Exchange, resume_at
+from posenc._specs import (
+    Grid,
+    Rotary,
+    Sinusoidal,
+    Spec,
+    axes_of,
+    lacks_seq_len,
+    spec_message,
+)
+from posenc._stream import Exchange, Progress, receive, resume_at
+from posenc._transport import Requests
 
 Mode = Literal["add", "concat", "rotate"]
+
+_ENCODE = "EncodingService/Encode"
 
 
 class _Layout:
@@ -72,6 +87,51 @@ class _Layout:
         return periods * self.length * stride + rest
 
 
+@dataclass(frozen=True)
+class Request:
+    """An Encode call. `fields` has the data to send, by its field in a request."""
+
+    header: Message
+    fields: dict[str, Input]
+    layout: _Layout
+
+    def exchange(self) -> Exchange:
+        def start(result: Message | None, row: int) -> tuple[int, Requests]:
+            first, layout = 0, self.layout
+            if result is not None:
+                resume_at(row, result, self.header)
+                first = layout.input_row(row, result.tensor.shape[layout.seq_axis])
+            chunks = chunk_requests(
+                make("EncodeRequest"), self.fields, len(layout.outer), first
+            )
+            return row, itertools.chain([self._opening()], chunks)
+
+        return Exchange(_ENCODE, start, row_axes=1)
+
+    def result(
+        self, retry: Retry, output: Output | Out, progress: Progress | None
+    ) -> Array:
+        """The whole result, which an engine in this process writes with no copy."""
+        engine = retry.engine
+        if engine is None:
+            return receive(retry, self.exchange()).result(output, progress)
+        arrays = {name: source.contiguous() for name, source in self.fields.items()}
+        begin = functools.partial(
+            engine.apply,
+            check_size(self._opening()),
+            arrays["chunk"],
+            arrays.get("positions", np.empty(0)),
+        )
+        writer = Writer(retry, engine, _ENCODE, begin)
+        data = output.buffer(writer.info)
+        write_all([writer], data, progress)
+        return output.wrap(data, writer.info)
+
+    def _opening(self) -> bytes:
+        opening: bytes = make("EncodeRequest", header=self.header).SerializeToString()
+        return opening
+
+
 def encode(
     x: Input,
     spec: Spec,
@@ -81,7 +141,7 @@ def encode(
     scale: float,
     seq_axis: int | None,
     inverse: bool,
-) -> Exchange:
+) -> Request:
     header = make(
         "EncodeHeader",
         spec=spec_message(spec),
@@ -102,7 +162,8 @@ def encode(
     else:
         _check_whole_grid(x, spec, layout)
         placed, per_row = range(layout.length), None
-    header.spec.CopyFrom(spec_message(fit_to_positions(spec, placed)))
+    if lacks_seq_len(spec):
+        header.spec.CopyFrom(spec_message(fit_to_positions(spec, placed)))
 
     fields = {"chunk": x}
     if per_row is not None:
@@ -111,18 +172,7 @@ def encode(
         header.token_positions.CopyFrom(
             make("TensorInfo", dtype=fields["positions"].dtype, shape=shape)
         )
-
-    def start(result: Message | None, row: int) -> tuple[int, Requests]:
-        first = 0
-        if result is not None:
-            resume_at(row, result, header)
-            first = layout.input_row(row, result.tensor.shape[layout.seq_axis])
-        return row, itertools.chain(
-            [make("EncodeRequest", header=header).SerializeToString()],
-            chunk_requests(make("EncodeRequest"), fields, len(layout.outer), first),
-        )
-
-    return Exchange("EncodingService/Encode", start, row_axes=1)
+    return Request(header, fields, layout)
 
 
 def _check_width(x: Input, spec: Spec, mode: Mode | None) -> None:
@@ -138,8 +188,8 @@ def _check_width(x: Input, spec: Spec, mode: Mode | None) -> None:
         return
     if width != wanted:
         raise x.wrong_shape(
-            f"its width is {width}, but the spec's {name} is {wanted}, so make them "
-            f"equal{other_fix}"
+            f"its width is {width}, but the encoding's {name} is {wanted}, so make "
+            f"them equal{other_fix}"
         )
 
 

@@ -1,4 +1,9 @@
-"""Everything that the package raises, and its one warning."""
+"""Everything that the package raises, and its warnings."""
+
+import inspect
+import warnings
+
+_INNER_MODULES = ("posenc.", "contextlib")
 
 
 class Error(Exception):
@@ -41,6 +46,10 @@ class ResourceExhaustedError(Error):
     """A message is too large, or the store's disk is full."""
 
 
+class OutOfMemoryError(ResourceExhaustedError, MemoryError):
+    """A result, or the work for it, does not fit in this process's memory."""
+
+
 class DataLossError(Error):
     """Data does not match its checksum, or a file is damaged."""
 
@@ -59,3 +68,15 @@ class InternalError(Error):
 
 class CacheWarning(UserWarning):
     """The disk cache could not be used, or answered while the server was down."""
+
+
+class FallbackWarning(UserWarning):
+    """The server cannot be reached, so a client computes in this process."""
+
+
+def warn(message: str, category: type[Warning] = CacheWarning) -> None:
+    """Points the warning at the first caller outside the package."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(_INNER_MODULES):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)

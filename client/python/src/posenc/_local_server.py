@@ -1,4 +1,4 @@
-"""A private `posenc-server`, for a client that has no address."""
+"""A private `posenc-server`, for a client with neither an address nor the engine."""
 
 import contextlib
 import os
@@ -92,9 +92,10 @@ def _find_program() -> str:
     if program is None:
         raise UnavailableError(
             "there is no server to use: no address was given, POSENC_SERVER is not "
-            "set, and posenc-server is not on the PATH. Pass the address of a running "
-            "server, as in posenc.Client('localhost:50051'), or run `./dev build` in "
-            "posenc's source tree and add its build/bin to the PATH"
+            "set, and posenc-server is not on the PATH. This is the pure Python "
+            "package, which has no engine of its own. Pass the address of a running "
+            "server, as in posenc.Client('localhost:50051'), or install the full "
+            "package: its wheel, or `pip install .` at the top of posenc's source tree"
         )
     return os.path.abspath(program)
 

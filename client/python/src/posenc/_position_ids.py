@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from posenc._arrays import Array, Input
-from posenc._connection import Requests
 from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
 from posenc._records import Argument, make, read_field
 from posenc._schemas import Message
 from posenc._stream import Exchange
+from posenc._transport import Requests
 
 Advance = Literal["past_all", "past_spatial"]
 

@@ -73,14 +73,18 @@ def _check_magnitude(name: str, number: float) -> None:
 def positions_message(positions: Positions | None) -> Message | None:
     if positions is None:
         return None
-    if isinstance(positions, range):
-        span = make("PositionRange", start=positions.start, length=len(positions))
-        return make("Positions", range=span)
     message = make("Positions")
+    set_positions(message, positions)
+    return message
+
+
+def set_positions(message: Message, positions: Positions) -> None:
+    if isinstance(positions, range):
+        message.range.start, message.range.length = positions.start, len(positions)
+        return
     listed = message.reals if positions.dtype.kind == "f" else message.integers
     listed.axes = math.prod(positions.shape[1:])
     listed.values.extend(positions.reshape(-1).tolist())
-    return message
 
 
 def fit_to_positions(spec: Spec, positions: Positions | None) -> Spec:

@@ -4,34 +4,32 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
-import grpc
 from google.protobuf.message import DecodeError
 
 from posenc import _errors
 from posenc._argument_names import to_python_names
-from posenc._connection import Connection, Requests, find_method
+from posenc._fallback import PROBE_SECONDS
+from posenc._in_process import InProcess
 from posenc._proxy import proxy_advice
 from posenc._schemas import Message, message_class
+from posenc._transport import CallError, Requests, Transport, find_method
 
-_Code = grpc.StatusCode
-
-_ERRORS: dict[grpc.StatusCode, type[_errors.Error]] = {
-    _Code.INVALID_ARGUMENT: _errors.InvalidArgumentError,
-    _Code.OUT_OF_RANGE: _errors.OutOfRangeError,
-    _Code.NOT_FOUND: _errors.NotFoundError,
-    _Code.ABORTED: _errors.ConflictError,
-    _Code.ALREADY_EXISTS: _errors.ConflictError,
-    _Code.FAILED_PRECONDITION: _errors.FailedPreconditionError,
-    _Code.PERMISSION_DENIED: _errors.PermissionDeniedError,
-    _Code.RESOURCE_EXHAUSTED: _errors.ResourceExhaustedError,
-    _Code.DATA_LOSS: _errors.DataLossError,
+_ERRORS: dict[str, type[_errors.Error]] = {
+    "INVALID_ARGUMENT": _errors.InvalidArgumentError,
+    "OUT_OF_RANGE": _errors.OutOfRangeError,
+    "NOT_FOUND": _errors.NotFoundError,
+    "ABORTED": _errors.ConflictError,
+    "ALREADY_EXISTS": _errors.ConflictError,
+    "FAILED_PRECONDITION": _errors.FailedPreconditionError,
+    "PERMISSION_DENIED": _errors.PermissionDeniedError,
+    "RESOURCE_EXHAUSTED": _errors.ResourceExhaustedError,
+    "DATA_LOSS": _errors.DataLossError,
 }
 
 # Calls that we cancel never get here, and our own deadline is checked separately. So
 # the last two come from a server that is stopping, or that dropped a slow reader.
-_RETRIED = (_Code.UNAVAILABLE, _Code.CANCELLED, _Code.DEADLINE_EXCEEDED)
+_RETRIED = ("UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED")
 
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
@@ -49,11 +47,25 @@ _jitter = random.SystemRandom()
 
 
 class Retry:
-    """The deadlines and the back-off of one call, over all its attempts."""
+    """The deadlines and the back-off of one call, over all its attempts.
 
-    def __init__(self, connection: Connection, timeout: float | None = None) -> None:
-        self.connection = connection
-        self._settings = connection.settings
+    Attributes:
+        transport: For the next attempt. Only a call that needs no store may go on
+            with the client's fallback.
+    """
+
+    def __init__(
+        self,
+        transport: Transport,
+        timeout: float | None = None,
+        *,
+        needs_store: bool = True,
+    ) -> None:
+        self.transport = transport
+        self._fallback = None if needs_store else transport.fallback
+        if self._fallback is not None and self._fallback.is_needed(transport):
+            self.transport, self._fallback = self._fallback.engine, None
+        self._settings = transport.settings
         self._timeout = min(timeout or self._settings.timeout, self._settings.timeout)
         self._started = time.monotonic()
         self._deadline = self._started + self._timeout
@@ -63,6 +75,11 @@ class Retry:
         self._most_requests = _REQUESTS_IN_DOUBT
         self._damaged_attempts = 0
 
+    @property
+    def engine(self) -> InProcess | None:
+        """The transport, if it runs calls in this process."""
+        return self.transport if isinstance(self.transport, InProcess) else None
+
     def remaining(self) -> float:
         return self._deadline - time.monotonic()
 
@@ -70,7 +87,7 @@ class Retry:
         self._deadline = time.monotonic() + self._timeout
 
     def note_progress(self) -> None:
-        self.connection.has_answered = self._progressed = True
+        self.transport.has_answered = self._progressed = True
         self._pause = _FIRST_PAUSE
         self._give_up = None
         self._damaged_attempts = 0
@@ -81,7 +98,7 @@ class Retry:
         if self._damaged_attempts == _DAMAGED_ATTEMPTS_IN_A_ROW:
             raise _errors.DataLossError(
                 f"{what} keeps arriving with a wrong checksum; check the network, and "
-                f"the memory of this machine and of {self.connection.name}"
+                f"the memory of this machine and of {self.transport.name}"
             )
 
     def note_upload(self, requests: int) -> None:
@@ -90,113 +107,116 @@ class Retry:
             self._most_requests = requests
             self.note_progress()
 
-    def recover(self, method: str, error: grpc.RpcError) -> None:
+    def recover(self, method: str, error: CallError) -> None:
         """Returns when another attempt is due, or raises what `error` means."""
-        self.connection.check_open()
+        self.transport.check_open()
         if _arrived_damaged(error):
             self.note_damage("the upload")
             return
-        if error.code() not in _RETRIED and not _was_reset_for_memory(error):
-            raise self._translate(method, error) from error
-        pushback = _pushback_seconds(error)
-        if pushback is not None:
-            self._wait_for_room(pushback, error)
-        elif error.code() == _Code.DEADLINE_EXCEEDED and self.remaining() < 0.01:
-            raise self._too_slow() from error
-        else:
+        if error.code not in _RETRIED and not _was_reset_for_memory(error):
+            raise self._translate(method, error) from error.__cause__
+        if error.pushback is not None:
+            self._wait_for_room(error.pushback, error)
+        elif error.code == "DEADLINE_EXCEEDED" and self.remaining() < 0.01:
+            raise self._too_slow() from error.__cause__
+        elif not self._falls_back(error):
             self._wait_for_server(error)
+
+    def _falls_back(self, error: CallError) -> bool:
+        if self._fallback is None:
+            return False
+        # After a first failure, another replica may still answer.
+        if self._give_up is None and self.transport.wait_until_connected(PROBE_SECONDS):
+            return False
+        self._fallback.note_outage(self.transport, error.details)
+        self.transport, self._fallback = self._fallback.engine, None
+        return True
 
     def _next_pause(self) -> float:
         pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
         return pause * _jitter.uniform(0.5, 1)
 
-    def _wait_for_room(self, pushback: float, error: grpc.RpcError) -> None:
+    def _wait_for_room(self, pushback: float, error: CallError) -> None:
         self._give_up, self._pause = None, _FIRST_PAUSE
         pause = pushback * _jitter.uniform(1, 1.5)
         if pause >= self.remaining():
             raise _errors.UnavailableError(
-                f"{self.connection.name} was overloaded, and had no room for the call "
-                f"within {self._timeout:g} s: {error.details()}"
-            ) from error
+                f"{self.transport.name} was overloaded, and had no room for the call "
+                f"within {self._timeout:g} s: {error.details}"
+            ) from error.__cause__
         time.sleep(pause)
 
-    def _wait_for_server(self, error: grpc.RpcError) -> None:
+    def _wait_for_server(self, error: CallError) -> None:
         if self._give_up is None:
             self._give_up = self._choose_when_to_give_up()
         stop = min(self._give_up, self._deadline)
         time.sleep(max(0, min(self._next_pause(), stop - time.monotonic())))
         left = stop - time.monotonic()
-        if left > 0 and self.connection.wait_until_connected(left):
+        if left > 0 and self.transport.wait_until_connected(left):
             return
+        if self.engine is not None:
+            raise _errors.UnavailableError(error.details) from None
         advice = "check the address, and that posenc-server runs there"
-        if not self.connection.has_answered:
+        if not self.transport.has_answered:
             advice += " without TLS" if self._settings.tls is None else " with TLS"
         raise _errors.UnavailableError(
-            f"{'lost' if self._progressed else 'cannot reach'} {self.connection.name}; "
-            f"{advice} ({error.details()}){proxy_advice(self._settings.address)}"
-        ) from error
+            f"{'lost' if self._progressed else 'cannot reach'} {self.transport.name}; "
+            f"{advice} ({error.details}){proxy_advice(self._settings.address)}"
+        ) from error.__cause__
 
     def _choose_when_to_give_up(self) -> float:
         now, timeout = time.monotonic(), self._settings.connect_timeout
         if self._progressed:
             return now + self._settings.resume_timeout
-        if self.connection.has_answered:
+        if self.transport.has_answered:
             return now + timeout
         # The first attempt may have spent all that time on connecting.
         return max(self._started + timeout, now + min(timeout / 10, 1))
 
     def _too_slow(self) -> _errors.Error:
         return _errors.DeadlineExceededError(
-            f"the call to {self.connection.name} did not finish in "
-            f"{self._timeout:g} s; check the server, or raise the timeout"
+            f"the call to {self.transport.name} did not finish in "
+            f"{self._timeout:g} s; {'' if self.engine else 'check the server, or '}"
+            "raise the timeout"
             f"{proxy_advice(self._settings.address)}"
         )
 
-    def _translate(self, method: str, error: grpc.RpcError) -> _errors.Error:
-        code, name = error.code(), self.connection.name
-        message = error.details() or code.name
-        if code == _Code.UNAUTHENTICATED:
-            if not self.connection.has_token():
+    def _translate(self, method: str, error: CallError) -> _errors.Error:
+        code, name = error.code, self.transport.name
+        message = error.details or code
+        if code == "UNAUTHENTICATED":
+            if not self.transport.has_token():
                 message += (
                     " (this client has no token; set POSENC_TOKEN or token_file, "
                     "since token= is left out of a pickled client)"
                 )
             return _errors.UnauthenticatedError(message)
-        if code == _Code.UNIMPLEMENTED:
+        if code == "UNIMPLEMENTED":
             return _errors.FailedPreconditionError(
                 f"{name} does not have this call; check that it is a posenc-server "
                 f"as new as this package ({message})"
             )
         if code in _ERRORS:
             return _ERRORS[code](to_python_names(method, message))
-        return _errors.InternalError(f"{name} failed with {code.name}: {message}")
+        return _errors.InternalError(f"{name} failed with {code}: {message}")
 
 
 def is_spent_request_id(error: _errors.ConflictError) -> bool:
     """Whether the id's version has been deleted since, or holds something else."""
-    cause = error.__cause__
-    return isinstance(cause, grpc.RpcError) and cause.code() == _Code.ALREADY_EXISTS
+    attempt = error.__context__  # `recover` raises while it handles the `CallError`.
+    return isinstance(attempt, CallError) and attempt.code == "ALREADY_EXISTS"
 
 
-def _was_reset_for_memory(error: grpc.RpcError) -> bool:
+def _was_reset_for_memory(error: CallError) -> bool:
     """A server's gRPC that runs out of buffers resets streams at random."""
-    return error.code() == _Code.RESOURCE_EXHAUSTED and any(
-        sign in (error.details() or "") for sign in ("RST_STREAM", "Buffers full")
+    return error.code == "RESOURCE_EXHAUSTED" and any(
+        sign in error.details for sign in ("RST_STREAM", "Buffers full")
     )
 
 
-def _arrived_damaged(error: grpc.RpcError) -> bool:
+def _arrived_damaged(error: CallError) -> bool:
     """A damaged store has the same code, but another attempt would not help there."""
-    details = error.details() or ""
-    return error.code() == _Code.DATA_LOSS and ".checksum at row " in details
-
-
-def _pushback_seconds(error: grpc.RpcError) -> float | None:
-    trailers: Any = error.trailing_metadata()
-    for key, value in trailers or ():
-        if key == "grpc-retry-pushback-ms" and value.isdigit():
-            return int(value) / 1000
-    return None
+    return error.code == "DATA_LOSS" and ".checksum at row " in error.details
 
 
 class Upload:
@@ -213,16 +233,16 @@ class Upload:
         self._failure: Exception | None = None
         self.requests: Requests
         if isinstance(requests, bytes):
-            self.requests = _check_size(requests)
+            self.requests = check_size(requests)
         else:
-            header = _check_size(next(requests))  # Before the call begins.
+            header = check_size(next(requests))  # Before the call begins.
             self.requests = self._of(itertools.chain([header], requests))
 
     def _of(self, requests: Iterator[bytes]) -> Iterator[bytes]:
         try:
             for request in requests:
                 self.taken += 1
-                yield _check_size(request)
+                yield check_size(request)
         except Exception as failure:
             # The stream ends short of its header, so the server refuses it.
             self._failure = failure
@@ -232,7 +252,7 @@ class Upload:
             raise self._failure from None
 
 
-def _check_size(request: bytes) -> bytes:
+def check_size(request: bytes) -> bytes:
     if len(request) > _MAX_MESSAGE_BYTES:
         raise _errors.ResourceExhaustedError(
             f"the request takes {len(request):,} bytes, and the limit is 4 MiB; "
@@ -268,15 +288,15 @@ def call_for_all(
         attempt = method, upload.requests, retry.remaining()
         try:
             if watch is None:
-                answers = retry.connection.call(*attempt)
+                answers = retry.transport.call(*attempt)
             else:
-                answers = [retry.connection.call_watched(*attempt, watch)]
-        except grpc.RpcError as error:
+                answers = [retry.transport.call_watched(*attempt, watch)]
+        except CallError as error:
             upload.raise_failure()
             retry.note_upload(upload.taken)
             retry.recover(method, error)
         else:
-            retry.connection.has_answered = True
+            retry.transport.has_answered = True
             return [parse_response(method, answer) for answer in answers]
 
 

@@ -50,13 +50,14 @@ class TLS:
 class Settings:
     """All that a copy of a client needs. It holds no secret, so it can be pickled."""
 
-    address: str | None  # None asks for a private server.
+    address: str | None  # None: in this process, or else on a private server.
     tls: TLS | None
     token_file: Path | None
     store_dir: Path | None
     timeout: float
     connect_timeout: float
     resume_timeout: float
+    fallback: bool = False
 
 
 def variable(name: str) -> str | None:

@@ -248,7 +248,7 @@ class Learned(Spec, message="LearnedSpec"):
         super().__post_init__()
         if self.past_end == "interpolate" and self.resampling is None:
             raise InvalidArgumentError(
-                "past_end is 'interpolate', but not to what size; add "
+                "past_end='interpolate' needs a target size; add "
                 "resampling=posenc.Resampling([length]) with the longest sequence's "
                 "length, or posenc.Resampling([height, width]) for a grid"
             )
@@ -262,6 +262,19 @@ def spec_message(spec: Spec) -> Message:
     if spec is None:
         raise InvalidArgumentError("spec is None; use one like posenc.Sinusoidal(512)")
     return make("DescribeRequest", spec=spec).spec
+
+
+def spec_bytes(spec: Spec) -> bytes:
+    """The serialised message. A decoding loop asks for the same one at every step."""
+    global _last_spec
+    last, serialized = _last_spec
+    if spec is not last:
+        serialized = spec_message(spec).SerializeToString()
+        _last_spec = spec, serialized
+    return serialized
+
+
+_last_spec: tuple[object, bytes] = object(), b""
 
 
 def axes_of(spec: Spec | None) -> int:

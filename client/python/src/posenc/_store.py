@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal, cast
 
 from posenc._arrays import Array, DtypeLike, Input, byte_size, dtype_name
-from posenc._connection import Connection
 from posenc._descriptions import TensorInfo
 from posenc._errors import InvalidArgumentError
 from posenc._frames import chunk_requests
@@ -17,6 +16,7 @@ from posenc._retry import Retry, call_for_all, call_unary
 from posenc._schemas import Message
 from posenc._specs import Learned, Resampling, Role, Spec
 from posenc._stream import Progress, check_progress
+from posenc._transport import Transport
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -64,7 +64,7 @@ class TableVersion(Record, message="TableVersion"):
 
 
 class Store:
-    """A server's learned tables: `client.store`.
+    """The learned tables: `client.store`.
 
     The calls that add a version share these arguments. Each is safe to retry.
 
@@ -78,7 +78,7 @@ class Store:
             different processes.
     """
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Transport) -> None:
         self._connection = connection
 
     def create(

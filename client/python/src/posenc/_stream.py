@@ -1,27 +1,28 @@
 """Receives a tensor: checks each chunk, and resumes when the stream breaks."""
 
+import contextlib
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
-import grpc
 import numpy as np
 from numpy.typing import NDArray
 
-from posenc import _fork
 from posenc._arrays import STORAGE, Array, Output, allocate, byte_size
-from posenc._call import Call
-from posenc._connection import Requests
 from posenc._descriptions import TensorInfo
 from posenc._errors import FailedPreconditionError, InvalidArgumentError
 from posenc._frames import Chunk, read_chunk
+from posenc._out import Out
 from posenc._records import from_message, read_field
 from posenc._retry import Retry, Upload, malformed, parse_response
 from posenc._schemas import Message
 from posenc._specs import Spec
+from posenc._transport import CallError, Requests, Responses
 
 # Called with the bytes done and the total bytes, on the caller's thread.
 Progress = Callable[[int, int], object]
+
+_RAW = Output("raw")
 
 
 def check_progress(progress: Progress | None) -> None:
@@ -53,9 +54,14 @@ class Answer:
     row_shape: tuple[int, ...]
     pieces: Generator[memoryview, None, None]
 
-    def read(self, progress: Progress | None = None) -> NDArray[np.uint8]:
+    def result(self, output: Output | Out, progress: Progress | None = None) -> Array:
+        return output.wrap(self.read(progress, output), self.info)
+
+    def read(
+        self, progress: Progress | None = None, output: Output | Out = _RAW
+    ) -> NDArray[np.uint8]:
         try:
-            data = allocate(byte_size(self.info))
+            data = output.buffer(self.info)
             target, done = data.data, 0
             for piece in self.pieces:
                 target[done : done + len(piece)] = piece
@@ -94,23 +100,20 @@ class _Receiver:
         while True:
             first_row, requests = self._exchange.start(self.header, self._next_row)
             upload = Upload(requests)
-            call = self._retry.connection.stream(
-                self._exchange.method, upload.requests, self._retry.remaining()
-            )
+            attempt = self._exchange.method, upload.requests, self._retry.remaining()
             try:
-                yield from self._attempt(call, first_row)
+                with contextlib.closing(self._retry.transport.stream(*attempt)) as call:
+                    yield from self._attempt(call, first_row)
                 return
-            except grpc.RpcError as error:
+            except CallError as error:
                 upload.raise_failure()
                 if self.header is not None and 0 < self._rows == self._next_row:
                     return
                 self._retry.recover(self._exchange.method, error)
             except _DamagedChunk:
                 self._retry.note_damage(f"row {self._next_row}")
-            finally:
-                call.close()
 
-    def _attempt(self, call: Call, row: int) -> Generator[memoryview, None, None]:
+    def _attempt(self, call: Responses, row: int) -> Generator[memoryview, None, None]:
         opening = parse_response(self._exchange.method, call.read() or b"")
         if not opening.HasField("header"):
             raise malformed("it does not begin with a header")
@@ -119,11 +122,7 @@ class _Receiver:
             yield memoryview(b"")
         elif opening.header.tensor != self.header.tensor:
             raise malformed("it resumes with another dtype or shape")
-        while True:
-            _fork.claim_grpc()  # The caller may have forked since the last piece.
-            response = call.read()
-            if response is None:
-                break
+        while (response := call.read()) is not None:
             chunk = self._check(response, row)
             # A call that is repeated, and not resumed, brings some rows again.
             known = (self._next_row - row) * self._row_bytes

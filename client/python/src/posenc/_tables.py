@@ -2,23 +2,35 @@
 
 import dataclasses
 import functools
+import itertools
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from posenc._arrays import allocate, byte_size
-from posenc._connection import Requests
+from posenc._arrays import Array, Output, allocate, byte_size
 from posenc._descriptions import TensorInfo
+from posenc._direct import Writer, write_all
 from posenc._errors import InvalidArgumentError
-from posenc._positions import MAX_LISTED_COORDINATES, Positions, positions_message
+from posenc._out import Out
+from posenc._positions import (
+    MAX_LISTED_COORDINATES,
+    Positions,
+    positions_message,
+    set_positions,
+)
 from posenc._records import from_message, make
-from posenc._retry import Retry, call_unary, malformed
+from posenc._retry import Retry, call_unary, check_size, malformed
 from posenc._schemas import Message
-from posenc._specs import Learned, Spec, T5Buckets, spec_message
-from posenc._stream import Answer, Exchange, chunk_of, receive, resume_at
+from posenc._specs import Learned, Spec, T5Buckets, spec_bytes, spec_message
+from posenc._stream import Answer, Exchange, Progress, chunk_of, receive, resume_at
+from posenc._transport import Requests
 
+_Part = TypeVar("_Part", Answer, Writer)
+
+_GET_TABLE = "EncodingService/GetTable"
 _MAX_ROWS_VALUES = 262_144
 _MAX_STEP_POSITIONS = 256
 
@@ -30,56 +42,88 @@ def get_table(
     dtype: str | None,
     may_be_left_unread: bool = False,
 ) -> Answer:
-    """Splits a list that is too long for one message over several calls."""
-    get_part = functools.partial(_get_part, retry, dtype, may_be_left_unread)
-    if not isinstance(positions, np.ndarray):
-        return get_part(spec_message(spec), positions)
-    listed = positions
-    step = max(1, MAX_LISTED_COORDINATES // math.prod(listed.shape[1:]))
-    first = get_part(spec_message(spec), listed[:step])
-    if len(listed) <= step:
-        return first
+    def get_part(request: Message) -> Answer:
+        def start(header: Message | None, row: int) -> tuple[int, Requests]:
+            if header is not None:
+                resume_at(row, header, request)
+            serialized = request.SerializeToString()
+            # `Connection.stream` says why.
+            return row, iter([serialized]) if may_be_left_unread else serialized
+
+        return receive(retry, Exchange(_GET_TABLE, start, row_axes=None))
+
+    parts = _in_parts(get_part, spec, positions, dtype)
+    first = next(parts)
 
     def pieces() -> Generator[memoryview, None, None]:
-        yield from first.pieces
-        for at in range(step, len(listed), step):
-            part = listed[at : at + step]
-            try:
-                answer = get_part(first.header.spec, part, first.header)
-            except InvalidArgumentError as error:
-                raise type(error)(
-                    f"counting from position number {at}: {error}"
-                ) from error
-            yield from answer.pieces
+        for part in itertools.chain([first], parts):
+            yield from part.pieces
 
-    whole = TensorInfo(first.info.dtype, (len(listed), *first.row_shape))
+    whole = _whole(first.info, positions)
+    if whole == first.info:
+        return first
     return dataclasses.replace(first, info=whole, pieces=pieces())
 
 
-def _get_part(
+def read_table(
     retry: Retry,
-    dtype: str | None,
-    may_be_left_unread: bool,
-    spec: Message,
+    spec: Spec,
     positions: Positions | None,
-    earlier_header: Message | None = None,
-) -> Answer:
-    request = make(
-        "GetTableRequest",
-        spec=spec,
-        positions=positions_message(positions),
-        dtype=dtype,
-    )
+    dtype: str | None,
+    output: Output | Out,
+    progress: Progress | None,
+) -> Array:
+    """The whole table, which an engine in this process writes with no copy."""
+    engine = retry.engine
+    if engine is None:
+        return get_table(retry, spec, positions, dtype).result(output, progress)
 
-    def start(header: Message | None, row: int) -> tuple[int, Requests]:
-        header = earlier_header if header is None else header
-        if header is not None:
-            resume_at(row, header, request)
-        serialized = request.SerializeToString()
-        # `Connection.stream` says why.
-        return row, iter([serialized]) if may_be_left_unread else serialized
+    def get_part(request: Message) -> Writer:
+        serialized = check_size(request.SerializeToString())
+        begin = functools.partial(engine.fill_table, serialized)
+        return Writer(retry, engine, _GET_TABLE, begin)
 
-    return receive(retry, Exchange("EncodingService/GetTable", start, row_axes=None))
+    writers = list(_in_parts(get_part, spec, positions, dtype))
+    info = _whole(writers[0].info, positions)
+    data = output.buffer(info)
+    write_all(writers, data, progress)
+    return output.wrap(data, info)
+
+
+def _in_parts(
+    get_part: Callable[[Message], _Part],
+    spec: Spec,
+    positions: Positions | None,
+    dtype: str | None,
+) -> Iterator[_Part]:
+    """Splits a list that is too long for one message over several requests."""
+
+    def request_for(rows: Positions | None) -> Message:
+        request = make("GetTableRequest", dtype=dtype)
+        request.spec.MergeFromString(spec_bytes(spec))
+        if rows is not None:
+            set_positions(request.positions, rows)
+        return request
+
+    if not isinstance(positions, np.ndarray):
+        yield get_part(request_for(positions))
+        return
+    step = max(1, MAX_LISTED_COORDINATES // math.prod(positions.shape[1:]))
+    yield (first := get_part(request_for(positions[:step])))
+    for at in range(step, len(positions), step):
+        request = request_for(positions[at : at + step])
+        resume_at(0, first.header, request)  # Pins a stored table's version.
+        try:
+            part = get_part(request)
+        except InvalidArgumentError as error:
+            raise type(error)(f"counting from position number {at}: {error}") from error
+        yield part
+
+
+def _whole(first_part: TensorInfo, positions: Positions | None) -> TensorInfo:
+    if not isinstance(positions, np.ndarray):
+        return first_part
+    return TensorInfo(first_part.dtype, (len(positions), *first_part.shape[1:]))
 
 
 def get_rows(
@@ -124,7 +168,7 @@ def table_key(
     if isinstance(spec, Learned):
         spec = dataclasses.replace(spec, name="", version=0)
     dtype = dtype or ("int32" if isinstance(spec, T5Buckets) else "float32")
-    key = ("table", spec_message(spec).SerializeToString(), dtype)
+    key = ("table", spec_bytes(spec), dtype)
     if isinstance(positions, np.ndarray):
         return (*key, f"{positions.dtype}{positions.shape}", positions.tobytes())
     return (*key, repr(positions))

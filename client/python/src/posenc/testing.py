@@ -28,7 +28,7 @@ def assert_encoding(
     """Raises `AssertionError`, saying what is wrong and how to fix it, on a mismatch.
 
     An "unknown" verdict fails too. The arguments are those of
-    `Client.diagnose`. With no `client`, it uses `POSENC_SERVER` or a private server.
+    `Client.diagnose`. With no `client`, it uses a default `posenc.Client()`.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line.
     with contextlib.ExitStack() as cleanup:

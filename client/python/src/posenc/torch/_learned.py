@@ -23,7 +23,7 @@ from posenc._retry import is_spent_request_id
 from posenc._settings import PathLike, absolute
 from posenc._specs import Learned
 from posenc._store import RowRules, Store, TableVersion
-from posenc.torch import _distributed, _tokens
+from posenc.torch import _apply, _distributed, _tokens
 from posenc.torch._fixed import Device
 from posenc.torch._table import check_client, connected, name_of
 
@@ -158,7 +158,7 @@ class LearnedEncoding(nn.Module):
             indices = positions.to(self.weight.device) + self.offset
             rows = nn.functional.embedding(indices, self.weight)
         rows = _tokens.align(rows.to(x.dtype), x, axis)
-        return _tokens.combine(x, rows, self.mode, self.scale)
+        return _apply.combine(x, rows, self.mode, self.scale)
 
     def publish(
         self, name: str | None = None, *, if_latest: int | None = None, source: str = ""

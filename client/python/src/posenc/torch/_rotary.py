@@ -8,7 +8,7 @@ from torch import Tensor
 from posenc._client import Client
 from posenc._errors import InvalidArgumentError
 from posenc._specs import Rotary, RotaryAxes, axes_of
-from posenc.torch import _tokens
+from posenc.torch import _apply, _tokens
 from posenc.torch._fixed import (
     Device,
     Files,
@@ -111,7 +111,9 @@ class RotaryEncoding(FixedEncoding[Rotary]):
                 f"positions is missing; a {axes.split!r} split needs "
                 f"{len(axes.pairs)} coordinates for each token"
             )
-        return self._rotate(x, _tokens.align(cos, x, axis), _tokens.align(sin, x, axis))
+        cos, sin = _tokens.align(cos, x, axis), _tokens.align(sin, x, axis)
+        interleaved = self.spec.pairing != "half"
+        return _apply.rotate(x, cos, sin, self.spec.rotary_start, interleaved)
 
     def _waves(self, x: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Each is [..., pairs], for positions [...], or [..., axes] if it has axes."""
@@ -123,18 +125,3 @@ class RotaryEncoding(FixedEncoding[Rotary]):
         pairs = torch.arange(table.shape[-1], device=x.device)
         by_pair = positions[..., pair_axes(self.spec.axes, table.shape[-1])]
         return table[:, 0][by_pair, pairs], table[:, 1][by_pair, pairs]
-
-    def _rotate(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        pairs = cos.shape[-1]
-        first, last = self.spec.rotary_start, self.spec.rotary_start + 2 * pairs
-        turning = x[..., first:last].to(cos.dtype)
-        if self.spec.pairing == "half":
-            u, v = turning.chunk(2, -1)
-            turned = torch.cat([u * cos - v * sin, u * sin + v * cos], -1)
-        else:
-            u, v = torch.unflatten(turning, -1, (pairs, 2)).unbind(-1)
-            turned = torch.stack([u * cos - v * sin, u * sin + v * cos], -1).flatten(-2)
-        turned = turned.to(x.dtype)
-        if 2 * pairs == self.spec.head_dim:
-            return turned
-        return torch.cat([x[..., :first], turned, x[..., last:]], -1)

@@ -8,7 +8,7 @@ from torch import Tensor
 from posenc._client import Client
 from posenc._errors import InvalidArgumentError
 from posenc._specs import Grid, Sinusoidal
-from posenc.torch import _tokens
+from posenc.torch import _apply, _tokens
 from posenc.torch._fixed import (
     Device,
     Files,
@@ -90,7 +90,7 @@ class SinusoidalEncoding(FixedEncoding[Sinusoidal | Grid]):
         elif isinstance(self.spec, Grid) and start == 0:
             _check_whole_grid(self.spec, x.shape[axis])
         rows = self._rows(x, x.shape[axis], positions, start)
-        return _tokens.combine(x, _tokens.align(rows, x, axis), self.mode, self.scale)
+        return _apply.combine(x, _tokens.align(rows, x, axis), self.mode, self.scale)
 
 
 def _check_whole_grid(grid: Grid, tokens: int) -> None:

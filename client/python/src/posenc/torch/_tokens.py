@@ -137,11 +137,3 @@ def align(rows: Tensor, x: Tensor, axis: int) -> Tensor:
         inner = [rows.shape[1] if i == max(axis, 1) else 1 for i in leading]
         shape = [rows.shape[0], *inner[1:]]
     return rows.reshape([*shape, rows.shape[-1]])
-
-
-def combine(x: Tensor, rows: Tensor, mode: Mode, scale: float) -> Tensor:
-    if scale != 1:
-        x = x * scale
-    if mode == "add":
-        return x + rows
-    return torch.cat([x, rows.expand(*x.shape[:-1], -1)], -1)

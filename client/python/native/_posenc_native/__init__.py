@@ -1,0 +1,1 @@
+"""The compiled parts of posenc: the engine, the two programs and their libraries."""

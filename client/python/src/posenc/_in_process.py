@@ -1,0 +1,163 @@
+"""The transport that runs each call in this process, on the caller's thread."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from posenc import _native
+from posenc._arrays import address_of
+from posenc._errors import InvalidArgumentError, OutOfMemoryError
+from posenc._settings import Settings, absolute, path_variable, variable
+from posenc._transport import CallError, Requests, Transport
+
+# It holds what `encode` and `embed` read, and is allocated as it fills.
+_CACHE_SIZE = "256MiB"
+
+# The engine gives a status as its number.
+_CODES = """OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND
+    ALREADY_EXISTS PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED
+    OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED""".split()
+
+
+class InProcess(Transport):
+    """Owns an engine. Work is done in short steps, each with the GIL released.
+
+    Ctrl-C, the deadline and `close` take effect between two steps.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings, "the engine in this process")
+        self.native = _native.find_engine()
+        self._threads = _native.thread_count()
+        size = variable("POSENC_CACHE_SIZE") or _CACHE_SIZE
+        try:
+            self._engine = self.native.new_engine(_store(settings), os.fsencode(size))
+        except self.native.Error as error:
+            message = _call_error(error).details
+            raise InvalidArgumentError(f"POSENC_CACHE_SIZE: {message}") from None
+
+    def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
+        with contextlib.closing(self.stream(method, requests, timeout)) as job:
+            return list(iter(job.read, None))
+
+    def call_watched(
+        self, method: str, requests: Requests, timeout: float, watch: Callable[[], None]
+    ) -> bytes:
+        def watched() -> Iterator[bytes]:
+            for request in _each(requests):
+                watch()
+                yield request
+
+        return self.call(method, watched(), timeout)[0]
+
+    def stream(self, method: str, requests: Requests, timeout: float) -> "_Job":
+        path = f"/posenc.v1.{method}"
+        job = self.step(timeout, self.native.start, self._engine, path)
+        return _Job(self, job, _each(requests), time.monotonic() + timeout)
+
+    def wait_until_connected(self, timeout: float) -> bool:
+        return True
+
+    def close(self) -> None:
+        super().close()
+        self._engine = None  # The calls in progress keep it until they end.
+
+    def fill_table(self, request: bytes, timeout: float) -> tuple[object, bytes]:
+        """Checks a `GetTableRequest`. Returns a writer and its `ResultHeader`."""
+        opened: tuple[object, bytes]
+        opened = self.step(timeout, self.native.fill_table, self._engine, request)
+        return opened
+
+    def apply(
+        self, request: bytes, x: NDArray[Any], positions: NDArray[Any], timeout: float
+    ) -> tuple[object, bytes]:
+        """The same for Encode's first request. `x` must outlive the writer."""
+        arguments = self._engine, request, _memory_of(x), _memory_of(positions)
+        opened: tuple[object, bytes] = self.step(timeout, self.native.apply, *arguments)
+        return opened
+
+    def write(
+        self,
+        writer: object,
+        out: NDArray[Any],
+        done: int,
+        seconds: float,
+        timeout: float,
+    ) -> int:
+        """Goes on from byte `done` for about `seconds`. Returns the bytes now done."""
+        arguments = writer, _memory_of(out), done, self._threads, seconds
+        return int(self.step(timeout, self.native.write, *arguments))
+
+    def step(self, time_left: float, function: Any, *arguments: object) -> Any:
+        """Calls a function of the extension, unless the call is to stop."""
+        self.check_open()
+        if time_left <= 0:
+            raise CallError("DEADLINE_EXCEEDED", "")
+        try:
+            return function(*arguments)
+        except self.native.Error as error:
+            raise _call_error(error) from None
+        except MemoryError:
+            raise OutOfMemoryError(
+                "the engine ran out of memory; use a smaller input, or a server"
+            ) from None
+
+
+class _Job:
+    def __init__(
+        self, owner: InProcess, job: object, requests: Iterator[bytes], deadline: float
+    ) -> None:
+        self._owner = owner
+        self._job = job
+        self._requests = requests
+        self._deadline = deadline
+
+    def read(self) -> bytes | None:
+        native, response = self._owner.native, None
+        while response is None and (state := native.state(self._job)) != native.DONE:
+            if state != native.WANTS_REQUEST:
+                response = self._step(native.step)
+            elif (request := next(self._requests, None)) is not None:
+                self._step(native.send, request)
+            else:
+                self._step(native.send)
+        return response
+
+    def close(self) -> None:
+        self._job = None
+
+    def _step(self, function: Any, *arguments: object) -> bytes | None:
+        left = self._deadline - time.monotonic()
+        try:
+            response: bytes | None
+            response = self._owner.step(left, function, self._job, *arguments)
+        except BaseException as error:
+            # A traceback would keep the job, and so an upload's unfinished file.
+            raise error.with_traceback(None) from None
+        return response
+
+
+def _each(requests: Requests) -> Iterator[bytes]:
+    return iter([requests]) if isinstance(requests, bytes) else requests
+
+
+def _memory_of(array: NDArray[Any]) -> tuple[int, int]:
+    return address_of(array), array.nbytes
+
+
+def _call_error(error: Exception) -> CallError:
+    code, message = error.args
+    return CallError(_CODES[code], message.decode(errors="replace"))
+
+
+def _store(settings: Settings) -> bytes:
+    """Empty for the engine's default, which is under XDG_DATA_HOME."""
+    directory = settings.store_dir or path_variable("POSENC_STORE")
+    if directory is None:
+        path_variable("XDG_DATA_HOME")  # Refuses a URL.
+        return b""
+    return os.fsencode(absolute(directory))

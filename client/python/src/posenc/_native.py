@@ -1,0 +1,47 @@
+"""Finds the engine, which the full package has and the pure Python one lacks."""
+
+import functools
+import importlib
+from typing import Any
+
+from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._settings import variable
+
+# More threads only compete for memory bandwidth, and with the other ranks.
+_MAX_DEFAULT_THREADS = 8
+
+
+def find_engine() -> Any:
+    """The extension that `client/python/native/extension.cc` defines, or None."""
+    try:
+        return importlib.import_module("_posenc_native.engine")
+    except ModuleNotFoundError:
+        return None
+    except ImportError as error:
+        raise FailedPreconditionError(
+            f"posenc's engine is installed but does not load ({error}); install "
+            "posenc again on this machine"
+        ) from error
+
+
+def memory_limit() -> int | None:
+    """The bytes that the machine or its container has, if the engine can tell."""
+    engine = find_engine()
+    return None if engine is None else _resources(engine)[1]
+
+
+def thread_count() -> int:
+    text = variable("POSENC_THREADS")
+    if text is None:
+        return min(_resources(find_engine())[0], _MAX_DEFAULT_THREADS)
+    if not text.strip().isdecimal() or not 1 <= int(text) <= 1024:
+        raise InvalidArgumentError(
+            f"POSENC_THREADS is {text!r}; use a whole number from 1 to 1024"
+        )
+    return int(text)
+
+
+@functools.cache
+def _resources(engine: Any) -> tuple[int, int]:
+    processors, memory = engine.resources()
+    return processors, memory
