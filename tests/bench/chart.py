@@ -6,7 +6,7 @@ from report import by_work
 
 # Okabe and Ito's blue and vermilion, which colour-blind readers tell apart.
 MET, MISSED = "#0072b2", "#d55e00"
-WIDTH, LEFT, RIGHT, TOP, PITCH = 920, 380, 24, 64, 34
+WIDTH, LEFT, RIGHT, TOP, PITCH = 980, 440, 24, 64, 34
 TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
 
 
@@ -52,7 +52,8 @@ def _line(label, group, top):
     step = (PITCH - 6) / len(group)
     for index, seen in enumerate(group):
         y = top + 3 + step * index
-        yield _box(_x_of(seen.target) - 1, y, 2, step, "black")
+        if seen.target is not None:
+            yield _box(_x_of(seen.target) - 1, y, 2, step, "black")
         yield _dot(_x_of(seen.ratio), y + step / 2, seen.is_met)
 
 

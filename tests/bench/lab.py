@@ -77,6 +77,9 @@ class Lab(contextlib.ExitStack):
     def torch_timer(self, threads=1, **variables):
         return self.timer(sys.executable, HERE / "torch_timer.py", threads, **variables)
 
+    def onnx_timer(self):
+        return self.timer(sys.executable, HERE / "onnx_timer.py")
+
     def warm_up(self, timer, order, name):
         """Has `timer` do the work once, and returns the file with its result."""
         path = self.directory / name

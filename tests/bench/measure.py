@@ -10,7 +10,7 @@ class Comparison:
 
     work: str
     peer: str
-    target: float  # The least ratio that meets it.
+    target: float | None  # The least ratio that meets it. None: only reported.
     case: str
     ours: list[float]
     theirs: list[float]
@@ -27,7 +27,7 @@ class Comparison:
 
     @property
     def is_met(self):
-        return self.ratio >= self.target
+        return self.target is None or self.ratio >= self.target
 
 
 def ratios(numerators, denominators):

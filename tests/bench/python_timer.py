@@ -3,6 +3,7 @@
 import itertools
 
 import grpc
+import numpy as np
 import posenc
 import timer
 
@@ -20,11 +21,49 @@ def fetcher(order, bases):
     )
 
 
+def maker(order, bases):
+    return lambda keep: posenc.table(
+        posenc.Sinusoidal(dim=order.dim, base=next(bases)),
+        range(order.rows),
+        order.dtype,
+    ).view(np.uint8)
+
+
+def into_out(order):
+    spec = posenc.Sinusoidal(dim=order.dim)
+    out = posenc.table(spec, range(order.rows), order.dtype)
+    return lambda keep: posenc.table(spec, range(order.rows), out=out).view(np.uint8)
+
+
+def rotate(order):
+    spec = posenc.Rotary(order.spec["rotary"]["head_dim"], "half")
+    x = np.fromfile(order.input, np.float32).reshape(1, order.rows, -1, spec.head_dim)
+    out = np.zeros_like(x)
+    return lambda keep: posenc.encode(x, spec, seq_axis=1, out=out)
+
+
+def decode(order):
+    """The disk cache is off, since it would only slow the server's side."""
+    client = posenc.Client(order.address, cache_dir=False)
+    spec = posenc.Sinusoidal(dim=order.dim)
+
+    def work(keep):
+        rows = [client.table(spec, [step], order.dtype) for step in range(order.rows)]
+        return np.concatenate(rows).view(np.uint8) if keep else None
+
+    return work
+
+
 if __name__ == "__main__":
     timer.serve(
         f"grpcio {grpc.__version__}",
         {
             "fetch": lambda order: fetcher(order, itertools.repeat(10000)),
             "fetch new": lambda order: fetcher(order, new_bases),
+            "table": lambda order: maker(order, itertools.repeat(10000)),
+            "new table": lambda order: maker(order, new_bases),
+            "into out": into_out,
+            "rotate": rotate,
+            "decode": decode,
         },
     )

@@ -40,6 +40,8 @@ def render(comparisons):
 
 
 def _targets(group):
+    if group[0].target is None:
+        return "none"
     return ", ".join(dict.fromkeys(f"{seen.target:g}×" for seen in group))
 
 
@@ -52,7 +54,7 @@ def _ratios(comparisons):
             ratio = f"{figure(seen.ratio)}×"
             # A work that is not about one of these tables has just one figure.
             column = columns.index(seen.case) if seen.case in columns else 0
-            cells[column] = f"{ratio} {verdict(seen.is_met)}"
+            cells[column] = f"{ratio} {_result([seen])}"
         rows.append([work, peer, _targets(group), *cells])
     return markdown_table(["Work", "Peer", "Target", *columns], rows)
 
@@ -94,6 +96,8 @@ def _ratio_range(group):
 
 
 def _result(group):
+    if group[0].target is None:
+        return ""
     missed = sum(not seen.is_met for seen in group)
     partly = f" on {missed} of {len(group)}" if 0 < missed < len(group) else ""
     return verdict(missed == 0) + partly

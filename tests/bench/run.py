@@ -12,6 +12,7 @@ from pathlib import Path
 
 import chart
 import floors
+import in_process
 import kernels
 import local
 import report
@@ -29,6 +30,8 @@ SECTIONS = {
     "kernels": kernels.with_best_simd,
     "avx2": kernels.with_avx2,
     "awkward": scaling.with_awkward_specs,
+    "in-process": in_process.from_python,
+    "module": in_process.as_a_module,
     "python": local.beside_the_recipe,
     "loopback": transport.over_loopback,
     "tls": transport.over_tls,
@@ -38,13 +41,15 @@ SECTIONS = {
 }
 # The sections in the page's table, each with the suffix of its rows' names.
 SUMMARIZED = {
+    "in-process": "",
+    "module": "",
     "kernels": "",
     "python": "",
     "loopback": "",
     "tls": ", with TLS",
     "delay": ", with 2 ms of delay",
 }
-CHARTED = ("kernels", "python", "loopback")
+CHARTED = ("in-process", "module", "kernels", "python", "loopback")
 
 
 def parse_arguments():

@@ -61,12 +61,18 @@ def add(order):
     return lambda keep: bytes_of(torch.mul(x, order.scale, out=out).add_(table))
 
 
-def rotate(order):
+def heads_and_waves(order):
+    """The input as [rows, heads, head_dim], and cosines and sines of a head's width."""
     head_dim = order.spec["rotary"]["head_dim"]
     x = input_of(order).reshape(order.rows, -1, head_dim)
     angles = torch.outer(torch.arange(order.rows), frequencies_of(head_dim))
-    angles = torch.cat((angles, angles), dim=-1)[:, None]
-    cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+    angles = torch.cat((angles, angles), dim=-1)
+    return x, angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+
+
+def rotate(order):
+    x, cos, sin = heads_and_waves(order)
+    cos, sin = cos[:, None], sin[:, None]
 
     def work(keep):
         first, second = x.chunk(2, dim=-1)
@@ -75,9 +81,47 @@ def rotate(order):
     return work
 
 
+def training_step(x, rotate_both):
+    """Queries and keys are transposed views, as attention makes them."""
+    q, k = (x[None].clone().requires_grad_() for _ in range(2))
+    gradient = x[None].transpose(1, 2).contiguous()
+
+    def work(keep):
+        rotated = rotate_both(q.transpose(1, 2), k.transpose(1, 2))
+        gradients = torch.autograd.grad(rotated, (q, k), (gradient, gradient))
+        if keep:
+            return bytes_of(rotated[0].detach().transpose(1, 2) + gradients[1])
+
+    return work
+
+
+def transformers_rope(order):
+    from transformers.models.llama.modeling_llama import apply_rotary_pos_emb as apply
+
+    x, cos, sin = heads_and_waves(order)
+    if hasattr(order, "compile"):
+        apply = torch.compile(apply, dynamic=False)
+    return training_step(x, lambda q, k: apply(q, k, cos[None], sin[None]))
+
+
+def posenc_rope(order):
+    from posenc.torch import RotaryEncoding
+
+    x, *_ = heads_and_waves(order)
+    rope = RotaryEncoding(x.shape[-1], order.rows, pairing="half", seq_axis=2)
+    return training_step(x, lambda q, k: (rope(q), rope(k)))
+
+
 if __name__ == "__main__":
     torch.set_num_threads(int(sys.argv[1]))
     timer.serve(
         f"PyTorch {torch.__version__}",
-        {"recipe": recipe, "tuned": tuned, "add": add, "rotate": rotate},
+        {
+            "recipe": recipe,
+            "tuned": tuned,
+            "add": add,
+            "rotate": rotate,
+            "transformers": transformers_rope,
+            "posenc's module": posenc_rope,
+        },
     )

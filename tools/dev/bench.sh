@@ -6,6 +6,7 @@ dev_bench() {
   build posenc-kernel-timer posenc-client-timer posenc-bare-server posenc-crowd
   use_peers
   need_environment flight tools/environments/flight.yml
-  PYTHONPATH=client/python/src:tests/support "$PEERS/python" tests/bench/run.py \
+  PYTHONPATH=client/python/src:$BUILD_DIR/python:tests/support \
+    "$PEERS/python" tests/bench/run.py \
     --flight-python "$DEV_CACHE/flight/bin/python" "$@"
 }
