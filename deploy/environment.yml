@@ -1,4 +1,5 @@
-# The conda-forge set: everything that builds and tests posenc, with no root.
+# The conda-forge set: everything that builds and tests posenc, with no root. The image
+# and the wheel ship its libraries.
 name: posenc
 channels:
   - conda-forge

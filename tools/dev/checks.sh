@@ -14,12 +14,14 @@ dev_lint() {
   use_linters
   build posenc_stubs
   if (($# == 0)); then
-    say "buf, ruff, mypy, shellcheck and clang-format"
+    say "actionlint, buf, ruff, mypy, shellcheck and clang-format"
+    "$LINTERS/actionlint"
     "$LINTERS/buf" lint
     "$LINTERS/ruff" check --quiet
     "$LINTERS/ruff" format --check --quiet
-    sources 'deploy/*.py' 'tools/*.py' 'client/python/src/*.py' client/examples/python/main.py \
-      ':!client/python/src/posenc/torch' | xargs "$LINTERS/mypy" --no-error-summary
+    sources 'deploy/*.py' 'tools/*.py' 'client/python/*.py' client/examples/python/main.py \
+      ':!client/python/src/posenc/torch' ':!tools/experiment' |
+      xargs "$LINTERS/mypy" --no-error-summary
     check_torch_types
     sources dev .ci/run '*.sh' | xargs shellcheck --external-sources
     sources '*.cc' '*.h' | xargs clang-format --dry-run --Werror

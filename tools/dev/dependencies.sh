@@ -13,8 +13,8 @@ LIBRARY_PACKAGES=(
   rapidjson-dev
 )
 BUILD_PACKAGES=(
-  cmake g++ ninja-build openssl pkg-config python3 python3-grpcio python3-numpy
-  python3-protobuf python3-pytest python3-xxhash
+  cmake g++ ninja-build openssl pkg-config python3 python3-dev python3-grpcio
+  python3-numpy python3-protobuf python3-pytest python3-xxhash
   "${LIBRARY_PACKAGES[@]}"
 )
 
@@ -141,7 +141,8 @@ use_build_dependencies() {
       fi
       ;;
     conda)
-      need_environment conda deploy/environment.yml
+      # This chooses the sysroot and the packages that the wheel's tag promises.
+      CONDA_OVERRIDE_GLIBC=2.28 need_environment conda deploy/environment.yml
       export CONDA_PREFIX=$DEV_CACHE/conda
       export PATH=$CONDA_PREFIX/bin:$PATH
       export CC=$CONDA_PREFIX/bin/gcc CXX=$CONDA_PREFIX/bin/g++

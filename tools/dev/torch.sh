@@ -5,7 +5,8 @@ dev_torch_test() {
   build_programs
   use_peers
   PATH=$PEERS:$PATH "$PEERS/python" -m pytest tests/client/torch "$@"
-  PYTHONPATH=$PWD/client/python/src "$PEERS/python" -B -m pytest -q "$FROZEN_TESTS/test_torch.py"
+  PYTHONPATH=$PWD/client/python/src:$PWD/$BUILD_DIR/python \
+    "$PEERS/python" -B -m pytest -q "$FROZEN_TESTS/test_torch.py"
 }
 
 dev_torch_releases() {
@@ -22,8 +23,8 @@ dev_torch_releases() {
 dev_experiment() {
   build_programs
   use_peers
-  # It starts a server of its own, whatever POSENC_SERVER says.
-  POSENC_SERVER='' PATH=$POSENC_BIN_DIR:$PATH PYTHONPATH=client/python/src \
+  # It computes in process, whatever POSENC_SERVER says.
+  POSENC_SERVER='' PYTHONPATH=client/python/src:$BUILD_DIR/python \
     "$PEERS/python" tools/experiment/run.py "$@"
 }
 

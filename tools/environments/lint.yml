@@ -4,6 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - actionlint
   - buf=1.66
   - ruff=0.16
   - mypy=1.20

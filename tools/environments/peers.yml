@@ -1,4 +1,5 @@
-# What `./dev bench` and `./dev conformance` compare posenc with.
+# What `./dev bench` and `./dev conformance` compare posenc with, and what the Python
+# package's tests use it with.
 name: posenc-peers
 channels:
   - conda-forge
@@ -20,3 +21,6 @@ dependencies:
       - grpcio
       - protobuf
       - xxhash
+      - jax
+      - onnx
+      - onnxruntime
