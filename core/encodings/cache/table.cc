@@ -198,16 +198,17 @@ std::vector<int64_t> Table::BlocksToGatherFrom(
   constexpr size_t kMaxBlocks = 4;
   if (is_stored_ || positions.axes != 1) return {};
   std::vector<int64_t> numbers;
+  int64_t start = 0;  // Of the block that the last position was in.
   for (const double coordinate : positions.coordinates) {
     const auto position = static_cast<int64_t>(coordinate);
     if (position != coordinate) return {};
-    const auto holds_it = [&](int64_t number) {
-      return position >= number * block_rows_ &&
-             position < (number + 1) * block_rows_;
-    };
-    if (std::any_of(numbers.begin(), numbers.end(), holds_it)) continue;
+    if (!numbers.empty() && position >= start && position < start + block_rows_)
+      continue;
+    const int64_t number = BlockNumber(position);
+    start = number * block_rows_;
+    if (std::count(numbers.begin(), numbers.end(), number) > 0) continue;
     if (numbers.size() == kMaxBlocks) return {};
-    numbers.push_back(BlockNumber(position));
+    numbers.push_back(number);
   }
   std::sort(numbers.begin(), numbers.end());
   return numbers;

@@ -63,6 +63,24 @@ class Operation {
     return {std::move(result).Share(), checksum.value()};
   }
 
+  // The same as ApplyInto(), for a result that is too large for the processor's
+  // cache. It goes to memory a few rows at a time.
+  void ApplyPastCache(const std::byte* embeddings,
+                      absl::Span<const std::byte* const> table_rows,
+                      std::byte* out) const {
+    constexpr int64_t kTileBytes = 8 * kKiB;
+    const int64_t tile_rows =
+        std::max<int64_t>(1, kTileBytes / result_row_bytes());
+    Buffer tile(tile_rows * result_row_bytes());
+    for (size_t row = 0; row < table_rows.size(); row += tile_rows) {
+      const auto table = table_rows.subspan(row, tile_rows);
+      ApplyInto(embeddings + row * input_row_bytes(), table, tile.data());
+      CopyPastCache(tile.span().first(table.size() * result_row_bytes()),
+                    out + row * result_row_bytes());
+    }
+    FinishCopiesPastCache();
+  }
+
   void ApplyInto(const std::byte* embeddings,
                  absl::Span<const std::byte* const> table_rows,
                  std::byte* out) const {
@@ -152,8 +170,9 @@ class Encoder {
   static absl::StatusOr<Encoder> Create(TableCache& cache,
                                         const v1::EncodeHeader& header,
                                         v1::ResultHeader& result) {
-    POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec,
-                            CheckedSpec::Create(header.spec(), cache.store()));
+    POSENC_ASSIGN_OR_RETURN(const std::shared_ptr<const CheckedSpec> checked,
+                            cache.specs().Check(header.spec()));
+    const CheckedSpec& spec = *checked;
     POSENC_ASSIGN_OR_RETURN(
         const TokenLayout layout,
         TokenLayout::Create(header.input(),
@@ -233,15 +252,19 @@ class Encoder {
 
   absl::Status WriteRows(const std::byte* embeddings, int64_t first,
                          int64_t count, std::byte* out) const {
+    constexpr int64_t kLargestCache = 32 * kMiB;
+    const int64_t row_bytes = operation_.result_row_bytes();
+    const auto apply = truncation_.result_rows() * row_bytes > kLargestCache
+                           ? &Operation::ApplyPastCache
+                           : &Operation::ApplyInto;
     for (int64_t done = 0, piece = 0; done < count; done += piece) {
       const int64_t row = truncation_.InputRowOf(first + done);
       piece = PieceLength(row, count - done);
       POSENC_ASSIGN_OR_RETURN(
           const GatheredRows table,
           table_.Gather(placement_.Of(row, piece), access_));
-      operation_.ApplyInto(embeddings + row * operation_.input_row_bytes(),
-                           table.rows,
-                           out + done * operation_.result_row_bytes());
+      (operation_.*apply)(embeddings + row * operation_.input_row_bytes(),
+                          table.rows, out + done * row_bytes);
     }
     return absl::OkStatus();
   }

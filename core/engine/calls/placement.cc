@@ -123,11 +123,15 @@ PositionList Placement::Of(int64_t first_row, int64_t count) const {
   }
   PositionList list = {.axes = shared_.has_value() ? shared_->axes() : 1};
   list.coordinates.reserve(count * list.axes);
+  const std::optional<int64_t> start =
+      shared_.has_value() ? shared_->range_start() : std::nullopt;
   // Steps are counted, since a division would cost as much as a narrow row.
   int64_t step = layout_.StepOf(first_row);
   int64_t rows_in_step = first_row % layout_.rows_per_step();
   for (int64_t row = first_row; row < first_row + count; ++row) {
-    if (shared_.has_value()) {
+    if (start.has_value()) {
+      list.coordinates.push_back(*start + step);
+    } else if (shared_.has_value()) {
       shared_->AppendTo(list, step);
     } else {
       list.coordinates.push_back(starts_[layout_.SequenceOf(row)] + step);

@@ -16,8 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace posenc::HWY_NAMESPACE {
 namespace {
 
-// Encodes single rows in one format.
-template <class Format>
+// Encodes single rows in one format, with a scale other than 1 if kScales.
+template <class Format, bool kScales>
 class RowEncoder {
  public:
   using Bits = typename Format::Bits;
@@ -46,13 +46,19 @@ class RowEncoder {
                 out + width_);
   }
 
-  void Rotate(const Bits* x, const std::byte* table_row,
-              const Rotation& rotation, Bits* out) const {
+  HWY_INLINE void Rotate(const Bits* x, const std::byte* table_row,
+                         const Rotation& rotation, Bits* out) const {
     const int64_t end = rotation.start + 2 * rotation.pairs;
     CopyScaled(x, rotation.start, out);
     CopyScaled(x + end, width_ - end, out + end);
-    RotateSlice(x + rotation.start, reinterpret_cast<const Number*>(table_row),
-                rotation, out + rotation.start);
+    const auto* const table = reinterpret_cast<const Number*>(table_row);
+    x += rotation.start;
+    out += rotation.start;
+    if (rotation.interleaved) {
+      RotateSlice<true>(x, table, rotation, out);
+    } else {
+      RotateSlice<false>(x, table, rotation, out);
+    }
   }
 
  private:
@@ -127,24 +133,27 @@ class RowEncoder {
   template <class D, class V>
   HWY_INLINE hn::Vec<D> Scale(D d, V bits) const {
     const hn::Vec<D> x = Format::Widen(d, bits);
-    if (scale_ == 1) return x;
+    if constexpr (!kScales) return x;
     return Format::Widen(d, Format::Narrow(d, x * hn::Set(d, scale_)));
   }
 
-  void CopyScaled(const Bits* x, int64_t count, Bits* out) const {
+  HWY_INLINE void CopyScaled(const Bits* x, int64_t count, Bits* out) const {
     ForEachVector(count, [=, *this](auto d, int64_t i) HWY_ATTR {
       Store(d, Scale(d, LoadBits(d, x + i)), out + i);
     });
   }
 
-  void RotateSlice(const Bits* x, const Number* table, const Rotation rotation,
-                   Bits* out) const {
+  template <bool kInterleaved>
+  HWY_INLINE void RotateSlice(const Bits* x, const Number* table,
+                              const Rotation& rotation, Bits* out) const {
     const int64_t pairs = rotation.pairs;
+    const Number sign = rotation.inverse ? -0.0 : 0.0;
     ForEachVector(pairs, [=, *this]<class D>(D d, int64_t i) HWY_ATTR {
+      PrefetchAhead(x + 2 * i, out + 2 * i);
       const hn::Rebind<Bits, D> d_bits;
       hn::Vec<decltype(d_bits)> u_bits;
       hn::Vec<decltype(d_bits)> v_bits;
-      if (rotation.interleaved) {
+      if constexpr (kInterleaved) {
         hn::LoadInterleaved2(d_bits, x + 2 * i, u_bits, v_bits);
       } else {
         u_bits = LoadBits(d, x + i);
@@ -153,12 +162,12 @@ class RowEncoder {
       const hn::Vec<D> u = Scale(d, u_bits);
       const hn::Vec<D> v = Scale(d, v_bits);
       const hn::Vec<D> cosine = hn::LoadU(d, table + i);
-      hn::Vec<D> sine = hn::LoadU(d, table + pairs + i);
-      if (rotation.inverse) sine = hn::Neg(sine);
+      const hn::Vec<D> sine =
+          hn::Xor(hn::LoadU(d, table + pairs + i), hn::Set(d, sign));
 
       u_bits = Format::Narrow(d, u * cosine - v * sine);
       v_bits = Format::Narrow(d, u * sine + v * cosine);
-      if (rotation.interleaved) {
+      if constexpr (kInterleaved) {
         hn::StoreInterleaved2(u_bits, v_bits, d_bits, out + 2 * i);
       } else {
         hn::StoreU(u_bits, d_bits, out + i);
@@ -177,12 +186,18 @@ HWY_INLINE void ForEachRow(const RowsToEncode& rows, int64_t out_width,
                            std::byte* out, const Encode& encode) {
   WithFormat(rows.dtype, [&]<class Format>(Format) HWY_ATTR {
     using Bits = typename Format::Bits;
-    const RowEncoder<Format> encoder(rows);
+    const auto* const x = reinterpret_cast<const Bits*>(rows.embeddings);
     const int64_t stride = rows.stride.value_or(rows.width);
-    for (size_t i = 0; i < rows.table_rows.size(); ++i) {
-      encode(encoder,
-             reinterpret_cast<const Bits*>(rows.embeddings) + i * stride,
-             rows.table_rows[i], reinterpret_cast<Bits*>(out) + i * out_width);
+    const auto encode_all = [&](const auto encoder) HWY_ATTR {
+      for (size_t i = 0; i < rows.table_rows.size(); ++i) {
+        encode(encoder, x + i * stride, rows.table_rows[i],
+               reinterpret_cast<Bits*>(out) + i * out_width);
+      }
+    };
+    if (rows.scale == 1) {
+      encode_all(RowEncoder<Format, false>(rows));
+    } else {
+      encode_all(RowEncoder<Format, true>(rows));
     }
   });
 }
@@ -209,6 +224,21 @@ void RotateKernel(const RowsToEncode& rows, const Rotation& rotation,
                  HWY_ATTR { encoder.Rotate(x, table_row, rotation, to); });
 }
 
+void StreamKernel(ByteSpan from, std::byte* to) {
+  const hn::CappedTag<uint32_t, 4> d;
+  constexpr size_t kBytes = hn::MaxLanes(d) * sizeof(uint32_t);
+  const size_t head =
+      std::min(-reinterpret_cast<uintptr_t>(to) % kBytes, from.size());
+  std::copy_n(from.data(), head, to);
+  size_t i = head;
+#pragma GCC unroll 4
+  for (; i + kBytes <= from.size(); i += kBytes) {
+    hn::Stream(hn::LoadU(d, reinterpret_cast<const uint32_t*>(from.data() + i)),
+               d, reinterpret_cast<uint32_t*>(to + i));
+  }
+  std::copy_n(from.data() + i, from.size() - i, to + i);
+}
+
 }  // namespace posenc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -218,6 +248,7 @@ namespace posenc {
 HWY_EXPORT(AddKernel);
 HWY_EXPORT(ConcatKernel);
 HWY_EXPORT(RotateKernel);
+HWY_EXPORT(StreamKernel);
 
 void AddRows(const RowsToEncode& rows, std::byte* out) {
   HWY_DYNAMIC_DISPATCH(AddKernel)(rows, out);
@@ -231,6 +262,12 @@ void RotateRows(const RowsToEncode& rows, const Rotation& rotation,
                 std::byte* out) {
   HWY_DYNAMIC_DISPATCH(RotateKernel)(rows, rotation, out);
 }
+
+void CopyPastCache(ByteSpan from, std::byte* to) {
+  HWY_DYNAMIC_DISPATCH(StreamKernel)(from, to);
+}
+
+void FinishCopiesPastCache() { hwy::FlushStream(); }
 
 }  // namespace posenc
 #endif  // HWY_ONCE

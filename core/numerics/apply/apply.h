@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "absl/types/span.h"
+#include "core/tensor/bytes.h"
 #include "posenc/v1/tensor.pb.h"
 
 namespace posenc {
@@ -44,6 +45,12 @@ void ConcatRows(const RowsToEncode& rows, int64_t table_width, std::byte* out);
 // The table is a RoPE table, in RotationDtype(rows.dtype).
 void RotateRows(const RowsToEncode& rows, const Rotation& rotation,
                 std::byte* out);
+
+// Copies with streaming stores, which save reading `to` into the processor's
+// cache first. Another thread may read `to` only after this one has called the
+// second function.
+void CopyPastCache(ByteSpan from, std::byte* to);
+void FinishCopiesPastCache();
 
 inline v1::Dtype RotationDtype(v1::Dtype embeddings) {
   return embeddings == v1::DTYPE_FLOAT64 ? embeddings : v1::DTYPE_FLOAT32;

@@ -112,3 +112,17 @@ def test_jax_narrows_no_result_silently(client, jax):
         client.table(PAPER, range(3), "float64", framework="jax")
     with pytest.raises(posenc.FailedPreconditionError, match="jax_enable_x64"):
         client.build_positions([1], offsets=[2**40], framework="jax")
+
+
+@pytest.mark.parametrize("mode", ["add", "concat"])
+def test_a_result_too_large_for_the_processor_s_cache_is_whole(local, mode):
+    x = np.resize(normal(999, dtype="float16"), (1701, 999, 11))  # Past 32 MiB.
+    table = sinusoids(range(999), 12)[:, :11].astype("f2")
+    spec = posenc.Sinusoidal(11, frequency_shift=-0.5)  # Spaced as for a width of 12.
+    expected = x + table
+    if mode == "concat":
+        expected = np.concatenate([x, np.broadcast_to(table, x.shape)], -1)
+    memory = np.full(expected.size + 2, 9, "f2")
+    out = memory[1:-1].reshape(expected.shape)
+    assert_same(local.encode(x, spec, mode=mode, out=out), expected)
+    assert memory[0] == memory[-1] == 9

@@ -1,5 +1,6 @@
 """NumPy, PyTorch and JAX arrays, to and from the bytes of the wire."""
 
+import functools
 import importlib
 import math
 import sys
@@ -176,7 +177,7 @@ class Input:
             )
         if values.size == 0 and isinstance(value, list | tuple | range):
             values = values.astype(np.int64)
-        given = values.dtype.name
+        given = _numpy_name(values.dtype)
         dtype = _wire_dtype(name, given)
         if given == "uint64" and values.size and int(values.max()) >= 2**63:
             raise InvalidArgumentError(f"{name} holds {values.max()}; stay below 2^63")
@@ -247,6 +248,11 @@ class Input:
             rows = self.values[np.unravel_index(np.arange(first, first + count), outer)]
         rows = np.ascontiguousarray(rows, STORAGE[self.dtype])
         return rows.reshape(-1).view(np.uint8).data
+
+
+@functools.cache  # NumPy works the name out each time, in Python.
+def _numpy_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name
 
 
 def _wire_dtype(name: str, given: str) -> str:

@@ -31,6 +31,7 @@ from posenc._specs import (
     Spec,
     axes_of,
     lacks_seq_len,
+    spec_bytes,
     spec_message,
 )
 from posenc._stream import Exchange, Progress, receive, resume_at
@@ -142,15 +143,16 @@ def encode(
     seq_axis: int | None,
     inverse: bool,
 ) -> Request:
+    serialized_spec = spec_bytes(spec)
     header = make(
         "EncodeHeader",
-        spec=spec_message(spec),
         input=x.require_floats().info,
         mode=mode,
         scale=scale,
         seq_axis=seq_axis,
         inverse=inverse,
     )
+    header.spec.MergeFromString(serialized_spec)
     layout = _Layout(x, seq_axis)
     _check_width(x, spec, mode)
     if positions is not None and starts is not None:

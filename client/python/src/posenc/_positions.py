@@ -44,7 +44,9 @@ def to_numbers(name: str, value: Array) -> Positions:
             f"or [{value}] for that one"
         )
     numbers = given.widened()
-    if numbers.size:
+    if numbers.size == 1:  # A step of decoding, where each microsecond shows.
+        _check_magnitude(name, numbers.item())
+    elif numbers.size:
         _check_magnitude(name, numbers.min().item())
         _check_magnitude(name, numbers.max().item())
     return numbers
