@@ -1,5 +1,6 @@
-// The Python extension _posenc_native.engine. engine.pyi documents each
-// function, and posenc/_in_process.py is what calls them.
+// The Python extension _posenc_native.engine, which is private to the package.
+// _in_process.py runs jobs with start(), state(), send() and step(); _direct.py
+// uses fill_table(), apply() and write(); and posenc.torch uses combine().
 //
 // It uses Python's stable ABI directly, so that one build serves 3.10 and every
 // later release. That ABI has no buffer protocol before 3.11, so arrays come as

@@ -55,6 +55,15 @@ def test_calls_that_need_no_store_go_on_with_one_warning(server_is, folder):
     assert list(folder.glob("*")) == []
 
 
+def test_a_timeout_that_the_server_used_up_starts_again(folder):
+    port, address = bound_socket()
+    port.listen()
+    client = posenc.Client(address, cache_dir=folder, fallback=True, timeout=1)
+    with port, client, one_warning():
+        assert client.resolve_model(LLAMA).base == 500000
+    assert list(folder.glob("*")) == []
+
+
 def test_calls_that_need_the_store_still_fail(cli):
     cli(*"store create --name t --length 2 --dim 8".split())  # In the local store.
     port, address = bound_socket()

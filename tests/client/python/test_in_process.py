@@ -177,6 +177,22 @@ def test_a_table_larger_than_the_machine_raises(local, monkeypatch):
         local.table(WIDE, range(32768))
 
 
+def test_a_huge_view_is_checked_before_it_is_copied(local):
+    x = np.broadcast_to(np.float32(1), (2**20, 2**20, 8))
+    with pytest.raises(posenc.InvalidArgumentError, match="limit of 64 GiB"):
+        local.encode(x, PAPER)
+
+
+def test_a_client_that_the_first_release_pickled_runs_here(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    pickled = pickle.dumps(posenc.Client(), protocol=0)
+    released = pickled.replace(
+        b"_transport\nopen_transport", b"_connection\nConnection"
+    )
+    assert released != pickled
+    assert_rounded(pickle.loads(released).table(PAPER, [1]), sinusoids([1], 8))
+
+
 def test_running_out_of_memory_or_threads_never_aborts():
     code = """
         import resource, numpy, posenc

@@ -95,6 +95,19 @@ def test_a_tensor_is_written_in_place(client, torch):
         client.encode(out, PAPER, out=out)
 
 
+def test_a_tensor_from_inference_mode_is_written_too(client, torch):
+    with torch.inference_mode():
+        out = torch.empty(3, 8)
+    assert_rounded(
+        client.table(PAPER, range(3), out=out).numpy(), sinusoids(range(3), 8)
+    )
+
+
+def test_out_and_another_framework_conflict(client):
+    with pytest.raises(posenc.InvalidArgumentError, match="framework is 'jax'"):
+        client.table(PAPER, range(3), framework="jax", out=np.empty((3, 8)))
+
+
 def test_results_come_as_jax_arrays(client, jax):
     exact = sinusoids(range(3), 8)
     for dtype in (jax.numpy.float32, jax.numpy.bfloat16):

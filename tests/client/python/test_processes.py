@@ -188,7 +188,11 @@ CALLS = "lambda: client.table(spec, range(2)), lambda: client.table(spec, range(
     ids=["unused", "used", "streaming", "used by another library"],
 )
 def test_a_forked_child_works_or_is_refused(server, before, calls, printed):
-    output = run_python(FORK.format(before=before, calls=calls), server.address)
+    # With its own fork handlers, grpcio 1.51 can deadlock just after it has started.
+    env = os.environ | {"GRPC_ENABLE_FORK_SUPPORT": "0"}
+    output = run_python(
+        FORK.format(before=before, calls=calls), server.address, env=env
+    )
     assert output.split() == [*printed.split(), "0", "7"]
 
 

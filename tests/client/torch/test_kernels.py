@@ -88,6 +88,18 @@ def test_added_tables_forward_and_backward(kernel_calls, mode, dtype):
     assert kernel_calls == [mode] * 4
 
 
+def test_a_table_that_does_not_fit_is_refused_and_never_read():
+    learned = posenc.torch.LearnedEncoding("t", 64, dim=32, create=True, scale=2)
+    for shape in [(16, 32), (64, 8)]:
+        learned.weight = torch.nn.Parameter(torch.zeros(shape))
+        with pytest.raises(RuntimeError, match="size of tensor"):
+            learned(torch.zeros(2, 64, 32))
+    rope = posenc.torch.RotaryEncoding(64, 16, pairing="half")
+    rope.max_length = 1 << 20
+    with pytest.raises(RuntimeError, match="size of tensor"):
+        rope(torch.ones(1 << 10, 64))
+
+
 def test_several_threads_give_the_same_bits(kernel_calls):
     rope = posenc.torch.RotaryEncoding(64, 777, pairing="half", seq_axis=2)
     torch.set_num_threads(3)

@@ -89,7 +89,7 @@ def address_of(array: NDArray[Any]) -> int:
 
 def _require(module: str, why: str) -> Any:
     try:
-        return importlib.import_module(module)
+        return sys.modules.get(module) or importlib.import_module(module)
     except ImportError as error:
         raise FailedPreconditionError(why) from error
 
@@ -232,6 +232,15 @@ class Input:
         if self.dtype == "bfloat16":
             values = (values.astype(np.uint32) << 16).view(np.float32)
         return values.astype("<i8" if self.dtype in INTEGERS else "<f8", copy=False)
+
+    @property
+    def is_cheap_to_view(self) -> bool:
+        """Whether `contiguous` copies nothing, or only a little."""
+        values, flags = self.values, self.values.flags
+        is_plain = flags.c_contiguous and flags.aligned
+        return values.nbytes <= _ALWAYS_FITS or (
+            is_plain and values.dtype == STORAGE[self.dtype]
+        )
 
     def contiguous(self) -> NDArray[Any]:
         """The values as the engine reads them. A plain array is not copied."""

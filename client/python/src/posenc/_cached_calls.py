@@ -22,7 +22,7 @@ def call_cached(
     if cache is not None and (known := cache.get(key)) is not None:
         return parse_response(method, known)
     response = call_unary(retry, method, request)
-    if cache is not None:
+    if cache is not None and retry.engine is None:
         cache.put(key, response.SerializeToString())
     return response
 

@@ -92,7 +92,11 @@ class Client(BaseClient):
             progress: Called with the bytes done and the total bytes.
         """
         check_progress(progress)
-        output = Output(framework) if out is None else Out(out, positions=positions)
+        output = (
+            Output(framework)
+            if out is None
+            else Out(out, framework, positions=positions)
+        )
         spec, rows, name = _table_query(spec, positions, dtype, output)
         retry = self._retry(spec)
         disk = self._cache_for(retry) if cache else None
@@ -170,7 +174,7 @@ class Client(BaseClient):
         if out is None:
             output = source.output_as(framework, source.dtype)
         else:
-            output = Out(out, x=source, positions=positions, starts=starts)
+            output = Out(out, framework, x=source, positions=positions, starts=starts)
         request = _encode.encode(
             source, spec, positions, starts, mode, scale, seq_axis, inverse
         )
@@ -228,7 +232,14 @@ class Client(BaseClient):
         if out is None:
             output = source.output_as(framework, dtype_name(dtype))
         else:
-            output = Out(out, tokens=source, mask=mask, token_types=token_types)
+            output = Out(
+                out,
+                framework,
+                tokens=source,
+                mask=mask,
+                token_types=token_types,
+                starts=starts,
+            )
             dtype = dtype_name(dtype) or output.dtype
         exchange = _embed.embed(
             source, vocabulary, spec, mask, token_types, starts, dtype, scale, padding

@@ -21,7 +21,7 @@ from posenc._frames import CHUNK_BYTES
 from posenc._local_server import LocalServer
 from posenc._proxy import is_local
 from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
-from posenc._transport import CallError, Requests, Transport
+from posenc._transport import CallError, Requests, Transport, open_transport
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _WATCH_SECONDS = 0.05
@@ -50,7 +50,7 @@ _CHANNEL_OPTIONS = (
 )
 
 
-class Connection(Transport):
+class GrpcTransport(Transport):
     """Its channel opens on the first call."""
 
     def __init__(self, settings: Settings, token: str | None = None) -> None:
@@ -221,6 +221,10 @@ class Connection(Transport):
             return check_token(text.decode("utf-8-sig", "replace"), "token_file's text")
         token = variable("POSENC_TOKEN")
         return token and check_token(token, "POSENC_TOKEN")
+
+
+# A client that was pickled by release 44b9850 calls this name.
+Connection = open_transport
 
 
 def _let_heap_keep_freed_chunks() -> None:

@@ -1,14 +1,14 @@
 """Results that the engine in this process writes straight into an array."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from posenc._arrays import byte_size
+from posenc._arrays import address_of, byte_size
 from posenc._descriptions import TensorInfo
-from posenc._in_process import InProcess
-from posenc._retry import Retry
+from posenc._retry import Retry, check_size
 from posenc._schemas import Message, message_class
 from posenc._stream import Progress
 from posenc._transport import CallError
@@ -18,40 +18,47 @@ _STEP_SECONDS = 0.05
 
 
 class Writer:
-    """A call that the engine has accepted. Nothing is computed until `write`.
+    """A call that `retry.engine` has accepted. Nothing is computed until `write`.
 
     Args:
-        begin: Calls `engine.fill_table` or `engine.apply`, given the time left.
+        function: The extension's `fill_table` or `apply`.
+        inputs: Contiguous arrays, which the engine reads where they are.
     """
 
     def __init__(
         self,
         retry: Retry,
-        engine: InProcess,
         method: str,
-        begin: Callable[[float], tuple[object, bytes]],
+        function: Any,
+        request: bytes,
+        *inputs: NDArray[Any],
     ) -> None:
+        assert retry.engine is not None
         self._retry = retry
-        self._engine = engine
+        self._engine = retry.engine
         self._method = method
-        self._begin = begin  # Keeps the call's inputs alive.
-        while True:
-            try:
-                self._writer, header = begin(retry.remaining())
-                break
-            except CallError as error:
-                retry.recover(method, error)
+        self._inputs = inputs  # Keeps them alive.
+        self._writer, header = self._step(
+            function, self._engine.handle, check_size(request), *map(_memory_of, inputs)
+        )
         self.header: Message = message_class("ResultHeader").FromString(header)
         self.info = TensorInfo.of(self.header.tensor)
 
     def write(self, out: NDArray[np.uint8], done: int, seconds: float) -> int:
-        """Writes some more, and returns the bytes that are done."""
-        try:
-            left = self._retry.remaining()
-            return self._engine.write(self._writer, out, done, seconds, left)
-        except CallError as error:
-            self._retry.recover(self._method, error)
-            return done
+        """Goes on from byte `done` for about `seconds`. Returns the bytes now done."""
+        arguments = self._writer, _memory_of(out), done, self._engine.threads, seconds
+        return int(self._step(self._engine.native.write, *arguments))
+
+    def _step(self, function: Any, *arguments: object) -> Any:
+        while True:
+            try:
+                return self._engine.step(self._retry.remaining(), function, *arguments)
+            except CallError as error:
+                self._retry.recover(self._method, error)
+
+
+def _memory_of(array: NDArray[Any]) -> tuple[int, int]:
+    return address_of(array), array.nbytes
 
 
 def write_all(

@@ -1,6 +1,5 @@
 """The requests of `Client.encode`."""
 
-import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from posenc._positions import (
     to_numbers,
 )
 from posenc._records import make
-from posenc._retry import Retry, check_size
+from posenc._retry import Retry
 from posenc._schemas import Message
 from posenc._specs import (
     Grid,
@@ -114,16 +113,12 @@ class Request:
     ) -> Array:
         """The whole result, which an engine in this process writes with no copy."""
         engine = retry.engine
-        if engine is None:
+        sources = self.fields.values()
+        if engine is None or not all(source.is_cheap_to_view for source in sources):
             return receive(retry, self.exchange()).result(output, progress)
         arrays = {name: source.contiguous() for name, source in self.fields.items()}
-        begin = functools.partial(
-            engine.apply,
-            check_size(self._opening()),
-            arrays["chunk"],
-            arrays.get("positions", np.empty(0)),
-        )
-        writer = Writer(retry, engine, _ENCODE, begin)
+        inputs = arrays["chunk"], arrays.get("positions", np.empty(0))
+        writer = Writer(retry, _ENCODE, engine.native.apply, self._opening(), *inputs)
         data = output.buffer(writer.info)
         write_all([writer], data, progress)
         return output.wrap(data, writer.info)

@@ -6,10 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from numpy.typing import NDArray
-
 from posenc import _native
-from posenc._arrays import address_of
 from posenc._errors import InvalidArgumentError, OutOfMemoryError
 from posenc._settings import Settings, absolute, path_variable, variable
 from posenc._transport import CallError, Requests, Transport
@@ -27,15 +24,19 @@ class InProcess(Transport):
     """Owns an engine. Work is done in short steps, each with the GIL released.
 
     Ctrl-C, the deadline and `close` take effect between two steps.
+
+    Attributes:
+        native: The extension.
+        handle: The engine, as the extension's functions take it.
     """
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, "the engine in this process")
         self.native = _native.find_engine()
-        self._threads = _native.thread_count()
+        self.threads = _native.thread_count()
         size = variable("POSENC_CACHE_SIZE") or _CACHE_SIZE
         try:
-            self._engine = self.native.new_engine(_store(settings), os.fsencode(size))
+            self.handle = self.native.new_engine(_store(settings), os.fsencode(size))
         except self.native.Error as error:
             message = _call_error(error).details
             raise InvalidArgumentError(f"POSENC_CACHE_SIZE: {message}") from None
@@ -56,7 +57,7 @@ class InProcess(Transport):
 
     def stream(self, method: str, requests: Requests, timeout: float) -> "_Job":
         path = f"/posenc.v1.{method}"
-        job = self.step(timeout, self.native.start, self._engine, path)
+        job = self.step(timeout, self.native.start, self.handle, path)
         return _Job(self, job, _each(requests), time.monotonic() + timeout)
 
     def wait_until_connected(self, timeout: float) -> bool:
@@ -64,33 +65,7 @@ class InProcess(Transport):
 
     def close(self) -> None:
         super().close()
-        self._engine = None  # The calls in progress keep it until they end.
-
-    def fill_table(self, request: bytes, timeout: float) -> tuple[object, bytes]:
-        """Checks a `GetTableRequest`. Returns a writer and its `ResultHeader`."""
-        opened: tuple[object, bytes]
-        opened = self.step(timeout, self.native.fill_table, self._engine, request)
-        return opened
-
-    def apply(
-        self, request: bytes, x: NDArray[Any], positions: NDArray[Any], timeout: float
-    ) -> tuple[object, bytes]:
-        """The same for Encode's first request. `x` must outlive the writer."""
-        arguments = self._engine, request, _memory_of(x), _memory_of(positions)
-        opened: tuple[object, bytes] = self.step(timeout, self.native.apply, *arguments)
-        return opened
-
-    def write(
-        self,
-        writer: object,
-        out: NDArray[Any],
-        done: int,
-        seconds: float,
-        timeout: float,
-    ) -> int:
-        """Goes on from byte `done` for about `seconds`. Returns the bytes now done."""
-        arguments = writer, _memory_of(out), done, self._threads, seconds
-        return int(self.step(timeout, self.native.write, *arguments))
+        self.handle = None  # The calls in progress keep it until they end.
 
     def step(self, time_left: float, function: Any, *arguments: object) -> Any:
         """Calls a function of the extension, unless the call is to stop."""
@@ -143,10 +118,6 @@ class _Job:
 
 def _each(requests: Requests) -> Iterator[bytes]:
     return iter([requests]) if isinstance(requests, bytes) else requests
-
-
-def _memory_of(array: NDArray[Any]) -> tuple[int, int]:
-    return address_of(array), array.nbytes
 
 
 def _call_error(error: Exception) -> CallError:

@@ -1,11 +1,15 @@
 """Finds the engine, which the full package has and the pure Python one lacks."""
 
+import contextlib
 import functools
 import importlib
+import sys
 from typing import Any
 
 from posenc._errors import FailedPreconditionError, InvalidArgumentError
 from posenc._settings import variable
+
+_ENGINE = "_posenc_native.engine"
 
 # More threads only compete for memory bandwidth, and with the other ranks.
 _MAX_DEFAULT_THREADS = 8
@@ -14,7 +18,7 @@ _MAX_DEFAULT_THREADS = 8
 def find_engine() -> Any:
     """The extension that `client/python/native/extension.cc` defines, or None."""
     try:
-        return importlib.import_module("_posenc_native.engine")
+        return sys.modules.get(_ENGINE) or importlib.import_module(_ENGINE)
     except ModuleNotFoundError:
         return None
     except ImportError as error:
@@ -45,3 +49,9 @@ def thread_count() -> int:
 def _resources(engine: Any) -> tuple[int, int]:
     processors, memory = engine.resources()
     return processors, memory
+
+
+# If a call imported it, a child that another thread forked meanwhile would wait for
+# that import for ever.
+with contextlib.suppress(FailedPreconditionError):
+    find_engine()

@@ -17,7 +17,14 @@ class Out:
         dtype: The result's. A uint16 array takes the bits of bfloat16 values.
     """
 
-    def __init__(self, array: Array, **inputs: Array | None) -> None:
+    def __init__(
+        self, array: Array, framework: str | None, **inputs: Array | None
+    ) -> None:
+        kind = "torch" if _is_tensor(array) else "raw"
+        if framework not in (None, "numpy", kind):
+            raise InvalidArgumentError(
+                f"framework is {framework!r}, but the result goes to out; drop one"
+            )
         self._array = array
         self._values, self.dtype = _writable_values(array)
         self._bytes = self._values.reshape(-1).view(np.uint8)
@@ -33,7 +40,7 @@ class Out:
                 f"out is {self.dtype} {list(self._values.shape)}, but the result is "
                 f"{info.dtype} {list(info.shape)}; give an array like the result"
             )
-        if not isinstance(self._array, np.ndarray):
+        if _is_tensor(self._array) and not self._array.is_inference():
             # Autograd then notices if a tensor that it saved is overwritten.
             self._array[..., :0].zero_()
         return self._bytes

@@ -117,20 +117,25 @@ class Retry:
             raise self._translate(method, error) from error.__cause__
         if error.pushback is not None:
             self._wait_for_room(error.pushback, error)
+        elif self._should_fall_back():
+            self._fall_back(error)
         elif error.code == "DEADLINE_EXCEEDED" and self.remaining() < 0.01:
             raise self._too_slow() from error.__cause__
-        elif not self._falls_back(error):
+        else:
             self._wait_for_server(error)
 
-    def _falls_back(self, error: CallError) -> bool:
+    def _should_fall_back(self) -> bool:
         if self._fallback is None:
             return False
         # After a first failure, another replica may still answer.
-        if self._give_up is None and self.transport.wait_until_connected(PROBE_SECONDS):
-            return False
+        is_first = self._give_up is None and self.remaining() > 2 * PROBE_SECONDS
+        return not (is_first and self.transport.wait_until_connected(PROBE_SECONDS))
+
+    def _fall_back(self, error: CallError) -> None:
+        assert self._fallback is not None
         self._fallback.note_outage(self.transport, error.details)
         self.transport, self._fallback = self._fallback.engine, None
-        return True
+        self.restart_clock()
 
     def _next_pause(self) -> float:
         pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)

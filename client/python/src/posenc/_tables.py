@@ -1,7 +1,6 @@
 """The requests of `Client.table` and `Client.rows`."""
 
 import dataclasses
-import functools
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
@@ -22,7 +21,7 @@ from posenc._positions import (
     set_positions,
 )
 from posenc._records import from_message, make
-from posenc._retry import Retry, call_unary, check_size, malformed
+from posenc._retry import Retry, call_unary, malformed
 from posenc._schemas import Message
 from posenc._specs import Learned, Spec, T5Buckets, spec_bytes, spec_message
 from posenc._stream import Answer, Exchange, Progress, chunk_of, receive, resume_at
@@ -47,7 +46,7 @@ def get_table(
             if header is not None:
                 resume_at(row, header, request)
             serialized = request.SerializeToString()
-            # `Connection.stream` says why.
+            # `GrpcTransport.stream` says why.
             return row, iter([serialized]) if may_be_left_unread else serialized
 
         return receive(retry, Exchange(_GET_TABLE, start, row_axes=None))
@@ -79,9 +78,8 @@ def read_table(
         return get_table(retry, spec, positions, dtype).result(output, progress)
 
     def get_part(request: Message) -> Writer:
-        serialized = check_size(request.SerializeToString())
-        begin = functools.partial(engine.fill_table, serialized)
-        return Writer(retry, engine, _GET_TABLE, begin)
+        fill_table = engine.native.fill_table
+        return Writer(retry, _GET_TABLE, fill_table, request.SerializeToString())
 
     writers = list(_in_parts(get_part, spec, positions, dtype))
     info = _whole(writers[0].info, positions)

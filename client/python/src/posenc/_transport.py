@@ -93,9 +93,9 @@ def open_transport(settings: Settings, token: str | None = None) -> Transport:
         from posenc._in_process import InProcess
 
         return InProcess(settings)
-    from posenc._connection import Connection
+    from posenc._connection import GrpcTransport
 
-    return Connection(settings, token)
+    return GrpcTransport(settings, token)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Applies a table's rows to a tensor, with the SIMD kernels or else with PyTorch.
 
-Both ways give the same bits, forward and backward.
+Both ways give the same bits, forward and backward, except that NaNs may differ.
 """
 
 import dataclasses
@@ -17,7 +17,12 @@ from posenc.torch._tokens import Mode
 def combine(x: Tensor, rows: Tensor, mode: Mode, scale: float) -> Tensor:
     """`x * scale`, with `rows` added or appended. They have its dtype and rank."""
     # With no scale, PyTorch makes just one pass too.
-    if scale != 1 and _kernels.can_run(x, rows) and x.is_contiguous():
+    if (
+        scale != 1
+        and _kernels.can_run(x, rows)
+        and _kernels.fits(mode, x, rows)
+        and x.is_contiguous()
+    ):
         combined: Tensor = _Combine.apply(x, rows, mode, scale)  # type: ignore[no-untyped-call]
         return combined
     if scale != 1:
@@ -31,10 +36,10 @@ def rotate(
     x: Tensor, cos: Tensor, sin: Tensor, start: int, interleaved: bool
 ) -> Tensor:
     """Rotates the pairs from channel `start` on. The three have the same rank."""
-    if _kernels.can_run(x, cos, sin):
-        return _rotate_by_kernel(
-            x, _side_by_side(cos, sin), Rotation(start, interleaved)
-        )
+    if _kernels.can_run(x, cos, sin) and not cos.requires_grad:
+        rows = _side_by_side(cos, sin)
+        if _kernels.fits("rotate", x, rows, start):
+            return _rotate_by_kernel(x, rows, Rotation(start, interleaved))
     pairs = cos.shape[-1]
     end = start + 2 * pairs
     turning = x[..., start:end].to(cos.dtype)

@@ -42,6 +42,22 @@ def can_run(*tensors: Tensor) -> bool:
     )
 
 
+def fits(mode: str, x: Tensor, rows: Tensor, start: int = 0) -> bool:
+    """The kernels check nothing, so what does not fit is left for PyTorch to refuse."""
+    dtype, width = x.dtype, rows.shape[-1]
+    if mode == "rotate":
+        dtype = torch.promote_types(dtype, torch.float32)
+        has_room = 0 <= start <= x.shape[-1] - width
+    else:
+        has_room = mode == "concat" or width == x.shape[-1]
+    lengths = zip(rows.shape[:-1], x.shape[:-1], strict=False)
+    return (
+        has_room
+        and (rows.dtype, rows.ndim) == (dtype, x.ndim)
+        and all(length in (1, wanted) for length, wanted in lengths)
+    )
+
+
 def _is_plain(tensor: Tensor) -> bool:
     return (
         type(tensor) in (Tensor, torch.nn.Parameter)
@@ -63,7 +79,7 @@ def run(
     scale: float = 1.0,
     rotation: Rotation = Rotation(),  # noqa: B008
 ) -> Tensor:
-    """Combines `x` with `rows`, which broadcast to it. The result is contiguous."""
+    """Combines `x` with `rows`, which must fit. The result is contiguous."""
     x, rows = (it if it.stride(-1) == 1 else it.contiguous() for it in (x, rows))
     *outer, width = x.shape
     if mode == "concat":
