@@ -16,4 +16,5 @@ target_link_options(posenc_server INTERFACE
 
 posenc_program(posenc-server
   SOURCES program
-  LINK posenc::flags posenc::server absl::synchronization httplib::httplib)
+  LINK posenc::flags posenc::server absl::synchronization httplib::httplib
+       anl) # cpp-httplib needs it before glibc 2.34.

@@ -222,7 +222,8 @@ absl::StatusOr<bool> Store::Probe() {
 absl::StatusOr<bool> Store::HasFormatFile() const {
   if (directory_.empty()) {
     return absl::FailedPreconditionError(
-        "there is no store; name its directory with --store DIR");
+        "there is no store; name its directory with --store DIR, or in Python "
+        "with store_dir=");
   }
   const std::string path = absl::StrCat(directory_, kFormatFile);
   const auto file = files_.Open(path);

@@ -25,12 +25,12 @@ from gather import copy_stripped, libraries_of, record_packages
 GLIBC = (2, 28)
 PREFIX = "posenc_"
 
-# Every system has it, and a process can have only one stack unwinder.
-SYSTEM_LIBRARY = "libgcc_s.so.1"
-NEWEST_SYSTEM_VERSIONS = {"GLIBC": GLIBC, "GCC": (7, 0, 0)}
+# A process can have only one stack unwinder. So the system's copy of this comes first,
+# and ours supplies only the newer functions that it may lack.
+LIBGCC = "libgcc_s.so.1"
 
-# Their licence lets a user swap in another build, so their symbols stay as they are.
-REPLACEABLE = ("libmpfr.", "libgmp.")
+# These keep their symbols. The licence of MPFR and GMP lets a user swap in another build.
+NOT_RENAMED = (LIBGCC, "libmpfr.", "libgmp.")
 
 
 def run(*command: str | Path) -> str:
@@ -53,22 +53,25 @@ def make_private(binary: Path, libraries: set[str], renames: Path, rpath: str) -
         edits += ["--set-soname", binary.name]
     run("patchelf", "--rename-dynamic-symbols", renames, binary)
     run("patchelf", *edits, binary)
+    if not binary.name.startswith(PREFIX):
+        run("patchelf", "--add-needed", LIBGCC, binary)
 
 
-def check_system_versions(binary: Path) -> None:
+def check_glibc_versions(binary: Path) -> None:
     """auditwheel cannot certify a wheel with its own libstdc++, so this does."""
     listing = run("readelf", "--version-info", "--wide", binary)
-    for library, version in re.findall(r"Name: (GLIBC|GCC)_([\d.]+)", listing):
-        if tuple(map(int, version.split("."))) > NEWEST_SYSTEM_VERSIONS[library]:
-            sys.exit(f"{binary.name} needs {library}_{version}, too new for the tag")
+    for version in re.findall(r"Name: GLIBC_([\d.]+)", listing):
+        if tuple(map(int, version.split("."))) > GLIBC:
+            sys.exit(
+                f"{binary.name} needs glibc {version}, which is too new for the tag"
+            )
 
 
 def bundle_libraries(package: Path, prefix: Path, scratch: Path) -> set[Path]:
     """Returns the environment's files that it copied."""
     ours = [package / "engine.abi3.so", *(package / "bin").iterdir()]
-    found = set().union(*(libraries_of(binary, prefix) for binary in ours))
-    sources = {path for path in found if path.name != SYSTEM_LIBRARY}
-    renamed = (path for path in sources if not path.name.startswith(REPLACEABLE))
+    sources = set().union(*(libraries_of(binary, prefix) for binary in ours))
+    renamed = (path for path in sources if not path.name.startswith(NOT_RENAMED))
     symbols = sorted(set().union(*map(exported_symbols, renamed)))
     renames = scratch / "renames"
     renames.write_text("".join(f"{name} {PREFIX}{name}\n" for name in symbols))
@@ -80,7 +83,7 @@ def bundle_libraries(package: Path, prefix: Path, scratch: Path) -> set[Path]:
         rpaths[copy] = "$ORIGIN"
     for binary, rpath in rpaths.items():
         make_private(binary, {path.name for path in sources}, renames, rpath)
-        check_system_versions(binary)
+        check_glibc_versions(binary)
     return sources
 
 
