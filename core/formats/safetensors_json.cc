@@ -40,8 +40,9 @@ class HeaderReader {
   // of their fields. Returns whether the parser should keep `value`.
   bool operator()(int depth, Event event, const Json& value) {
     if (!status_.ok()) return false;
-    if (event == Event::key)
+    if (event == Event::key) {
       return depth <= 2 && StartKey(depth, value.get<std::string>());
+    }
     if (depth == 1 && event == Event::object_end) {
       status_ = is_metadata() ? AddMetadata(value) : AddTensor(value);
       return false;

@@ -190,8 +190,9 @@ std::string ReadScalingType(const Part& part, const Rotary& rotary,
 
   std::vector<absl::string_view> known = rotary.scalings;
   if (known.empty()) {
-    for (const ScalingType& scaling : kScalingTypes)
+    for (const ScalingType& scaling : kScalingTypes) {
       known.push_back(scaling.name);
+    }
     // Models that rotate part of a head, or have several axes, disagree on what
     // "proportional" means.
     if (rotary.partial != 0 || !rotary.sections.empty()) {

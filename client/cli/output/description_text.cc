@@ -61,8 +61,9 @@ void PrintEncoding(const v1::EncodingDescription& encoding, bool all) {
   std::cout << "\n";
   PrintLabeled("row", absl::StrCat(FormatTensorInfo(encoding.row()), ", ",
                                    encoding.bytes_per_row(), " bytes"));
-  if (encoding.has_length())
+  if (encoding.has_length()) {
     PrintLabeled("rows", absl::StrCat(encoding.length()));
+  }
   const v1::WaveDescription& waves = encoding.waves();
   if (encoding.has_waves()) {
     PrintLabeled("layout", LayoutName(waves.layout()));

@@ -151,9 +151,9 @@ absl::string_view TakeWord(absl::string_view& text) {
     end = std::min(text.find('"', 1), text.size()) + 1;
   } else {
     while (end < text.size()) {
-      if (text[end] == '[')
+      if (text[end] == '[') {
         end = std::min(text.find(']', end), text.size());
-      else if (!is_name(end) && !(text[end] == '.' && is_name(end + 1)))
+      } else if (!is_name(end) && !(text[end] == '.' && is_name(end + 1)))
         break;
       ++end;
     }
@@ -260,8 +260,9 @@ std::string NameFlagsInError(const absl::Status& error,
   const bool is_about_request =
       absl::IsInvalidArgument(error) || absl::IsOutOfRange(error) ||
       absl::IsAborted(error) || absl::IsAlreadyExists(error);
-  if (!is_about_request || error.message().empty())
+  if (!is_about_request || error.message().empty()) {
     return absl::StrCat(error.message());
+  }
   return ErrorTranslator(arguments).Translate(error.message());
 }
 

@@ -202,8 +202,10 @@ std::vector<int64_t> Table::BlocksToGatherFrom(
   for (const double coordinate : positions.coordinates) {
     const auto position = static_cast<int64_t>(coordinate);
     if (position != coordinate) return {};
-    if (!numbers.empty() && position >= start && position < start + block_rows_)
+    if (!numbers.empty() && position >= start &&
+        position < start + block_rows_) {
       continue;
+    }
     const int64_t number = BlockNumber(position);
     start = number * block_rows_;
     if (std::count(numbers.begin(), numbers.end(), number) > 0) continue;

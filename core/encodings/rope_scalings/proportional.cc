@@ -34,8 +34,9 @@ class Proportional final : public RopeScaling {
                                 PairRange pairs) const override {
     return ScaleEachPair(spec, pairs,
                          [&](const Real& frequency, int pair) -> Real {
-                           if (pair >= spec.proportional().turning_pairs())
+                           if (pair >= spec.proportional().turning_pairs()) {
                              return 0;
+                           }
                            return frequency / spec.proportional().factor();
                          });
   }

@@ -229,8 +229,9 @@ bool AreRisingIntegers(absl::Span<const absl::string_view> cells) {
 // Whether most numbers are reals, leaving out `skipped` integers in each row.
 bool IsMostlyReals(Rows rows, int64_t skipped = 0) {
   int64_t majority = 0;
-  for (const Row& row : rows)
+  for (const Row& row : rows) {
     majority += 2 * row.reals - (row.numbers - skipped);
+  }
   return majority > 0;
 }
 

@@ -131,8 +131,9 @@ std::optional<IdentifiedSpec> FitStartingPoint(const StartingPoint& start,
   if (formula.spec.has_rotary() || formula.spec.has_alibi()) {
     identified.shift = fit->model.axes == 1 ? fit->shift[0] : 0;
   }
-  if (formula.spec.has_alibi())
+  if (formula.spec.has_alibi()) {
     std::swap(identified.step, candidate.factors[0]);
+  }
 
   const std::optional<v1::EncodingSpec> spec = fit->ToSpec();
   if (!spec ||

@@ -118,8 +118,9 @@ double WaveEvaluator::Evaluate(const Point& position, Row& row) {
   if (model_.low_precision || model_.rounding.angles != Format::kFloat64) {
     for (int c = 0; c < row.width(); ++c) {
       const int pair = model_.channels[c].pair;
-      if (pair >= 0)
+      if (pair >= 0) {
         row.slack[c] += std::abs(amplitude) * pairs_[pair].uncertainty;
+      }
     }
   }
   return noise;

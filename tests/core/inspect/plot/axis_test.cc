@@ -69,8 +69,9 @@ TEST(PlotAxisTest, LongerLabelsGetFewerTicks) {
 TEST(PlotAxisTest, ListedPositionsAreLabelledWithTheirValues) {
   v1::Positions positions;
   positions.mutable_integers()->set_axes(2);
-  for (const int value : {0, 1, 2, 3000})
+  for (const int value : {0, 1, 2, 3000}) {
     positions.mutable_integers()->add_values(value);
+  }
   Axis axis = Axis::Of("position", 2);
   axis.Label(positions);
   EXPECT_EQ(axis.NameOf(1), "position (2, 3,000)");

@@ -53,8 +53,9 @@ TEST(SmootherTest, AConstantStaysConstantAtTheEdgesAndNearOverflow) {
 TEST(SmootherTest, ARampGivesTheMiddleOfEachCell) {
   const std::vector<double> cells =
       Smooth(200, 10, [](int64_t row) { return row; });
-  for (int cell = 3; cell < 17; ++cell)
+  for (int cell = 3; cell < 17; ++cell) {
     EXPECT_NEAR(cells[cell], 10 * cell + 4.5, 1e-9);
+  }
 }
 
 TEST(SmootherTest, UnderOnePercentIsLeftOfAFrequencyTooHighToDraw) {
@@ -62,8 +63,9 @@ TEST(SmootherTest, UnderOnePercentIsLeftOfAFrequencyTooHighToDraw) {
     const std::vector<double> cells = Smooth(640, 16, [&](int64_t row) {
       return std::sin(2 * std::numbers::pi * cycles_per_cell * row / 16);
     });
-    for (int cell = 3; cell < 37; ++cell)
+    for (int cell = 3; cell < 37; ++cell) {
       EXPECT_LT(std::abs(cells[cell]), 0.01) << cycles_per_cell;
+    }
   }
 }
 
@@ -77,8 +79,9 @@ TEST(SmootherTest, ANanMarksOnlyItsOwnCell) {
 
 TEST(SmoothedCellsTest, OnlyAColumnThatWasFilteredOutCountsAsFaded) {
   SmoothedCells cells(Fit::Into(400, 20), Fit::Into(3, 3));
-  for (int row = 0; row < 400; ++row)
+  for (int row = 0; row < 400; ++row) {
     cells.Add({row % 2 == 0 ? 1.0 : -1.0, 0.5, 0});
+  }
   EXPECT_THAT(cells.FadedColumns(), testing::ElementsAre(true, false, false));
 }
 

@@ -37,9 +37,10 @@ TEST(SimilarityTest, EachPixelIsTheCosineOfTwoRowsWhateverTheirLengths) {
   const double cosines[4][4] = {
       {1, 0.6, 0, -1}, {0.6, 1, 0.8, -0.6}, {0, 0.8, 1, 0}, {-1, -0.6, 0, 1}};
   for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j < 4; ++j)
+    for (int j = 0; j < 4; ++j) {
       EXPECT_EQ(image.At(i, j), SimilarityColor(cosines[i][j]))
           << i << ", " << j;
+    }
   }
 }
 
