@@ -85,6 +85,8 @@ foreach(name IN ITEMS test_cli test_cli_store test_cpp test_grpc test_python tes
   set_tests_properties(compat.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
 
-# This target is never built. It gives clang-tidy a command for the file.
+# These targets are never built. They give clang-tidy a command for each file.
 add_library(compat_lint OBJECT EXCLUDE_FROM_ALL "${frozen}/cpp/main.cc")
 target_link_libraries(compat_lint PRIVATE posenc::client)
+add_library(package_lint OBJECT EXCLUDE_FROM_ALL package/in_process/main.cc)
+target_link_libraries(package_lint PRIVATE posenc::in_process)

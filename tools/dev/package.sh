@@ -22,7 +22,7 @@ dev_package() {
   local inputs=$DEBIAN_ROOT/srv
   cp "$DEB" "$inputs/posenc.deb"
   cp -r client/examples/cpp "$inputs/example"
-  cp tests/package/check.sh "$inputs"
+  cp -r tests/package/{check.sh,in_process} "$inputs"
   git init --quiet --bare --initial-branch=main "$inputs/posenc.git"
   git push --quiet --no-verify "$inputs/posenc.git" HEAD:refs/heads/main
 
