@@ -29,7 +29,7 @@ PREFIX = "posenc_"
 # and ours supplies only the newer functions that it may lack.
 LIBGCC = "libgcc_s.so.1"
 
-# These keep their symbols. The licence of MPFR and GMP lets a user swap in another build.
+# These keep their symbols. Users may swap in their own MPFR and GMP, by the licence.
 NOT_RENAMED = (LIBGCC, "libmpfr.", "libgmp.")
 
 

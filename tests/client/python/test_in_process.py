@@ -3,7 +3,6 @@
 import inspect
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -19,7 +18,6 @@ from expected import (
     normal,
     run_python,
     sinusoids,
-    start_python,
 )
 from programs import ENGINE_DIR
 
@@ -28,8 +26,8 @@ pytestmark = pytest.mark.usefixtures("engine")
 PAPER = posenc.Sinusoidal(8)
 WIDE = posenc.Sinusoidal(1024)
 
-# Every value of this spec goes to MPFR, so a table of it takes minutes.
-SLOW = "posenc.Sinusoidal(64, position_scale=2**-70, frequency_shift=-1e300)"
+# With 64 columns of bfloat16, this is 2 GiB. The tests stop long before the end.
+MANY_ROWS = 2**24
 
 
 def test_the_extension_exports_only_its_init_function():
@@ -114,40 +112,33 @@ def test_a_tensor_is_not_copied(local, torch):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_a_long_table_which_leaves_other_threads_free(threads):
     code = f"""
-        import os, threading, time, numpy, posenc
-        out = numpy.zeros((2**21, 64), "u2")
+        import os, signal, threading, time, numpy, posenc
+        out = numpy.zeros(({MANY_ROWS}, 64), "u2")
 
-        def watch():  # It runs only if the GIL is released.
-            while not out[1].any():
+        def interrupt():  # It runs only if the GIL is released.
+            while not out[1].any() or count_threads() - before < {threads}:
                 time.sleep(0.001)
-            most = 0
-            for _ in range(200):
-                most = max(most, len(os.listdir("/proc/self/task")) - before)
-                time.sleep(0.001)
-            print(most, flush=True)
-            threading.Event().wait()
+            print(count_threads() - before <= {threads})
+            os.kill(os.getpid(), signal.SIGINT)
 
-        before = len(os.listdir("/proc/self/task"))
-        threading.Thread(target=watch, daemon=True).start()
+        def count_threads():
+            return len(os.listdir("/proc/self/task"))
+
+        before = count_threads()
+        threading.Thread(target=interrupt, daemon=True).start()
         try:
-            posenc.table({SLOW}, range(2**21), out=out)
+            posenc.table(posenc.Sinusoidal(64), range(len(out)), out=out)
         except KeyboardInterrupt:
             print(out[-1].any(), len(posenc.table(posenc.Sinusoidal(2), [1])))
     """
     env = os.environ | {"POSENC_THREADS": str(threads)}
-    with start_python(code, env=env) as process:
-        try:
-            assert int(process.stdout.readline()) == threads
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[0].split() == ["False", "1"]
-        finally:
-            process.kill()
+    assert run_python(code, env=env).split() == ["True", "False", "1"]
 
 
 def test_the_timeout_and_closing_stop_a_call():
-    slow = eval(SLOW), range(2**21), "bfloat16"
+    table = posenc.Sinusoidal(64), range(MANY_ROWS), "bfloat16"
     with pytest.raises(posenc.DeadlineExceededError, match="raise the timeout"):
-        posenc.Client(timeout=0.05).table(*slow, framework="raw")
+        posenc.Client(timeout=0.01).table(*table, framework="raw")
     client = posenc.Client()
     with pytest.raises(posenc.FailedPreconditionError, match="closed"):
         client.table(WIDE, range(4096), progress=lambda *_: client.close())

@@ -150,7 +150,7 @@ def test_a_pickled_client_has_a_connection_of_its_own(client):
 
 
 FORK = """
-    import gc, os, sys, grpc, posenc
+    import ctypes, gc, os, sys, grpc, posenc
     client, spec = posenc.Client(sys.argv[1]), posenc.Sinusoidal(512)
     {before}
     if os.fork() == 0:
@@ -179,7 +179,9 @@ CALLS = "lambda: client.table(spec, range(2)), lambda: client.table(spec, range(
             "refused",
         ),
         (
+            # The child would crash if it finalised that library's channel.
             "other = grpc.insecure_channel(sys.argv[1]); "
+            "ctypes.pythonapi.Py_IncRef(ctypes.py_object(other)); "
             "other.unary_unary('/grpc.health.v1.Health/Check')(b'')",
             CALLS,
             "refused refused",
