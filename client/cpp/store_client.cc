@@ -47,8 +47,9 @@ absl::StatusOr<v1::TableVersion> StoreClient::Publish(
       // The server refuses such a header.
       const v1::TensorInfo& info = header.tensors(i).info();
       if (info.shape_size() != 2 ||
-          ByteSize(info).value_or(0) > kMaxStoredBytes)
+          ByteSize(info).value_or(0) > kMaxStoredBytes) {
         break;
+      }
       v1::PublishTableRequest request;
       request.set_role(tensors[i].role);
       POSENC_RETURN_IF_ERROR(client_internal::SendWhole(

@@ -153,8 +153,9 @@ absl::string_view TakeWord(absl::string_view& text) {
     while (end < text.size()) {
       if (text[end] == '[') {
         end = std::min(text.find(']', end), text.size());
-      } else if (!is_name(end) && !(text[end] == '.' && is_name(end + 1)))
+      } else if (!is_name(end) && !(text[end] == '.' && is_name(end + 1))) {
         break;
+      }
       ++end;
     }
   }

@@ -71,7 +71,7 @@ int ToText(PyObject* bytes, absl::string_view* text) {
 }
 
 ScatteredBytes CopyOf(absl::string_view text) {
-  return ScatteredBytes::Of(std::string(text));
+  return ScatteredBytes::Of(static_cast<std::string>(text));
 }
 
 // Returns whether `status` is OK. If it is not, Python's exception is set.
@@ -121,10 +121,10 @@ PyObject* NewEngine(PyObject* /*module*/, PyObject* arguments) {
   const auto create = [&]() -> absl::Status {
     POSENC_ASSIGN_OR_RETURN(const int64_t cache_bytes, ParseBytes(cache_size));
     handle = std::make_unique<Handle>();
-    handle->engine = std::make_shared<Engine>(
-        EngineOptions{.cache_bytes = cache_bytes,
-                      .store_directory = store.empty() ? DefaultStoreDirectory()
-                                                       : std::string(store)});
+    handle->engine = std::make_shared<Engine>(EngineOptions{
+        .cache_bytes = cache_bytes,
+        .store_directory = store.empty() ? DefaultStoreDirectory()
+                                         : static_cast<std::string>(store)});
     return absl::OkStatus();
   };
   // With the GIL, since another thread may be changing the environment.

@@ -7,6 +7,7 @@
 namespace posenc {
 
 // Each is defined in the file of its name.
+// NOLINTBEGIN(readability-redundant-declaration): unity builds join them.
 const RopeScaling& UnscaledRope();
 const RopeScaling& LinearRope();
 const RopeScaling& DynamicRope();
@@ -15,6 +16,7 @@ const RopeScaling& YarnRope();
 const RopeScaling& LongropeRope();
 const RopeScaling& ProportionalRope();
 const RopeScaling& ExplicitRope();
+// NOLINTEND(readability-redundant-declaration)
 
 namespace {
 
