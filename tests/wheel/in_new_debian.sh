@@ -11,7 +11,7 @@ apt-get install -y -qq --no-install-recommends python3-venv >/dev/null
 echo "== the wheel"
 python3 -m venv from-wheel
 from-wheel/bin/pip install --quiet ./posenc-*.whl
-from-wheel/bin/python use_it.py
+from-wheel/bin/python use_it.py --throwaway-system
 
 echo "== the git URL, with the packages that its error names"
 apt-get install -y -qq --no-install-recommends git >/dev/null
@@ -24,4 +24,4 @@ fi
 read -ra advice < <(grep -o 'apt-get install .*' error.txt)
 "${advice[@]}" -y -qq --no-install-recommends >/dev/null
 "${install[@]}"
-from-git/bin/python use_it.py
+from-git/bin/python use_it.py --throwaway-system

@@ -61,6 +61,8 @@ def from_a_server():
 
 
 if __name__ == "__main__":
+    if sys.argv[1:] != ["--throwaway-system"]:
+        sys.exit(f"this changes {SYSTEM_ROOTS}; run it through ./dev wheel-test")
     os.chdir(tempfile.mkdtemp())
     from_python()
     assert prints_a_table()
