@@ -47,8 +47,9 @@ TEST(InProcessTest, GivesTheBytesAndErrorsOfAServer) {
 TEST(InProcessTest, ARequestPastTheLimitOfAMessageIsNeverSent) {
   TestServer server;
   v1::EncodingSpec spec;
-  spec.mutable_rotary()->mutable_frequencies()->mutable_values()->Resize(
-      1 << 20, 1);
+  for (int i = 0; i < 1 << 20; ++i) {
+    spec.mutable_rotary()->mutable_frequencies()->add_values(1);
+  }
   const auto too_large =
       Fails(absl::StatusCode::kResourceExhausted, "the limit is 4 MiB");
   for (const Client& client : {server.NewClient(), InProcessClient()}) {
