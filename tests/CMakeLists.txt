@@ -72,6 +72,10 @@ posenc_pytest(client/python)
 # the C++ project use this build's compiler, libraries and sanitizer.
 set(frozen "${CMAKE_CURRENT_SOURCE_DIR}/compat/44b9850")
 string(REPLACE ";" ":" prefixes "${CMAKE_PREFIX_PATH}")
+set(flags "${CMAKE_CXX_FLAGS} -DNDEBUG")
+if(POSENC_SANITIZE)
+  string(APPEND flags " -fsanitize=${POSENC_SANITIZE}")
+endif()
 set(environment
     "POSENC_BIN_DIR=${program_dir}"
     "POSENC_BUILD_DIR=${PROJECT_BINARY_DIR}"
@@ -79,7 +83,7 @@ set(environment
     "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
     "CMAKE_PREFIX_PATH=${prefixes}"
     "CXX=${CMAKE_CXX_COMPILER}"
-    "CXXFLAGS=${CMAKE_CXX_FLAGS} -DNDEBUG $<$<BOOL:${POSENC_SANITIZE}>:-fsanitize=${POSENC_SANITIZE}>")
+    "CXXFLAGS=${flags}")
 foreach(name IN ITEMS test_cli test_cli_store test_cpp test_grpc test_python test_server)
   add_test(NAME compat.${name} COMMAND "${POSENC_PYTHON}" -B -m pytest -q "${frozen}/${name}.py")
   set_tests_properties(compat.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
