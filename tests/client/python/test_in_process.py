@@ -124,6 +124,8 @@ def test_ctrl_c_stops_a_long_table_which_leaves_other_threads_free(threads):
         def count_threads():
             return len(os.listdir("/proc/self/task"))
 
+        # A shell's background job starts with SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         before = count_threads()
         threading.Thread(target=interrupt, daemon=True).start()
         try:
