@@ -31,11 +31,12 @@ def cached(relay, folder):
 
 @pytest.fixture
 def needs_mapping(tmp_path):
-    command = ["stat", "--file-system", "--format=%T", tmp_path]
-    kind = subprocess.check_output(command, text=True).strip()
+    # In a plain chroot, the file system is not listed.
+    command = ["findmnt", "-fno", "FSTYPE", "--target", tmp_path]
+    kind = subprocess.run(command, capture_output=True, text=True).stdout.strip()
     release = tuple(int(number) for number in os.uname().release.split(".")[:2])
-    if kind not in ("ext2/ext3", "xfs", "tmpfs") or release < (5, 14):
-        pytest.skip(f"entries may not be mapped on {kind} with Linux {release}")
+    if kind not in ("ext4", "xfs", "tmpfs") or release < (5, 14):
+        pytest.skip(f"entries may not be mapped on {kind!r} with Linux {release}")
 
 
 def test_a_hit_is_the_caller_s_own(relay, cached):
