@@ -116,9 +116,13 @@ def test_ctrl_c_stops_a_long_table_which_leaves_other_threads_free(threads):
         out = numpy.zeros(({MANY_ROWS}, 64), "u2")
 
         def interrupt():  # It runs only if the GIL is released.
-            while not out[1].any() or count_threads() - before < {threads}:
+            while not out[1].any():
                 time.sleep(0.001)
-            print(count_threads() - before <= {threads})
+            counts = []
+            while len(counts) < 20 or max(counts) < {threads}:
+                counts.append(count_threads() - before)
+                time.sleep(0.001)
+            print(max(counts))
             os.kill(os.getpid(), signal.SIGINT)
 
         def count_threads():
@@ -134,7 +138,7 @@ def test_ctrl_c_stops_a_long_table_which_leaves_other_threads_free(threads):
             print(out[-1].any(), len(posenc.table(posenc.Sinusoidal(2), [1])))
     """
     env = os.environ | {"POSENC_THREADS": str(threads)}
-    assert run_python(code, env=env).split() == ["True", "False", "1"]
+    assert run_python(code, env=env).split() == [str(threads), "False", "1"]
 
 
 def test_the_timeout_and_closing_stop_a_call():
