@@ -50,7 +50,7 @@ def test_tls_needs_the_right_ca_and_the_right_name(posenc, start_server, ca, tmp
 def test_a_client_that_wants_tls_does_not_fall_back(posenc, start_server):
     posenc.env["POSENC_TLS"] = "true"
     server = start_server()
-    # OpenSSL may not free the handshake's error, which it keeps for a gRPC thread.
+    # After a failed handshake, ASan sometimes reports a leak inside OpenSSL.
     posenc.env["ASAN_OPTIONS"] = "detect_leaks=0"
     posenc.fails(*TABLE, "--server", server.address, *BRIEFLY)
     assert bytes_let_in(server) == 0

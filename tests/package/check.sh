@@ -6,7 +6,7 @@ set -euo pipefail
 ADDRESS=unix:/tmp/posenc.sock
 # sin 2, cos 2, sin 0.02 and cos 0.02.
 LAST_ROW="0.909297 -0.416147 0.019999 0.999800"
-# Those of docs/reference/cpp-client.md, but for libssl-dev, which gRPC needs too.
+# The list in docs/reference/cpp-client.md, without libssl-dev: gRPC installs that.
 ENGINE_PACKAGES=(libhwy-dev libmpfr-dev libpng-dev libzip-dev nlohmann-json3-dev)
 
 step() { echo "package: $*" >&2; }

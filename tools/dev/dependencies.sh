@@ -81,7 +81,7 @@ in_debian_root() {
   cp /etc/hosts "$DEBIAN_ROOT/etc/hosts"
   # shellcheck disable=SC2016  # The inner shell expands these.
   unshare --mount --pid --kill-child --mount-proc="$DEBIAN_ROOT/proc" sh -ec '
-    mount --rbind "$0" "$0" # As in a container, the root is then a listed mount.
+    mount --rbind "$0" "$0" # Makes the root a mount point, as in a container.
     mount --rbind /dev "$0/dev"
     exec env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$0" "$@"' \
     "$DEBIAN_ROOT" "$@"

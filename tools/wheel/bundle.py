@@ -29,7 +29,8 @@ PREFIX = "posenc_"
 # and ours supplies only the newer functions that it may lack.
 LIBGCC = "libgcc_s.so.1"
 
-# These keep their symbols. Users may swap in their own MPFR and GMP, by the licence.
+# Their symbols keep their names, so that another build can replace them: the system's
+# libgcc, or a user's own MPFR and GMP, as the LGPL requires.
 NOT_RENAMED = (LIBGCC, "libmpfr.", "libgmp.")
 
 

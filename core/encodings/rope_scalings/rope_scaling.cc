@@ -7,7 +7,8 @@
 namespace posenc {
 
 // Each is defined in the file of its name.
-// NOLINTBEGIN(readability-redundant-declaration): unity builds join them.
+// A unity build may see the definitions first, which clang-tidy then reports.
+// NOLINTBEGIN(readability-redundant-declaration)
 const RopeScaling& UnscaledRope();
 const RopeScaling& LinearRope();
 const RopeScaling& DynamicRope();

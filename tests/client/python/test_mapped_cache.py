@@ -31,7 +31,7 @@ def cached(relay, folder):
 
 @pytest.fixture
 def needs_mapping(tmp_path):
-    # In a plain chroot, the file system is not listed.
+    # In a plain chroot findmnt finds no mount. Nor does posenc, so it maps nothing.
     command = ["findmnt", "-fno", "FSTYPE", "--target", tmp_path]
     kind = subprocess.run(command, capture_output=True, text=True).stdout.strip()
     release = tuple(int(number) for number in os.uname().release.split(".")[:2])

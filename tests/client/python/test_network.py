@@ -116,7 +116,7 @@ def test_loopback_bypasses_the_proxy(
     address = address.format(port=server.address.rpartition(":")[2])
     with posenc.Client(address, cache_dir=False) as client:
         assert_rounded(client.table(WIDE, range(2)), sinusoids(range(2), 512))
-    if address.startswith("localhost"):  # Debian 12's c-ares leaks that name.
+    if address.startswith("localhost"):  # Debian 12's c-ares leaks memory on it.
         cli.env["ASAN_OPTIONS"] = "detect_leaks=0"
     assert "0.841471" in cli(*TABLE, "--server", address)
     assert proxy.requests == []

@@ -51,7 +51,7 @@ def _resources(engine: Any) -> tuple[int, int]:
     return processors, memory
 
 
-# If a call imported it, a child that another thread forked meanwhile would wait for
-# that import for ever.
+# Import the engine now, and not on the first call. A process that is forked while
+# another thread is importing it would wait for that import for ever.
 with contextlib.suppress(FailedPreconditionError):
     find_engine()

@@ -23,7 +23,8 @@ class Out:
         kind = "torch" if _is_tensor(array) else "raw"
         if framework not in (None, "numpy", kind):
             raise InvalidArgumentError(
-                f"framework is {framework!r}, but the result goes to out; drop one"
+                f"framework is {framework!r}, but out decides the result's type; "
+                "give only one of the two"
             )
         self._array = array
         self._values, self.dtype = _writable_values(array)

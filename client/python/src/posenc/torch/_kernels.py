@@ -43,7 +43,7 @@ def can_run(*tensors: Tensor) -> bool:
 
 
 def fits(mode: str, x: Tensor, rows: Tensor, start: int = 0) -> bool:
-    """The kernels check nothing, so what does not fit is left for PyTorch to refuse."""
+    """Whether `rows` match `x` in dtype and shape. The kernels do not check this."""
     dtype, width = x.dtype, rows.shape[-1]
     if mode == "rotate":
         dtype = torch.promote_types(dtype, torch.float32)
