@@ -27,12 +27,14 @@ part(wire core/tensor)
 part(server core/engine wire)
 part(client/cpp wire)
 part(client/cpp/in_process client/cpp core/engine)
-part(client/cli client/cpp/in_process)
-part(client/python/native core/engine)
+part(client/models core/models)
+part(client/cli client/cpp/in_process client/models)
+part(client/python/native core/engine client/models)
 list(JOIN parts "|" any_part)
 
 file(GLOB_RECURSE sources RELATIVE "${ROOT}" "${ROOT}/core/*" "${ROOT}/server/*"
      "${ROOT}/proto/wire/*" "${ROOT}/client/cpp/*" "${ROOT}/client/cli/*"
+     "${ROOT}/client/models/*"
      "${ROOT}/client/python/native/*.cc" "${ROOT}/client/python/native/*.h")
 foreach(source IN LISTS sources)
   string(REGEX MATCH "^(proto/)?(${any_part})/" ignored "${source}")

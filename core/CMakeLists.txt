@@ -51,6 +51,11 @@ posenc_library(encodings
 posenc_library(models
   SOURCES models
   PUBLIC posenc::encodings)
+# The catalog goes into the library as a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS models/catalog.json)
+file(READ models/catalog.json catalog)
+file(CONFIGURE OUTPUT catalog/catalog.inc CONTENT "R\"json(@catalog@)json\"" @ONLY)
+target_include_directories(posenc_models SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/catalog")
 
 posenc_library(inspect
   SOURCES inspect

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
   posenc::cli::AddEmbedCommand(program);
   posenc::cli::AddPositionsCommand(program);
   posenc::cli::AddDescribeCommand(program);
+  posenc::cli::AddModelsCommand(program);
   posenc::cli::AddDiagnoseCommand(program);
   posenc::cli::AddPlotCommand(program);
   posenc::cli::AddStoreCommand(program);

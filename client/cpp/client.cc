@@ -79,8 +79,25 @@ absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModel(
   v1::ResolveModelRequest request;
   request.set_config_json(std::move(config_json));
   request.set_layer_type(std::move(layer_type));
+  return ResolveModelWith(request);
+}
+
+absl::StatusOr<v1::ResolveModelResponse> Client::ResolveModelWith(
+    const v1::ResolveModelRequest& request) const {
   return CallUnary<v1::ResolveModelResponse>(
       endpoint_, "/posenc.v1.EncodingService/ResolveModel", request);
+}
+
+absl::StatusOr<v1::CompareModelsResponse> Client::CompareModels(
+    const v1::CompareModelsRequest& request) const {
+  return CallUnary<v1::CompareModelsResponse>(
+      endpoint_, "/posenc.v1.EncodingService/CompareModels", request);
+}
+
+absl::StatusOr<v1::ListModelsResponse> Client::ListModels() const {
+  return CallUnary<v1::ListModelsResponse>(
+      endpoint_, "/posenc.v1.EncodingService/ListModels",
+      v1::ListModelsRequest());
 }
 
 }  // namespace posenc

@@ -119,6 +119,17 @@ class Client {
   absl::StatusOr<v1::ResolveModelResponse> ResolveModel(
       std::string config_json, std::string layer_type = "") const;
 
+  // The same, with every option of the request.
+  absl::StatusOr<v1::ResolveModelResponse> ResolveModelWith(
+      const v1::ResolveModelRequest& request) const;
+
+  // Whether two configs give the same encoding.
+  absl::StatusOr<v1::CompareModelsResponse> CompareModels(
+      const v1::CompareModelsRequest& request) const;
+
+  // The catalog of models.
+  absl::StatusOr<v1::ListModelsResponse> ListModels() const;
+
   const Endpoint& endpoint() const { return endpoint_; }
 
  private:

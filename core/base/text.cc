@@ -74,6 +74,16 @@ absl::StatusOr<int64_t> ParseBytes(absl::string_view text) {
                          " is not a size; write one like 256MiB or 1GiB");
 }
 
+std::string FormatNumbers(absl::Span<const int> numbers) {
+  std::string text;
+  for (size_t first = 0, end = 1; first < numbers.size(); first = end++) {
+    while (end < numbers.size() && numbers[end] == numbers[end - 1] + 1) ++end;
+    absl::StrAppend(&text, first == 0 ? "" : ", ", numbers[first]);
+    if (end > first + 1) absl::StrAppend(&text, "-", numbers[end - 1]);
+  }
+  return text;
+}
+
 std::string Printable(absl::string_view text) {
   std::string printable;
   while (!text.empty()) {

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 namespace posenc {
 
@@ -20,6 +21,9 @@ std::string FormatBytes(int64_t bytes);
 // Reads a size such as "1GiB", "1.5 GB", "256Mi" or "4096". K, M, G and T are
 // powers of 1000, and of 1024 with an "i" after them.
 absl::StatusOr<int64_t> ParseBytes(absl::string_view text);
+
+// Ascending numbers, with runs shortened: "0-2, 4-6, 8".
+std::string FormatNumbers(absl::Span<const int> numbers);
 
 // Escapes control characters, so that `text` cannot forge a log line or drive
 // a terminal.

@@ -59,6 +59,16 @@ class CheckedSpec {
   std::string fingerprint_;
 };
 
+// Whether a row is one index into a learned table of relative positions.
+inline bool HoldsIndices(const v1::EncodingSpec& spec) {
+  return spec.has_t5_buckets() || spec.has_relative_index();
+}
+
+// Whether the table goes with attention scores, and not with embeddings.
+inline bool IsAttentionBias(const v1::EncodingSpec& spec) {
+  return spec.has_alibi() || HoldsIndices(spec);
+}
+
 }  // namespace posenc
 
 #endif  // POSENC_CORE_ENCODINGS_CHECKED_SPEC_H_

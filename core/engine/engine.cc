@@ -3,17 +3,11 @@
 #include <cstdlib>
 
 #include "core/engine/calls/calls.h"
-#include "core/models/resolve.h"
 
 namespace posenc {
 namespace {
 
 using enum Method::Kind;
-
-std::unique_ptr<Job> NewResolveModelJob(TableCache& /*cache*/,
-                                        Store& /*store*/) {
-  return NewUnaryJob<v1::ResolveModelRequest>(ResolveModel);
-}
 
 constexpr bool kWrites = true;
 
@@ -26,6 +20,8 @@ constexpr Method kMethods[] = {
     {"/posenc.v1.EncodingService/Embed", kUpload, NewEmbedJob},
     {"/posenc.v1.EncodingService/Describe", kSmall, NewDescribeJob},
     {"/posenc.v1.EncodingService/ResolveModel", kSmall, NewResolveModelJob},
+    {"/posenc.v1.EncodingService/CompareModels", kSmall, NewCompareModelsJob},
+    {"/posenc.v1.EncodingService/ListModels", kSmall, NewListModelsJob},
     {"/posenc.v1.EncodingService/BuildPositions", kUpload,
      NewBuildPositionsJob},
 

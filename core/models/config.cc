@@ -30,20 +30,26 @@ Json JsonOrNull(const std::optional<T>& value) {
   return value.has_value() ? Json(*value) : Json();
 }
 
-bool IsWithin(const Json& value, Range range) {
-  return value.is_number() && value.get<double>() >= range.min &&
-         value.get<double>() <= range.max;
-}
-
-std::string RangeText(Range range) {
-  return absl::StrCat(" from ", FormatReal(range.min), " to ",
-                      FormatReal(range.max));
-}
-
 }  // namespace
+
+bool Range::Contains(const Json& value) const {
+  return value.is_number() && value.get<double>() >= min &&
+         value.get<double>() <= max;
+}
+
+std::string Range::InWords() const {
+  return absl::StrCat(" from ", FormatReal(min), " to ", FormatReal(max));
+}
 
 Answer::Answer() = default;
 Answer::~Answer() = default;
+
+bool Answer::AssumedDefault(const Key& key) const {
+  const auto& assumed = response_.defaults_applied();
+  return std::any_of(assumed.begin(), assumed.end(), [&](const auto& entry) {
+    return entry.key() == key.path();
+  });
+}
 
 void Answer::AddNote(const std::string& note) {
   const auto& notes = response_.notes();
@@ -71,10 +77,16 @@ Key Key::operator[](absl::string_view name) const {
   return member;
 }
 
-Key Key::OrAssume(absl::string_view json) const {
-  if (present() || json.empty()) return *this;
+Key Key::ReportingTo(Answer& answer) const {
+  Key other = *this;
+  other.answer_ = &answer;
+  return other;
+}
+
+Key Key::OrAssume(const Json& fallback) const {
+  if (present() || fallback.is_null()) return *this;
   Key assumed = *this;
-  assumed.value_ = &answer_->assumed_.emplace_back(Json::parse(json));
+  assumed.value_ = &answer_->assumed_.emplace_back(fallback);
   assumed.assumed_ = true;
   return assumed;
 }
@@ -82,6 +94,8 @@ Key Key::OrAssume(absl::string_view json) const {
 bool Key::present() const { return value_ != nullptr && !value_->is_null(); }
 
 bool Key::is_list() const { return present() && value_->is_array(); }
+
+bool Key::is_object() const { return present() && value_->is_object(); }
 
 std::string Key::Stated() const {
   if (value_ == nullptr) return absl::StrCat(path_, " is not set");
@@ -106,6 +120,21 @@ std::vector<std::string> Key::UnreadNames() const {
   return names;
 }
 
+Json Key::Value(const Json& fallback) const {
+  if (fallback.is_boolean()) return Flag(fallback.get<bool>());
+  if (!present() && fallback.is_null()) return {};
+  const Json* value = Read(fallback);
+  if (value == nullptr) return fallback;
+  if (IsConflictingDuplicate(*value)) RefuseKind("given once");
+  if (value->is_number_float() && !std::isfinite(value->get<double>())) {
+    RefuseKind("a finite number");
+  }
+  // Formulas copy lists, once for each layer.
+  if (value->size() <= kMaxWidth) return *value;
+  RefuseKind(absl::StrCat("a list of at most ", kMaxWidth, " entries"));
+  return fallback;
+}
+
 bool Key::Flag(bool fallback) const {
   const Json* value = Read(fallback);
   if (value == nullptr) return fallback;
@@ -125,18 +154,18 @@ std::string Key::Text(std::optional<absl::string_view> fallback) const {
 
 int64_t Key::Integer(Range range, std::optional<int64_t> fallback) const {
   if (const Json* value = Read(JsonOrNull(fallback))) {
-    if (IsWithin(*value, range) && *value == std::floor(value->get<double>())) {
+    if (range.Contains(*value) && *value == std::floor(value->get<double>())) {
       return value->get<int64_t>();
     }
-    RefuseKind(absl::StrCat("a whole number", RangeText(range)));
+    RefuseKind(absl::StrCat("a whole number", range.InWords()));
   }
   return fallback.value_or(range.min);
 }
 
 double Key::Real(Range range, std::optional<double> fallback) const {
   if (const Json* value = Read(JsonOrNull(fallback))) {
-    if (IsWithin(*value, range)) return value->get<double>();
-    RefuseKind(absl::StrCat("a number", RangeText(range)));
+    if (range.Contains(*value)) return value->get<double>();
+    RefuseKind(absl::StrCat("a number", range.InWords()));
   }
   return fallback.value_or(range.min);
 }
@@ -161,6 +190,10 @@ std::vector<double> Key::Reals(Range range) const {
 
 bool Key::Equals(const Key& other) const {
   return present() && other.present() && *value_ == *other.value_;
+}
+
+bool Key::Says(absl::string_view text) const {
+  return present() && *value_ == std::string{text};
 }
 
 bool Key::Equals(double number) const {

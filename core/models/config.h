@@ -22,8 +22,9 @@ namespace posenc::models {
 
 // The advice for a config that cannot be resolved.
 inline constexpr absl::string_view kByHand =
-    "give the encoding by hand with --spec, or with --rotary --dim N "
-    "--pairing half --base B";
+    "give the encoding by hand with --spec";
+
+class Key;
 
 // The answer being built, and the first reason to refuse it.
 //
@@ -36,6 +37,9 @@ class Answer {
 
   v1::ResolveModelResponse& response() { return response_; }
   const absl::Status& status() const { return status_; }
+
+  // Whether `key` is missing, and its default was used.
+  bool AssumedDefault(const Key& key) const;
 
   void Fail(const absl::Status& status) { status_.Update(status); }
 
@@ -61,6 +65,12 @@ class Answer {
 };
 
 struct Range {
+  // False for anything but a number.
+  bool Contains(const nlohmann::json& value) const;
+
+  // " from 1 to 8".
+  std::string InWords() const;
+
   double min;
   double max;
 };
@@ -79,12 +89,16 @@ class Key {
   // A member of this object. An empty name gives an empty key.
   Key operator[](absl::string_view name) const;
 
-  // This key, or if it is empty, the JSON text `json` as its default.
-  Key OrAssume(absl::string_view json) const;
+  // This key, or if it is empty, `fallback` as its default.
+  Key OrAssume(const nlohmann::json& fallback) const;
+
+  // This key, reporting to another answer.
+  Key ReportingTo(Answer& answer) const;
 
   bool present() const;
   bool is_null() const { return value_ != nullptr && !present(); }
   bool is_list() const;
+  bool is_object() const;
   const std::string& path() const { return path_; }
   Answer& answer() const { return *answer_; }
 
@@ -97,6 +111,10 @@ class Key {
   // Those of Names() that nothing has read or checked.
   std::vector<std::string> UnreadNames() const;
 
+  // A value of any kind, except that a flag's must be a flag. A missing key
+  // without a fallback is null.
+  nlohmann::json Value(const nlohmann::json& fallback) const;
+
   bool Flag(bool fallback) const;
   std::string Text(std::optional<absl::string_view> fallback = {}) const;
   int64_t Integer(Range range, std::optional<int64_t> fallback = {}) const;
@@ -106,6 +124,7 @@ class Key {
   std::vector<double> Reals(Range range) const;
 
   bool Equals(const Key& other) const;
+  bool Says(absl::string_view text) const;
   bool Equals(double number) const;  // False is 0 and true is 1.
 
   // For a key that the model does not read, although it seems to set `what`.

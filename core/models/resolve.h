@@ -1,4 +1,4 @@
-// From a Hugging Face config.json to the encoding that the model uses.
+// From a model's config to the encoding that the model uses.
 
 #ifndef POSENC_CORE_MODELS_RESOLVE_H_
 #define POSENC_CORE_MODELS_RESOLVE_H_
@@ -8,9 +8,7 @@
 
 namespace posenc {
 
-// Answers `request` as model.proto describes. Fails with kFailedPrecondition
-// for a model whose table is learned, and with kInvalidArgument for anything
-// else that it cannot be sure of. Thread-safe.
+// Answers `request` as model.proto describes. Thread-safe.
 absl::StatusOr<v1::ResolveModelResponse> ResolveModel(
     const v1::ResolveModelRequest& request);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "core/base/text.h"
 
@@ -12,26 +13,28 @@ namespace {
 
 constexpr absl::string_view kOriginal = "original_max_position_embeddings";
 
-std::string UsualName(const Rotary& rotary, const std::string& name) {
-  for (const auto& [own, usual] : rotary.renamed) {
-    if (name == own) return std::string{usual};
-  }
-  return name;
+std::string UsualName(const Json& encoding, const std::string& name) {
+  const Json& usual = Field(Field(encoding["rope"], "renamed"), name);
+  return usual.is_null() ? name : usual.get<std::string>();
 }
 
 // Reads one block into one spec.
 struct ScalingReader {
   double Factor() const { return block["factor"].Real(kFactors); }
 
+  int64_t MaxLength() const {
+    return model.Integer(
+        encoding.value("max_length", "max_position_embeddings"), kLengths,
+        "the length");
+  }
+
   int64_t OriginalLength() const {
-    const Key top = part.config[kOriginal];
-    const Key key =
-        !rotary.top_level_original ? block[kOriginal]
-        : rotary.original_length == 0
-            ? OneOf({top, block[kOriginal]})
-            : OneOf({top.OrAssume(absl::StrCat(rotary.original_length)),
-                     block[kOriginal]});
-    const int64_t length = key.Integer({2, kMaxPosition}, part.MaxLength());
+    const Key top = model.config()[kOriginal];
+    const Key key = rope.contains("original_in_block")
+                        ? block[kOriginal]
+                        : OneOf({top.OrAssume(Field(rope, "original_length")),
+                                 block[kOriginal]});
+    const int64_t length = key.Integer({2, kMaxPosition}, MaxLength());
     top.MustAgree(length, "the original length");
     return length;
   }
@@ -39,7 +42,7 @@ struct ScalingReader {
   // The factor that the two lengths imply, unless the block has its own.
   double FactorOrRatio(int64_t original_length) const {
     return block["factor"].Real(
-        kFactors, static_cast<double>(part.MaxLength()) / original_length);
+        kFactors, static_cast<double>(MaxLength()) / original_length);
   }
 
   void Amplitude() const {
@@ -48,24 +51,30 @@ struct ScalingReader {
     }
   }
 
-  void NoteSeqLen() const {
-    part.answer().Note(
-        "Every row depends on the length of the sequence. Set seq_len "
-        "(--seq-len), and keep it for as long as rotated keys are cached.");
-  }
-
   void Default() const {}
 
   void Linear() const { spec.mutable_linear()->set_factor(Factor()); }
 
+  // Hunyuan's fixed NTK scaling, which it calls dynamic.
+  void NtkAlpha() const {
+    const double dim = spec.rotary_dim();
+    spec.set_base(spec.base() *
+                  std::pow(block["alpha"].Real(kFactors), dim / (dim - 2)));
+    for (const char* unused :
+         {"factor", "beta_fast", "beta_slow", "mscale", "mscale_all_dim"}) {
+      block[unused].Skip();
+    }
+  }
+
   void Dynamic() const {
     if (spec.rotary_dim() <= 2) {
-      part.answer().Refuse(
+      model.answer().Refuse(
           "dynamic scaling needs more than 2 rotated channels");
     }
+    if (rope.contains("ntk_alpha") && block["alpha"].present())
+      return NtkAlpha();
     spec.mutable_dynamic()->set_factor(Factor());
-    spec.mutable_dynamic()->set_max_length(part.MaxLength());
-    NoteSeqLen();
+    spec.mutable_dynamic()->set_max_length(MaxLength());
   }
 
   void Llama3() const {
@@ -78,12 +87,12 @@ struct ScalingReader {
     llama3.set_high_freq_factor(high.Real(kFactors));
     // Llama 4 Scout gives two equal factors, which leaves no ramp.
     if (llama3.high_freq_factor() < llama3.low_freq_factor()) {
-      part.answer().Refuse(high.Stated(), " and ", low.Stated(),
-                           ", but the first must not be the smaller");
+      model.answer().Refuse(high.Stated(), " and ", low.Stated(),
+                            ", but the first must not be the smaller");
     } else if (llama3.high_freq_factor() == llama3.low_freq_factor()) {
       llama3.set_high_freq_factor(
           std::nextafter(llama3.low_freq_factor(), INFINITY));
-      part.answer().Note(
+      model.answer().Note(
           "The two frequency factors are equal, so each pair is scaled fully "
           "or not at all. The spec needs a higher high_freq_factor, and has "
           "the next double.");
@@ -92,8 +101,8 @@ struct ScalingReader {
 
   void Yarn() const {
     if (spec.base() <= 1) {
-      part.answer().Refuse("yarn scaling needs a base above 1, not ",
-                           FormatReal(spec.base()));
+      model.answer().Refuse("yarn scaling needs a base above 1, not ",
+                            FormatReal(spec.base()));
     }
     v1::YarnScaling& yarn = *spec.mutable_yarn();
     yarn.set_original_length(OriginalLength());
@@ -102,7 +111,7 @@ struct ScalingReader {
                         : Factor());
     yarn.set_beta_fast(block["beta_fast"].Real(kFactors, 32));
     yarn.set_beta_slow(block["beta_slow"].Real(kFactors, 1));
-    if (part.model.traits.must_choose) {
+    if (rope.contains("block")) {
       block["truncate"].MustAgree(1, "in a layer type's parameters its value");
       yarn.set_truncate(true);
     } else {
@@ -114,15 +123,20 @@ struct ScalingReader {
     if (const Key key = block["mscale_all_dim"]; key.present()) {
       yarn.set_mscale_all_dim(key.Real({0, 1e9}));
     }
+    // Only the old spelling gets this default.
+    if (rope.contains("yarn_amplitude") &&
+        absl::EndsWith(block.path(), "rope_scaling")) {
+      spec.set_amplitude(rope["yarn_amplitude"].get<double>());
+    }
     Amplitude();
   }
 
   std::vector<double> FactorList(absl::string_view name) const {
     std::vector<double> factors = block[name].Reals(kFactors);
     if (std::ssize(factors) != spec.rotary_dim() / 2) {
-      part.answer().Refuse(block[name].path(), " has ", factors.size(),
-                           " entries, but ", spec.rotary_dim(),
-                           " rotated channels need ", spec.rotary_dim() / 2);
+      model.answer().Refuse(block[name].path(), " has ", factors.size(),
+                            " entries, but ", spec.rotary_dim(),
+                            " rotated channels need ", spec.rotary_dim() / 2);
     }
     return factors;
   }
@@ -137,11 +151,10 @@ struct ScalingReader {
     for (const double factor : FactorList("long_factor")) {
       longrope.add_long_factors(factor);
     }
-    NoteSeqLen();
-    if (!rotary.mscales) return Amplitude();
+    if (!rope.contains("longrope_mscales")) return Amplitude();
     longrope.set_short_amplitude(block["short_mscale"].Real(kFactors));
     longrope.set_long_amplitude(block["long_mscale"].Real(kFactors));
-    part.answer().Note(
+    model.answer().Note(
         "Past the original length the spec takes long_factor, as the config "
         "says. transformers 5.17 keeps short_factor there for this model.");
   }
@@ -152,8 +165,9 @@ struct ScalingReader {
     proportional.set_factor(block["factor"].Real(kFactors, 1));
   }
 
-  const Part& part;
-  const Rotary& rotary;
+  const Model& model;
+  const Json& encoding;
+  const Json& rope;
   const Key& block;
   double partial;
   v1::RotarySpec& spec;
@@ -177,40 +191,36 @@ constexpr ScalingType kScalingTypes[] = {
 
 }  // namespace
 
-std::string ReadScalingType(const Part& part, const Rotary& rotary,
+std::string ReadScalingType(const Model& model, const Json& encoding,
                             const Key& block) {
   const Key old_key = block["type"];
   const Key key = old_key.present() && !block["rope_type"].present()
                       ? old_key
                       : block["rope_type"];
-  std::string type = UsualName(rotary, key.Text("default"));
-  if (old_key.present() && UsualName(rotary, old_key.Text()) != type) {
+  std::string type = UsualName(encoding, key.Text("default"));
+  if (old_key.present() && UsualName(encoding, old_key.Text()) != type) {
     OneOf({key, old_key});
   }
 
-  std::vector<absl::string_view> known = rotary.scalings;
-  if (known.empty()) {
-    for (const ScalingType& scaling : kScalingTypes) {
+  std::vector<absl::string_view> known;
+  const Json& listed = Field(encoding["rope"], "scalings");
+  for (const ScalingType& scaling : kScalingTypes) {
+    if (listed.is_null() || Lists(listed, scaling.name))
       known.push_back(scaling.name);
-    }
-    // Models that rotate part of a head, or have several axes, disagree on what
-    // "proportional" means.
-    if (rotary.partial != 0 || !rotary.sections.empty()) {
-      std::erase(known, "proportional");
-    }
   }
   if (std::find(known.begin(), known.end(), type) == known.end()) {
-    part.answer().Refuse(key.Stated(), ", which is not a known scaling for ",
-                         part.model.type, " (", absl::StrJoin(known, ", "),
-                         "); give the encoding by hand with --spec, which can "
-                         "list any frequencies");
+    model.answer().Refuse(key.Stated(), ", which is not a known scaling for ",
+                          model.type(), " (", absl::StrJoin(known, ", "),
+                          "); give the encoding by hand with --spec, which can "
+                          "list any frequencies");
   }
   return type;
 }
 
-void ReadScaling(const Part& part, const Rotary& rotary, const Key& block,
+void ReadScaling(const Model& model, const Json& encoding, const Key& block,
                  absl::string_view type, double partial, v1::RotarySpec& spec) {
-  const ScalingReader reader = {part, rotary, block, partial, spec};
+  const ScalingReader reader = {model, encoding, encoding["rope"],
+                                block, partial,  spec};
   for (const ScalingType& scaling : kScalingTypes) {
     if (scaling.name == type) (reader.*scaling.read)();
   }

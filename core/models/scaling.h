@@ -8,19 +8,18 @@
 #include "absl/strings/string_view.h"
 #include "core/models/config.h"
 #include "core/models/model.h"
-#include "core/models/part.h"
 #include "posenc/v1/spec.pb.h"
 
 namespace posenc::models {
 
 // The usual name of the scaling in `block`, such as "default" or "yarn".
 // Refuses one that is unknown, or that the model does not take.
-std::string ReadScalingType(const Part& part, const Rotary& rotary,
+std::string ReadScalingType(const Model& model, const Json& encoding,
                             const Key& block);
 
 // Adds the scaling `type` to `spec`, whose widths and base are set. `partial`
 // is the config's `partial_rotary_factor`.
-void ReadScaling(const Part& part, const Rotary& rotary, const Key& block,
+void ReadScaling(const Model& model, const Json& encoding, const Key& block,
                  absl::string_view type, double partial, v1::RotarySpec& spec);
 
 }  // namespace posenc::models

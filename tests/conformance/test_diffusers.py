@@ -1,4 +1,4 @@
-"""diffusers' embeddings, which have no config.json, against specs given by hand."""
+"""diffusers' embedding functions, against specs that are written out."""
 
 import random
 

@@ -1,10 +1,11 @@
-"""Holds every row of the table of models to transformers, live."""
+"""Varies the keys of the most used models, and compares with their own functions.
+
+test_catalog.py checks every type, with a probe and with fewer configs.
+"""
 
 import contextlib
 import json
 import re
-from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import peers
@@ -17,15 +18,21 @@ from peer_rotary import rotated_layer_types
 from transformers import CONFIG_MAPPING, AutoConfig
 from variations import DOUBTFUL, LAYERED, variations
 
-ROOT = Path(__file__).parents[2]
-TABLE = (ROOT / "core/models/table.cc").read_text()
-# Each row's model_type, with the rest of its text.
-ROWS = dict(
-    re.findall(r'^      \{"([\w-]+)", (.*(?:\n       .*)*)', TABLE, re.MULTILINE)
+LEARNED = (
+    "bart bert dinov2 dinov2_with_registers gpt2 opt roberta vit xlm-roberta".split()
 )
-LEARNED = sorted(kind for kind in ROWS if "Learned{" in ROWS[kind])
-REFUSED = sorted(kind for kind in ROWS if "Inexpressible{" in ROWS[kind])
-COMPUTED = sorted(set(ROWS) - set(LEARNED) - set(REFUSED))
+COMPUTED = """
+    bloom codegen cohere cohere2 deepseek_v2 deepseek_v3 detr distilbert ernie4_5 falcon
+    fsmt gemma gemma2 gemma3 gemma3_text gemma4 gemma4_text glm glm4 glm4_moe gpt_neox
+    gpt_oss gptj granite helium llama llama4 llama4_text llava m2m_100 marian ministral3
+    mistral mistral3 mixtral modernbert mpt mt5 musicgen musicgen_decoder nemotron olmo
+    olmo2 olmo3 pegasus persimmon phi phi3 phimoe pixtral qwen2 qwen2_5_vl
+    qwen2_5_vl_text qwen2_5_vl_vision qwen2_moe qwen2_vl qwen2_vl_text qwen2_vl_vision
+    qwen3 qwen3_5 qwen3_5_moe qwen3_5_moe_text qwen3_5_moe_vision qwen3_5_text
+    qwen3_5_vision qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe qwen3_vl_moe_text
+    qwen3_vl_moe_vision qwen3_vl_text qwen3_vl_vision smollm3 speech_to_text stablelm
+    starcoder2 t5 umt5 vit_mae whisper xglm
+""".split()
 
 AGREEMENT = (
     "| `model_type` | Encoding | `--layer-type` | Comparisons | Largest difference |\n"
@@ -46,7 +53,7 @@ NEEDED = {
     },
 }
 TOWERS = {"llava", "mistral3"} | {
-    kind for kind in ROWS if re.match(r"qwen.*(vl|3_5)(_moe)?$", kind)
+    kind for kind in COMPUTED if re.match(r"qwen.*(vl|3_5)(_moe)?$", kind)
 }
 STACKED = {
     "fsmt",
@@ -59,12 +66,6 @@ STACKED = {
     "mt5",
     "umt5",
 }
-
-# Keys whose other values are refusals, which the unit tests check, or choose
-# another row of the table.
-ONE_VALUED = re.compile(
-    r"model_type$|^sinusoidal_pos_embds|^position_embedding_type|^attn_config.alibi$"
-)
 
 
 def load(posenc, config):
@@ -89,7 +90,7 @@ def compare_table(posenc, spec, peer):
 
 
 def compare(posenc, spec, peer):
-    """Asserts that all agrees. Returns posenc's answer and the table's difference."""
+    """Asserts that all agrees. Returns the table's largest difference."""
     difference = compare_table(posenc, spec, peer)
     spec = [*spec, *peer.flags]
     if peer.rotate:
@@ -102,7 +103,7 @@ def compare(posenc, spec, peer):
     assert answer["softmax_scale"] == pytest.approx(peer.softmax_scale)
     assert answer.get("embedding_scale") == pytest.approx(peer.embedding_scale)
     assert int(answer.get("max_length", 0)) == (peer.max_length or 0)
-    return answer, difference
+    return difference
 
 
 def cases(posenc, kind):
@@ -124,18 +125,8 @@ def cases(posenc, kind):
             yield bare | {"vision_config": varied | {"model_type": tower}}, ["vision"]
 
 
-def setting(key):
-    """One name for all the places that a key of the config can lie in."""
-    if "per_layer_config" in key:
-        return "head_dim"
-    return re.sub(
-        r"^text_config\.|rope_(scaling|parameters)\.(\w+_attention\.)?", "", key
-    )
-
-
 @pytest.mark.parametrize("kind", COMPUTED)
-def test_model_agrees_with_every_key_varied(posenc, report, kind):
-    values = defaultdict(set)
+def test_model_agrees_with_its_keys_varied(posenc, report, kind):
     families, choices, differences = {}, {}, []
     for index, (config, layers) in enumerate(cases(posenc, kind)):
         for layer in layers:
@@ -144,17 +135,11 @@ def test_model_agrees_with_every_key_varied(posenc, report, kind):
             peer = peers.observe(
                 load(posenc, config), layer, [4999, 99, 4999][index % 3]
             )
-            answer, difference = compare(posenc, posenc.model(config, layer), peer)
-            for entry in answer["keys_read"] + answer.get("defaults_applied", []):
-                values[setting(entry["key"])].add(entry["value"])
+            difference = compare(posenc, posenc.model(config, layer), peer)
             families[peer.family] = None
             choices |= {layer: None} if layer else {}
             differences.append(difference)
 
-    fixed = [
-        key for key in values if len(values[key]) < 2 and not ONE_VALUED.search(key)
-    ]
-    assert not fixed, "posenc reads keys that no variation changes"
     report(
         AGREEMENT,
         f"| `{kind}` | {', '.join(families)} | {', '.join(choices)} "
@@ -199,18 +184,11 @@ def test_layer_types_are_those_that_the_model_rotates(posenc, kind):
 def test_learned_table_is_a_parameter_of_the_model(posenc, kind):
     config = {"model_type": kind}
     model = weightless_model(load(posenc, config))
-    trained = [
-        name for name, weight in model.named_parameters() if weight.requires_grad
-    ]
-    assert any(re.search("wpe|position", name) for name in trained)
-    with pytest.raises(RefusedError, match="posenc store import"):
-        posenc.describe(posenc.model(config))
-
-
-@pytest.mark.parametrize("kind", REFUSED)
-def test_inexpressible_model_is_refused_by_name(posenc, kind):
-    with pytest.raises(RefusedError, match=f"no spec .* {kind}"):
-        posenc.describe(posenc.model(CONFIG_MAPPING[kind]().to_dict()))
+    table = posenc.describe(posenc.model(config))["model"]["tensors"][0]
+    [weight] = (
+        x for name, x in model.named_parameters() if name.endswith(table["name"])
+    )
+    assert weight.requires_grad and list(weight.shape) == list(map(int, table["shape"]))
 
 
 @pytest.mark.parametrize(
@@ -226,16 +204,11 @@ def test_published_config_agrees(posenc, report, name, layer):
     path = hf_hub_download(name, "config.json")
     peer = peers.observe(AutoConfig.from_pretrained(path), layer, 0)
     spec = ["--model", path, *(["--layer-type", layer] if layer else [])]
-    _, difference = compare(posenc, spec, peer)
+    difference = compare(posenc, spec, peer)
     report(
         "Published configs, largest difference:",
         f"{name} {layer or ''}: {difference:.1g}",
     )
-
-
-def test_every_row_is_compared():
-    body = TABLE.partition("clang-format off")[2]
-    assert len(ROWS) == len(re.findall(r"^      [^ /]", body, re.MULTILINE)) > 0
 
 
 def test_phimoe_in_transformers_never_takes_its_long_factors(posenc):

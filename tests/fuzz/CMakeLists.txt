@@ -1,6 +1,6 @@
 posenc_library(fuzz_targets
-  SOURCES binary_targets.cc csv_target.cc file_reading.cc messages.cc model_target.cc
-          seeded_store.cc spec_target.cc target.cc wire_seeds.cc wire_target.cc
+  SOURCES binary_targets.cc csv_target.cc file_reading.cc gguf_target.cc messages.cc
+          model_target.cc seeded_store.cc spec_target.cc target.cc wire_seeds.cc wire_target.cc
   PUBLIC posenc::base
   PRIVATE posenc::comparison posenc::engine posenc::models PkgConfig::zip)
 target_compile_options(posenc_fuzz_targets PRIVATE -O0)

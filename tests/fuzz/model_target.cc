@@ -1,15 +1,17 @@
-// An input is a line with the layer type, and then a config.json.
+// An input is a line with a layer type or a layer's number, and then a config.
 
 #include <cmath>
 #include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/encodings/checked_spec.h"
-#include "core/models/model.h"
+#include "core/models/catalog.h"
 #include "core/models/resolve.h"
+#include "core/models/spec_template.h"
 #include "tests/fuzz/target.h"
 
 namespace posenc::fuzz {
@@ -20,22 +22,39 @@ absl::StatusOr<v1::ResolveModelResponse> ResolveInput(
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(input, absl::MaxSplits('\n', 1));
   v1::ResolveModelRequest request;
-  request.set_layer_type(parts.first);
+  if (int layer = 0; absl::SimpleAtoi(parts.first, &layer)) {
+    request.set_layer(layer);
+  } else {
+    request.set_layer_type(parts.first);
+  }
+  request.set_describe(true);
   request.set_config_json(parts.second);
   return ResolveModel(request);
 }
 
-// Gives what a model leaves to its caller: a sequence's length, a grid's shape.
-void SupplyLengths(v1::EncodingSpec& spec) {
-  if (spec.rotary().has_dynamic()) {
-    spec.mutable_rotary()->mutable_dynamic()->set_seq_len(100);
-  } else if (spec.rotary().has_longrope()) {
-    spec.mutable_rotary()->mutable_longrope()->set_seq_len(100);
-  } else if (spec.has_grid()) {
-    for (v1::GridAxis& axis : *spec.mutable_grid()->mutable_axes()) {
-      if (!axis.has_length()) axis.set_length(10);
+// One model for each shape of entry, which keeps the seeds few.
+const std::vector<std::string>& ModelTypes() {
+  static const std::vector<std::string> types = [] {
+    std::vector<std::string> found;
+    std::set<std::string> shapes;
+    const v1::ListModelsResponse catalog = models::ListCatalog();
+    for (const v1::CatalogEntry& listed : catalog.models()) {
+      if (listed.format() != v1::CONFIG_FORMAT_TRANSFORMERS) continue;
+      const models::Json fields =
+          models::FindEntry(listed.format(), listed.name())->flatten();
+      bool is_new = false;
+      for (const auto& field : fields.items()) {
+        if (!absl::StrContains(field.key(), "/defaults/") &&
+            !absl::StartsWith(field.key(), "/a")) {
+          is_new |=
+              shapes.insert(field.key().substr(field.key().rfind('/'))).second;
+        }
+      }
+      if (is_new) found.push_back(listed.name());
     }
-  }
+    return found;
+  }();
+  return types;
 }
 
 bool RunModel(const std::string& input) {
@@ -48,21 +67,31 @@ bool RunModel(const std::string& input) {
               std::isfinite(model->softmax_scale()),
           "a model's scales are finite");
   if (!model->has_spec()) return true;
-  SupplyLengths(*model->mutable_spec());
-  RequireOk(CheckedSpec::Create(model->spec()).status(),
-            "a model's spec is valid, for an error must name the config's key");
+  RequireOk(
+      CheckedSpec::Create(models::WithLength(model->spec(), 100)).status(),
+      "a model's spec is valid, for an error must name the config's key");
   return true;
 }
 
 std::vector<std::string> ModelSeeds() {
   std::vector<std::string> inputs;
-  for (const models::Model& model : models::AllModels()) {
-    const std::string config =
-        absl::StrCat(R"({"model_type": ")", model.type, "\"}");
-    inputs.push_back("\n" + config);
-    for (const models::Layer& layer : model.traits.layers) {
-      inputs.push_back(absl::StrCat(layer.name, "\n", config));
+  for (const std::string& type : ModelTypes()) {
+    for (const char* layer :
+         {"", "1", "decoder", "sliding_attention", "vision"}) {
+      inputs.push_back(
+          absl::StrCat(layer, "\n{\"model_type\": \"", type, "\"}"));
     }
+  }
+  for (
+      const char* config : {
+          R"({"dim": 64, "n_heads": 2, "n_layers": 4, "use_scaled_rope": true})",
+          R"({"_class_name": "CosmosTransformer3DModel"})",
+          R"({"_class_name": "PixArtTransformer2DModel"})",
+          R"({"architecture": "eva02_tiny_patch14_224"})",
+          R"({"general.architecture": "gemma3", "gemma3.block_count": 6, )"
+          R"("gemma3.attention.key_length": 4, "rope_freqs.weight": [1, 2]})",
+      }) {
+    inputs.push_back(absl::StrCat("\n", config));
   }
   for (const char* scaling : {
            R"("type": "linear", "factor": 2)",
@@ -139,7 +168,7 @@ void MutateConfig(std::string& input, Mutation& mutation) {
     return;
   }
   if (absl::EndsWith(input.substr(0, at), "\"model_type\":")) {
-    value = absl::StrCat("\"", mutation.Pick(models::AllModels()).type, "\"");
+    value = absl::StrCat("\"", mutation.Pick(ModelTypes()), "\"");
   }
   input.replace(at, input.find_first_of(",}", at) - at, value);
 }

@@ -8,8 +8,8 @@
 namespace posenc::fuzz {
 
 std::vector<Target> AllTargets() {
-  return {NpyTarget(),   NpzTarget(),  SafetensorsTarget(), CsvTarget(),
-          ModelTarget(), SpecTarget(), WireTarget()};
+  return {NpyTarget(), NpzTarget(),   SafetensorsTarget(), GgufTarget(),
+          CsvTarget(), ModelTarget(), SpecTarget(),        WireTarget()};
 }
 
 void Require(bool holds, absl::string_view promise, absl::string_view detail) {

@@ -49,6 +49,7 @@ struct Target {
 
 Target NpyTarget();
 Target NpzTarget();
+Target GgufTarget();
 Target SafetensorsTarget();
 Target CsvTarget();
 Target ModelTarget();

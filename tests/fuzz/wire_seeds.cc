@@ -53,6 +53,13 @@ void AddTableCalls(Calls& calls) {
                     "positions {range {start: 2 length: 9}}"}});
   calls.push_back(
       {"ResolveModel", {R"(config_json: '{"model_type": "llama"}')"}});
+  calls.push_back(
+      {"ResolveModel",
+       {R"(config_json: '{"model_type": "smollm3"}' layer: 3 describe: true)"}});
+  calls.push_back({"CompareModels",
+                   {R"(model {config_json: '{"model_type": "llama"}'} )"
+                    R"(against {config_json: '{"dim": 64, "n_heads": 2}'})"}});
+  calls.push_back({"ListModels", {""}});
 }
 
 void AddEncodeCalls(Calls& calls) {

@@ -18,7 +18,8 @@ bool OnlyReads(const google::protobuf::MethodDescriptor& method) {
   const std::set<std::string> readers = {
       "GetTable",     "GetRows",      "Encode",     "Embed",
       "Describe",     "ResolveModel", "GetVersion", "BuildPositions",
-      "ListVersions", "Diagnose",     "Plot"};
+      "ListVersions", "Diagnose",     "Plot",       "CompareModels",
+      "ListModels"};
   return readers.contains(absl::StrCat(method.name()));
 }
 

@@ -69,7 +69,7 @@ v1::EncodingSpec RandomSpecs::Grid() {
   }
   if (OneIn(2)) spec.set_base(Magnitude(1, 20));
   if (OneIn(3)) spec.set_amplitude(Signed(-3, 3));
-  spec.set_layout(static_cast<v1::Layout>(Integer(0, 3)));
+  spec.set_layout(static_cast<v1::Layout>(Integer(0, 4)));
   spec.set_class_rows(Integer(0, 2));
   return any;
 }
@@ -129,6 +129,7 @@ v1::EncodingSpec RandomSpecs::Rotary() {
   spec.set_pairing(OneIn(2) ? v1::PAIRING_HALF : v1::PAIRING_INTERLEAVED);
   if (OneIn(2)) spec.set_base(Magnitude(4, 30));
   if (OneIn(6)) spec.set_amplitude(Signed(-1, 1));
+  spec.set_reversed(OneIn(6));
   if (OneIn(3)) spec.set_compatibility(v1::COMPATIBILITY_TRANSFORMERS_FLOAT32);
   const auto split = static_cast<v1::AxisSplit>(OneIn(3) ? Integer(1, 4) : 0);
   if (split != v1::AXIS_SPLIT_UNSPECIFIED) {
@@ -136,6 +137,10 @@ v1::EncodingSpec RandomSpecs::Rotary() {
     spec.mutable_axes()->set_split(split);
     for (const int change : {moved, -moved, 0}) {
       spec.mutable_axes()->add_pairs(pairs / 3 + change);
+    }
+    if (split != v1::AXIS_SPLIT_INTERLEAVED && moved == 0) {
+      for (int i = 0; i < pairs; ++i)
+        spec.mutable_axes()->add_pair_axes(2 - i % 3);
     }
   }
   if (split != v1::AXIS_SPLIT_RESTARTED && split != v1::AXIS_SPLIT_DEALT) {

@@ -277,6 +277,12 @@ void Evaluator::AddGrid(const v1::GridSpec& spec) {
              scale, BaseOf(spec), axis.dim() / 2.0, index,
              axis.position_offset());
   }
+  if (spec.layout() == v1::LAYOUT_SIN_COS_ACROSS_AXES) {
+    for (int i = 0; i < width_ / 2; ++i) {
+      pairs_[i].sine_channel = i;
+      pairs_[i].cosine_channel = width_ / 2 + i;
+    }
+  }
   if (spec.has_amplitude()) amplitude_ = spec.amplitude();
 }
 
@@ -291,7 +297,13 @@ void Evaluator::AddRotary(const v1::RotarySpec& spec) {
     if (spec.axes().split() == v1::AXIS_SPLIT_INTERLEAVED) {
       axis = i < axes_ * runs[i % axes_] ? i % axes_ : 0;
     } else if (axes_ > 1) {
-      for (; j == runs[axis]; ++axis) j = 0;
+      const auto& listed = spec.axes().pair_axes();
+      if (listed.empty()) {
+        for (; j == runs[axis]; ++axis) j = 0;
+      } else {
+        axis = listed[i];
+        j = std::count(listed.begin(), listed.begin() + i, axis);
+      }
       if (spec.axes().split() == v1::AXIS_SPLIT_RESTARTED) {
         exponent = Big(j) / runs[axis];
       }
@@ -304,6 +316,8 @@ void Evaluator::AddRotary(const v1::RotarySpec& spec) {
              ? Float32Frequency(spec, r, i, exponent)
              : ExactFrequency(spec, r, i, exponent),
          r / 2 + i, i, axis});
+    if (spec.reversed())
+      pairs_.back().frequency = Big(0) - pairs_.back().frequency;
   }
   amplitude_ = RotaryAmplitude(spec);
 }

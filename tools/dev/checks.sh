@@ -20,7 +20,7 @@ dev_lint() {
     "$LINTERS/ruff" check --quiet
     "$LINTERS/ruff" format --check --quiet
     sources 'deploy/*.py' 'tools/*.py' 'client/python/*.py' client/examples/python/main.py \
-      ':!client/python/src/posenc/torch' ':!tools/experiment' |
+      ':!client/python/src/posenc/torch' ':!tools/experiment' ':!tools/catalog' |
       xargs "$LINTERS/mypy" --no-error-summary
     check_torch_types
     sources dev .ci/run '*.sh' | xargs shellcheck --external-sources
@@ -51,9 +51,23 @@ use_peers() {
   PEERS=$DEV_CACHE/peers/bin
 }
 
-dev_conformance() {
+# Makes the catalog's generator importable, with the libraries that it measures.
+use_catalog_tools() {
   build_programs
   use_peers
+  need_environment llama tools/environments/llama.yml
+  export POSENC_LIBLLAMA=$DEV_CACHE/llama/lib/libllama.so
+  export PYTHONPATH=$PWD/tools/catalog:$PWD/client/python/src:$PWD/$BUILD_DIR/python
+}
+
+dev_catalog() {
+  use_catalog_tools
+  HF_HUB_OFFLINE=1 POSENC_THREADS=1 "$PEERS/python" tools/catalog/generate.py "$@"
+  git --no-pager diff --stat core/models/catalog.json
+}
+
+dev_conformance() {
+  use_catalog_tools
   PATH=$PEERS:$PATH "$PEERS/python" -m pytest tests/conformance "$@"
 }
 

@@ -31,7 +31,8 @@ dev_experiment() {
 # Holds the code that imports PyTorch to PyTorch's own annotations.
 check_torch_types() {
   use_peers
-  sources 'client/python/src/posenc/torch/*.py' 'client/examples/torchrun/*.py' 'tools/experiment/*.py' |
+  sources 'client/python/src/posenc/torch/*.py' 'client/examples/torchrun/*.py' \
+    'tools/catalog/*.py' 'tools/experiment/*.py' |
     MYPYPATH=client/python/src xargs "$LINTERS/mypy" --no-error-summary \
       --python-executable "$PEERS/python" --follow-imports silent --cache-dir .mypy_cache/torch
 }

@@ -1,5 +1,5 @@
-# What `./dev bench` and `./dev conformance` compare posenc with, and what the Python
-# package's tests use it with.
+# What `./dev bench`, `./dev catalog` and `./dev conformance` measure, and what the
+# Python package's tests use it with.
 name: posenc-peers
 channels:
   - conda-forge
@@ -10,6 +10,8 @@ dependencies:
   - pytorch-cpu
   - transformers=5.17
   - diffusers=0.35
+  - torchvision=*=cpu*
+  - scipy
   - safetensors
   - mpmath
   - pytest
@@ -21,6 +23,8 @@ dependencies:
       - grpcio
       - protobuf
       - xxhash
+      - gguf
       - jax
+      - timm
       - onnx
       - onnxruntime

@@ -7,11 +7,15 @@
 
 namespace posenc::cli {
 
+// A check ran, and found a fault or a difference.
+inline constexpr int kExitFault = 1;
+
 void AddTableCommand(Command& program);
 void AddEncodeCommand(Command& program);
 void AddEmbedCommand(Command& program);
 void AddPositionsCommand(Command& program);
 void AddDescribeCommand(Command& program);
+void AddModelsCommand(Command& program);
 void AddDiagnoseCommand(Command& program);
 void AddPlotCommand(Command& program);
 void AddStoreCommand(Command& program);

@@ -10,6 +10,7 @@
 #include "client/cli/flags/rope_seq_len.h"
 #include "client/cli/flags/spec_flags.h"
 #include "client/cli/output/description_text.h"
+#include "client/cli/output/model_text.h"
 #include "client/cli/output/proto_json.h"
 #include "core/tensor/dtype.h"
 
@@ -41,13 +42,15 @@ void MarkAssumption(const ChosenSpec& chosen,
 struct DescribeCommand {
   absl::StatusOr<int> Run() {
     POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
+    if (!against.empty()) return Compare(client);
     ChosenSpec chosen;
     std::optional<v1::EncodingSpec> asked;
     if (spec.any_given() || !positions.grid().empty()) {
       POSENC_ASSIGN_OR_RETURN(
-          chosen,
-          spec.Choose(client, {.grid = positions.grid(), .assume_grid = true}));
-      asked = chosen.spec;
+          chosen, spec.Choose(client, {.grid = positions.grid(),
+                                       .merge_size = positions.merge_size(),
+                                       .describes = true}));
+      if (!chosen.model || chosen.model->summary().empty()) asked = chosen.spec;
     }
     POSENC_ASSIGN_OR_RETURN(v1::DescribeResponse described,
                             client.Describe(asked, dtype));
@@ -69,12 +72,42 @@ struct DescribeCommand {
       return kExitOk;
     }
     if (asked.has_value()) PrintEncoding(described.encoding(), all);
-    if (chosen.model.has_value()) PrintModel(*chosen.model);
+    if (chosen.model.has_value()) {
+      POSENC_RETURN_IF_ERROR(PrintModel(client, *chosen.model));
+    }
     PrintServer(described.server());
     return kExitOk;
   }
 
+  absl::StatusOr<int> Compare(const Client& client) const {
+    if (spec.model().name.empty() || !spec.gives_only_model() ||
+        !positions.grid().empty()) {
+      return InvalidArgument(
+          "--against compares two models; give it --model, and no other flag "
+          "of "
+          "an encoding but --layer or --layer-type");
+    }
+    POSENC_ASSIGN_OR_RETURN(const OpenedModel first, spec.model().Open());
+    POSENC_ASSIGN_OR_RETURN(const OpenedModel second,
+                            spec.model().Open("--against", against));
+    // These give errors that name the file.
+    POSENC_RETURN_IF_ERROR(first.Resolve(client, /*describe=*/true).status());
+    POSENC_RETURN_IF_ERROR(second.Resolve(client, /*describe=*/true).status());
+    v1::CompareModelsRequest request;
+    *request.mutable_model() = first.request;
+    *request.mutable_against() = second.request;
+    POSENC_ASSIGN_OR_RETURN(const v1::CompareModelsResponse comparison,
+                            client.CompareModels(request));
+    if (json) {
+      std::cout << ToJsonObject({{"comparison", &comparison}}) << "\n";
+    } else {
+      PrintComparison(comparison);
+    }
+    return comparison.same() ? kExitOk : kExitFault;
+  }
+
   Connection connection;
+  std::string against;
   SpecFlags spec;
   PositionFlags positions;
   v1::Dtype dtype = v1::DTYPE_UNSPECIFIED;
@@ -94,12 +127,17 @@ void AddDescribeCommand(Command& program) {
   command.AddFlag("--dtype", "DTYPE",
                   "The dtype for the size of a row in bytes (float32)",
                   Into(ParseDtype, &describe->dtype));
+  command.AddFlag("--against", "MODEL",
+                  "Say whether --model has the encoding of this other model",
+                  PathInto(&describe->against));
   describe->positions.AddGridFlag(command);
   describe->spec.AddTo(command);
   describe->connection.AddFlags(command);
   command.SetExamples(R"(
   posenc describe --dim 512
+  posenc describe --model HuggingFaceTB/SmolLM2-135M-Instruct
   posenc describe --model path/to/model --json
+  posenc describe --model model.gguf --against path/to/model
   posenc describe --server localhost:50051)");
   command.SetAction([describe] { return describe->Run(); });
 }

@@ -18,7 +18,6 @@
 namespace posenc::cli {
 namespace {
 
-constexpr int kExitFault = 1;
 constexpr int kExitUnknown = 3;
 
 struct DiagnoseCommand {
@@ -29,7 +28,7 @@ struct DiagnoseCommand {
     if (!plot_path.empty()) {
       POSENC_ASSIGN_OR_RETURN(figure, SvgOutput::Open(plot_path));
     }
-    POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
+    POSENC_ASSIGN_OR_RETURN(const Client client, spec.OpenClient(connection));
     POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
                             MakeHeader(client, inputs));
     const InspectClient inspector(client);

@@ -1,6 +1,7 @@
 #include "client/cli/commands/diagnose_inputs.h"
 
 #include <algorithm>
+#include <iostream>
 #include <utility>
 
 #include "absl/strings/str_replace.h"
@@ -117,12 +118,18 @@ absl::StatusOr<v1::DiagnoseHeader> DiagnoseInputs::StartHeader(
   v1::DescribeResponse described;
   if (spec.any_given()) {
     SpecContext context = {.grid = positions.grid(),
+                           .merge_size = positions.merge_size(),
                            .seq_len = positions.SeqLen(rows)};
     // Separate cosines and sines may or may not be repeated to the full
     // head_dim, so their width does not give --dim.
     if (!subject_has_sines()) context.width = std::min(width, kMaxWidth);
     POSENC_ASSIGN_OR_RETURN(const ChosenSpec chosen,
                             spec.Choose(client, context));
+    if (chosen.model && layout != nullptr) {
+      for (const std::string& note : chosen.model->notes()) {
+        std::cerr << "posenc: note: " << note << "\n";
+      }
+    }
     POSENC_ASSIGN_OR_RETURN(described, client.Describe(chosen.spec));
     *header.mutable_spec() = described.encoding().spec();
   }

@@ -44,13 +44,17 @@ absl::StatusOr<bool> IsPaddedOnTheLeft(TensorSource& mask) {
 
 struct EmbedCommand {
   absl::StatusOr<int> Run() {
-    if (!vocabulary.has_value()) {
-      return InvalidArgument("no vocabulary is named; add --vocab NAME");
+    POSENC_ASSIGN_OR_RETURN(const Client client,
+                            spec.OpenClient(connection, /*with_tokens=*/true));
+    if (spec.reads_weights() == vocabulary.has_value()) {
+      return InvalidArgument(
+          vocabulary ? "--model has a vocabulary of its own; leave out --vocab"
+                     : "no vocabulary is named; add --vocab NAME");
     }
+    if (spec.reads_weights()) vocabulary = ModelWeights::Name();
     POSENC_ASSIGN_OR_RETURN(const auto word_ids, LookUpText());
     TensorSource* const ids = word_ids ? word_ids.get() : token_ids.source();
     POSENC_RETURN_IF_ERROR(output.Open({.tensor_name = "embeddings"}));
-    POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
     POSENC_RETURN_IF_ERROR(CompleteHeader(client, ids->info()));
 
     output.ReadToTheEnd();  // The last id may be the one that is wrong.
@@ -200,6 +204,7 @@ void AddEmbedCommand(Command& program) {
   embed->spec.AddTo(command);
   embed->connection.AddFlags(command);
   command.SetExamples(R"(
+  posenc embed --model path/to/gpt2 --tokens 464,3797,3332 -o x.npy
   posenc embed --vocab gpt2 --tokens 464,3797,3332 -o x.npy
   posenc embed --vocab roberta --tokens ids.npy --mask mask.npy -o x.npy
   posenc embed --vocab bert --text "the cat sat" --words vocab.txt

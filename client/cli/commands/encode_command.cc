@@ -26,12 +26,13 @@ struct EncodeCommand {
     POSENC_RETURN_IF_ERROR(output.Open(
         {.tensor_name = tensor_name.empty() ? "embeddings" : tensor_name}));
 
-    POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
+    POSENC_ASSIGN_OR_RETURN(const Client client, spec.OpenClient(connection));
     POSENC_ASSIGN_OR_RETURN(
         const ChosenSpec chosen,
         spec.Choose(client,
                     {.width = layout.width(),
                      .grid = positions.grid(),
+                     .merge_size = positions.merge_size(),
                      .seq_len = positions.SeqLen(layout.seq_length())}));
     POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
                             client.Describe(chosen.spec));

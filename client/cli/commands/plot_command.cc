@@ -69,7 +69,7 @@ struct PlotCommand {
     if (scale.given()) header.set_scale(scale.ForWidth(1));
     POSENC_RETURN_IF_ERROR(CheckFlags());
     POSENC_ASSIGN_OR_RETURN(SvgOutput output, SvgOutput::Open(output_path));
-    POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
+    POSENC_ASSIGN_OR_RETURN(const Client client, spec.OpenClient(connection));
     POSENC_ASSIGN_OR_RETURN(const std::string svg, Draw(client));
     POSENC_RETURN_IF_ERROR(output.Write(svg));
     return kExitOk;
@@ -121,6 +121,7 @@ struct PlotCommand {
   absl::StatusOr<v1::EncodingDescription> Describe(const Client& client,
                                                    SpecContext context) {
     context.grid = positions.grid();
+    context.merge_size = positions.merge_size();
     POSENC_ASSIGN_OR_RETURN(const ChosenSpec chosen,
                             spec.Choose(client, context));
     POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,

@@ -100,8 +100,9 @@ struct PositionsCommand {
               "--zigzag and --token-indices need --shard");
     status.Update(needs(!boundaries_path.empty(), segments.given(),
                         "--boundaries needs --segments"));
-    status.Update(needs(positions_per_second || advance, spans.has_value(),
-                        "--positions-per-second and --advance need --spans"));
+    status.Update(needs(
+        positions_per_second || advance || merge_size != 0, spans.has_value(),
+        "--positions-per-second, --advance and --merge need --spans"));
     const auto is_timed = [](const v1::MediaSpan& span) {
       return span.visual().has_seconds_per_frame();
     };
@@ -160,6 +161,12 @@ struct PositionsCommand {
       sequences = mask->info().shape(0);
     }
     if (spans) *header.mutable_spans() = *spans;
+    if (merge_size != 0) {
+      for (v1::MediaSpan& span : *header.mutable_spans()->mutable_spans()) {
+        if (span.has_visual())
+          span.mutable_visual()->set_merge_size(merge_size);
+      }
+    }
     if (advance) header.mutable_spans()->set_advance(*advance);
     if (positions_per_second) {
       header.mutable_spans()->set_positions_per_second(*positions_per_second);
@@ -214,6 +221,7 @@ struct PositionsCommand {
   std::optional<v1::MediaSpans> spans;
   std::optional<double> positions_per_second;
   std::optional<v1::SpanAdvance> advance;
+  int32_t merge_size = 0;
   ListFlag offsets;
   std::optional<v1::Shard> shard;
   bool zigzag = false;
@@ -251,6 +259,10 @@ void AddPositionsCommand(Command& program) {
       "--spans", "LIST",
       "Multimodal input: text:N, image:HxW and video:TxHxW[@SECONDS per frame]",
       Into(ParseSpans, &ids->spans));
+  command.AddFlag(
+      "--merge", "N",
+      "Number each image's patches in merge order, in N x N squares",
+      &ids->merge_size);
   command.AddFlag("--positions-per-second", "R",
                   "Positions per second of video (tokens_per_second)",
                   &ids->positions_per_second);

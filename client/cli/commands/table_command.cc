@@ -15,11 +15,12 @@ namespace {
 
 struct TableCommand {
   absl::StatusOr<int> Run() {
-    POSENC_ASSIGN_OR_RETURN(const Client client, connection.Open());
+    POSENC_ASSIGN_OR_RETURN(const Client client, spec.OpenClient(connection));
     POSENC_ASSIGN_OR_RETURN(
         const ChosenSpec chosen,
-        spec.Choose(client,
-                    {.grid = positions.grid(), .seq_len = positions.SeqLen()}));
+        spec.Choose(client, {.grid = positions.grid(),
+                             .merge_size = positions.merge_size(),
+                             .seq_len = positions.SeqLen()}));
     POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
                             client.Describe(chosen.spec, dtype));
     const v1::EncodingDescription& encoding = described.encoding();

@@ -6,6 +6,7 @@
 #include "client/cli/flags/shapes.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/encodings/position_ids/merge_order.h"
 #include "core/numerics/waves/waves.h"
 #include "core/tensor/tensor_info.h"
 
@@ -15,6 +16,10 @@ void PositionFlags::AddGridFlag(Command& command) {
   command.AddFlag("--grid", "HxW",
                   "A grid of patches: HxW such as 14x14, or TxHxW for video",
                   Into(ParseShape, &grid_));
+  command.AddFlag(
+      "--merge", "N",
+      "With --grid: the patches are in merge order, in N x N squares",
+      &merge_size_);
 }
 
 void PositionFlags::AddTableFlags(Command& command) {
@@ -61,6 +66,10 @@ SeqLenFinder PositionFlags::SeqLen(int64_t seq_length) const {
 
 absl::Status PositionFlags::CheckNoConflict(
     const v1::EncodingDescription& encoding) const {
+  if (merge_size_ != 0 && !encoding.spec().has_grid() &&
+      (grid_.empty() || !encoding.spec().has_rotary())) {
+    return InvalidArgument("--merge needs --grid, and a grid or RoPE encoding");
+  }
   // For these, --grid is part of the spec and goes with any positions.
   const bool cells = !grid_.empty() && !encoding.spec().has_grid() &&
                      !encoding.spec().has_learned();
@@ -109,10 +118,12 @@ absl::StatusOr<v1::Positions> PositionFlags::GridCells(int axes) const {
     return InvalidArgument("--grid is ", FormatShape(grid_), "; use at most ",
                            kMaxListLength / axes, " cells");
   }
+  POSENC_RETURN_IF_ERROR(CheckMergeSize(merge_size_, grid_, "--merge"));
   std::vector<int64_t> coordinates(ElementCount(grid_) * axes);
   for (int64_t cell = 0; cell < ElementCount(grid_); ++cell) {
-    for (int64_t axis = axes - 1, rest = cell; axis >= 0;
-         rest /= grid_[axis--]) {
+    for (int64_t axis = axes - 1,
+                 rest = RowMajorIndex(cell, grid_.back(), merge_size_);
+         axis >= 0; rest /= grid_[axis--]) {
       coordinates[cell * axes + axis] = rest % grid_[axis];
     }
   }

@@ -26,6 +26,7 @@ class PositionFlags {
 
   // The shape from --grid, or nothing.
   const std::vector<int64_t>& grid() const { return grid_; }
+  int32_t merge_size() const { return merge_size_; }
 
   // The largest position + 1, and at least 1. `seq_length` is the default for
   // --length.
@@ -68,6 +69,7 @@ class PositionFlags {
   std::optional<double> real_start_;  // Set instead if it is fractional.
   ListFlag starts_;
   std::vector<int64_t> grid_;
+  int32_t merge_size_ = 0;
   ListFlag list_;
 };
 

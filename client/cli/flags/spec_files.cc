@@ -1,7 +1,5 @@
 #include "client/cli/flags/spec_files.h"
 
-#include <utility>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/limits.h"
@@ -10,7 +8,6 @@
 #include "core/formats/io/file.h"
 #include "core/formats/json/from_json.h"
 #include "core/formats/json/parse.h"
-#include "core/models/checkpoint/hub_cache.h"
 
 namespace posenc::cli {
 
@@ -27,28 +24,6 @@ absl::StatusOr<v1::EncodingSpec> ReadSpec(const std::string& json_or_path) {
   POSENC_RETURN_IF_ERROR(
       WithPrefix(Quote(json_or_path) + ": ", FromJson(*json, spec)));
   return spec;
-}
-
-absl::StatusOr<v1::ResolveModelResponse> ReadModel(
-    const Client& client, std::filesystem::path path,
-    const std::string& layer_type) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(path, ignored)) {
-    return absl::NotFoundError(absl::StrCat(
-        "--model is ", Quote(path.string()),
-        ", which does not exist; give a model's folder or its config.json"));
-  }
-  if (std::filesystem::is_directory(path, ignored)) {
-    const absl::StatusOr<std::filesystem::path> folder = FindModelFolder(path);
-    POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", folder.status()));
-    path = *folder / "config.json";
-  }
-  absl::StatusOr<std::string> config = ReadWholeFile(path, kMaxJsonBytes);
-  POSENC_RETURN_IF_ERROR(WithPrefix("--model: ", config.status()));
-  absl::StatusOr<v1::ResolveModelResponse> model =
-      client.ResolveModel(*std::move(config), layer_type);
-  if (model.ok() || absl::IsUnavailable(model.status())) return model;
-  return WithPrefix(Quote(path.string()) + ": ", model.status());
 }
 
 }  // namespace posenc::cli

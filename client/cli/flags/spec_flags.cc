@@ -36,10 +36,13 @@ absl::StatusOr<v1::T5BucketsSpec> T5Buckets(const std::string& layer_type) {
 
 absl::Status SetGridShape(const SpecContext& context, ChosenSpec& chosen) {
   auto& axes = *chosen.spec.mutable_grid()->mutable_axes();
+  if (context.merge_size != 0) {
+    chosen.spec.mutable_grid()->set_merge_size(context.merge_size);
+  }
   if (context.grid.empty()) {
     for (v1::GridAxis& axis : axes) {
       if (axis.has_length() || !axis.normalize()) continue;
-      if (!context.assume_grid) {
+      if (!context.describes) {
         return InvalidArgument(
             "this encoding depends on the grid's shape; add --grid HxW");
       }
@@ -82,11 +85,13 @@ void SpecFlags::AddTo(Command& command) {
       "The base of the frequencies; RoPE's theta (10000)",
       Field(sinusoidal_, &Sinusoidal::set_base));
   add("--layout", "LAYOUT", kSinusoidal | kGrid,
-      "interleaved (the default), sin-cos or cos-sin",
+      "interleaved (the default), sin-cos, cos-sin, or for timm's grids "
+      "sin-cos-across-axes",
       OneOf<v1::Layout>(
           {{"interleaved", v1::LAYOUT_INTERLEAVED},
            {"sin-cos", v1::LAYOUT_SIN_COS},
-           {"cos-sin", v1::LAYOUT_COS_SIN}},
+           {"cos-sin", v1::LAYOUT_COS_SIN},
+           {"sin-cos-across-axes", v1::LAYOUT_SIN_COS_ACROSS_AXES}},
           [this](v1::Layout layout) { sinusoidal_.set_layout(layout); }));
   add("--frequency-shift", "S", kSinusoidal,
       "Use dim/2 - S in the exponent; 1 for fairseq and Whisper (0)",
@@ -116,11 +121,16 @@ void SpecFlags::AddTo(Command& command) {
       Value(&class_rows_));
 
   command.StartGroup("A model's encoding, or any encoding as JSON");
-  add("--model", "PATH", kModel, "A Hugging Face model's folder or config.json",
-      PathInto(&model_));
+  add("--model", "MODEL", kModel,
+      "ORG/NAME on the Hugging Face hub, or a folder, config.json, params.json "
+      "or GGUF file",
+      PathInto(&model_.name));
+  add("--layer", "N", kModel, "Which of the model's layers, from 0",
+      Value(&model_.layer));
   add("--layer-type", "TYPE", kModel | kT5,
-      "Which of the model's layers, such as decoder or sliding_attention",
-      Value(&layer_type_));
+      "Which kind of layer or which part, such as decoder, sliding_attention "
+      "or vision",
+      Value(&model_.layer_type));
   add("--seq-len", "L", kLoaded | kLearned,
       "The sequence length, for a RoPE scaling that depends on it (the largest "
       "position + 1)",
@@ -179,10 +189,17 @@ bool SpecFlags::gives_only_size() const {
          });
 }
 
+bool SpecFlags::gives_only_model() const {
+  return FindSource({}).ok() &&
+         std::all_of(given_.begin(), given_.end(), [](const GivenFlag& given) {
+           return given.flag == "--model" || given.flag.starts_with("--layer");
+         });
+}
+
 absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
     const SpecContext& context) const {
   std::vector<std::pair<Source, absl::string_view>> named;
-  if (!model_.empty()) named.emplace_back(kModel, "--model");
+  if (!model_.name.empty()) named.emplace_back(kModel, "--model");
   if (!json_.empty()) named.emplace_back(kJson, "--spec");
   if (rotary_) named.emplace_back(kRotary, "--rotary");
   if (alibi_) named.emplace_back(kAlibi, "--alibi");
@@ -205,7 +222,7 @@ absl::StatusOr<SpecFlags::Source> SpecFlags::FindSource(
         context.grid.empty() ? "a sinusoidal encoding" : "a grid");
   }
   const auto& [source, name] = named.front();
-  if (source != kLearned && learned_.any_given()) {
+  if (source != kLearned && !reads_weights() && learned_.any_given()) {
     return InvalidArgument(
         "--past-end, --filter, --align-corners and --antialias do not apply "
         "to ",
@@ -286,15 +303,20 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
     }
     spec.mutable_alibi()->set_heads(*heads_);
   } else if (source == kT5) {
-    POSENC_ASSIGN_OR_RETURN(*spec.mutable_t5_buckets(), T5Buckets(layer_type_));
-  } else if (source == kLearned) {
-    POSENC_ASSIGN_OR_RETURN(
-        spec, learned_.Choose(client, context.default_table, context.grid, [&] {
-          return seq_len_ ? *seq_len_ : context.seq_len();
-        }));
+    POSENC_ASSIGN_OR_RETURN(*spec.mutable_t5_buckets(),
+                            T5Buckets(model_.layer_type));
+  } else if (source == kLearned || reads_weights()) {
+    const VersionName table =
+        reads_weights() ? ModelWeights::Name() : context.default_table;
+    POSENC_ASSIGN_OR_RETURN(spec,
+                            learned_.Choose(client, table, context.grid, [&] {
+                              return seq_len_ ? *seq_len_ : context.seq_len();
+                            }));
   } else if (source == kModel) {
+    POSENC_ASSIGN_OR_RETURN(const OpenedModel model,
+                            opened_ ? *opened_ : model_.Open());
     POSENC_ASSIGN_OR_RETURN(chosen.model,
-                            ReadModel(client, model_, layer_type_));
+                            model.Resolve(client, context.describes));
     spec = chosen.model->spec();
   } else {
     POSENC_ASSIGN_OR_RETURN(spec, ReadSpec(json_));
@@ -326,6 +348,23 @@ absl::Status SpecFlags::ApplyOverrides(v1::EncodingSpec& spec) const {
     return InvalidArgument("--frequencies applies only to RoPE");
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Client> SpecFlags::OpenClient(Connection& connection,
+                                             bool with_tokens) {
+  POSENC_ASSIGN_OR_RETURN(Client client, connection.Open());
+  if (model_.name.empty()) return client;
+  POSENC_ASSIGN_OR_RETURN(opened_, model_.Open());
+  const absl::Status status =
+      opened_->Resolve(client, /*describe=*/false).status();
+  if (absl::IsUnavailable(status)) return status;
+  if (!absl::IsFailedPrecondition(status)) return client;
+  const auto described = opened_->Resolve(client, /*describe=*/true);
+  if (!described.ok() || described->kind() != v1::ENCODING_KIND_LEARNED)
+    return status;
+  POSENC_ASSIGN_OR_RETURN(
+      weights_, ModelWeights::Open(*opened_, *described, with_tokens));
+  return weights_->OpenClient();
 }
 
 absl::StatusOr<ChosenSpec> SpecFlags::Choose(const Client& client,

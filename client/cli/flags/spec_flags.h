@@ -2,14 +2,18 @@
 #define POSENC_CLIENT_CLI_FLAGS_SPEC_FLAGS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/flags/connection.h"
 #include "client/cli/flags/learned_flags.h"
 #include "client/cli/flags/list_flag.h"
+#include "client/cli/flags/model_flags.h"
+#include "client/cli/flags/model_weights.h"
 #include "client/cpp/client.h"
 #include "core/base/flags/command.h"
 
@@ -19,10 +23,12 @@ namespace posenc::cli {
 struct SpecContext {
   std::optional<int> width;                 // For a missing --dim.
   std::vector<int64_t> grid;                // From --grid.
+  int32_t merge_size = 0;                   // From --merge.
   SeqLenFinder seq_len = [] { return 1; };  // For a missing --seq-len.
 
-  // For `posenc describe`: without --grid, assume one cell instead of failing.
-  bool assume_grid = false;
+  // For `posenc describe`: without --grid, assume one cell instead of failing,
+  // and describe a model that has no spec.
+  bool describes = false;
 
   // If it has a name: the stored table to use when no flag chooses otherwise.
   VersionName default_table;
@@ -52,6 +58,16 @@ class SpecFlags {
   bool gives_only_size() const;
   std::optional<int32_t> dim() const { return dim_; }
   int32_t class_rows() const { return class_rows_; }
+
+  const ModelFlags& model() const { return model_; }
+  bool gives_only_model() const;
+
+  // Opens `connection`, unless --model names a model with a learned table. The
+  // client then reads that table, and with `with_tokens` the vocabulary, from
+  // the model's weights. This must outlive the client.
+  absl::StatusOr<Client> OpenClient(Connection& connection,
+                                    bool with_tokens = false);
+  bool reads_weights() const { return weights_ != nullptr; }
 
   absl::StatusOr<ChosenSpec> Choose(const Client& client,
                                     const SpecContext& context) const;
@@ -89,7 +105,9 @@ class SpecFlags {
   bool rotary_ = false;
   bool alibi_ = false;
   bool t5_ = false;
-  std::string model_;
+  ModelFlags model_;
+  std::optional<OpenedModel> opened_;  // Set by OpenClient().
+  std::unique_ptr<ModelWeights> weights_;
   std::string json_;
   LearnedFlags learned_;
 
@@ -100,7 +118,6 @@ class SpecFlags {
   std::optional<int32_t> heads_;
   std::string axis_order_;
   int32_t class_rows_ = 0;
-  std::string layer_type_;
 
   // These change a spec from any source.
   std::optional<int64_t> seq_len_;

@@ -19,24 +19,6 @@ namespace {
 constexpr int kLineWidth = 80;
 constexpr int kLabelWidth = 17;
 
-// Prints `text` in lines that fit, all but the first indented as far as `lead`.
-void PrintWrapped(std::string lead, absl::string_view text) {
-  const size_t indent = lead.size();
-  std::string line = std::move(lead);
-  const std::string printable = Printable(text);
-  for (const absl::string_view word : absl::StrSplit(printable, ' ')) {
-    if (line.size() > indent && line.size() + 1 + word.size() > kLineWidth) {
-      std::cout << std::exchange(line, std::string(indent, ' ')) << "\n";
-    }
-    absl::StrAppend(&line, line.size() > indent ? " " : "", word);
-  }
-  std::cout << line << "\n";
-}
-
-void PrintLabeled(absl::string_view label, absl::string_view text) {
-  PrintWrapped(absl::StrFormat("%-*s", kLabelWidth, label), text);
-}
-
 // Prints line(i) for each i below `count`, or for just the first and last few.
 void PrintList(int count, bool all, absl::FunctionRef<std::string(int)> line) {
   constexpr int kAtEachEnd = 5;
@@ -55,6 +37,23 @@ absl::string_view LayoutName(v1::Layout layout) {
 }
 
 }  // namespace
+
+void PrintWrapped(std::string lead, absl::string_view text) {
+  const size_t indent = lead.size();
+  std::string line = std::move(lead);
+  const std::string printable = Printable(text);
+  for (const absl::string_view word : absl::StrSplit(printable, ' ')) {
+    if (line.size() > indent && line.size() + 1 + word.size() > kLineWidth) {
+      std::cout << std::exchange(line, std::string(indent, ' ')) << "\n";
+    }
+    absl::StrAppend(&line, line.size() > indent ? " " : "", word);
+  }
+  std::cout << line << "\n";
+}
+
+void PrintLabeled(absl::string_view label, absl::string_view text) {
+  PrintWrapped(absl::StrFormat("%-*s", kLabelWidth, label), text);
+}
 
 void PrintEncoding(const v1::EncodingDescription& encoding, bool all) {
   PrintWrapped("", encoding.summary());
@@ -92,32 +91,6 @@ void PrintEncoding(const v1::EncodingDescription& encoding, bool all) {
                              encoding.slopes(i));
     });
   }
-  std::cout << "\n";
-}
-
-void PrintModel(const v1::ResolveModelResponse& model) {
-  const auto print_values = [](absl::string_view label, const auto& values) {
-    for (const v1::ConfigValue& value : values) {
-      PrintLabeled(std::exchange(label, ""),
-                   absl::StrCat(value.key(), " = ", value.value()));
-    }
-  };
-  PrintLabeled("model type", model.model_type());
-  if (!model.layer_types().empty()) {
-    PrintLabeled("layer types", absl::StrJoin(model.layer_types(), ", "));
-  }
-  print_values("keys read", model.keys_read());
-  print_values("defaults applied", model.defaults_applied());
-  if (model.has_max_length()) {
-    PrintLabeled("declared length", absl::StrCat(model.max_length()));
-  }
-  if (model.has_embedding_scale()) {
-    PrintLabeled("embedding scale", FormatReal(model.embedding_scale()));
-  }
-  if (model.has_softmax_scale()) {
-    PrintLabeled("softmax scale", FormatReal(model.softmax_scale()));
-  }
-  for (const std::string& note : model.notes()) PrintLabeled("note", note);
   std::cout << "\n";
 }
 

@@ -7,7 +7,7 @@ add_library(posenc_extension MODULE)
 posenc_add_sources(posenc_extension . "")
 posenc_set_flags(posenc_extension)
 target_compile_definitions(posenc_extension PRIVATE Py_LIMITED_API=0x030A0000)
-target_link_libraries(posenc_extension PRIVATE posenc::engine Python::Module)
+target_link_libraries(posenc_extension PRIVATE posenc::engine posenc::model_files Python::Module)
 
 # Other extensions bring their own protobuf and Abseil, which must not bind to ours.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -17,6 +17,7 @@
 #include <string>
 #include <utility>
 
+#include "client/models/model_files.h"
 #include "client/python/native/module_kernels.h"
 #include "client/python/native/parallel.h"
 #include "client/python/native/step.h"
@@ -301,6 +302,20 @@ PyObject* DetectResources(PyObject* /*module*/, PyObject* /*unused*/) {
                        found.cgroup_bytes.value_or(found.machine_bytes));
 }
 
+// read_model_config(name: bytes) -> bytes. Not a step, since it may wait for
+// the network, and fork() and exit would wait for it.
+PyObject* ReadConfig(PyObject* /*module*/, PyObject* name) {
+  absl::string_view text;
+  if (ToText(name, &text) == 0) return nullptr;
+  ModelConfig config;
+  const auto read = [&]() -> absl::Status {
+    POSENC_ASSIGN_OR_RETURN(config, ReadModelConfig(std::string{text}));
+    return absl::OkStatus();
+  };
+  if (!WithoutGil(read, CatchExceptions)) return nullptr;
+  return PyBytes_FromStringAndSize(config.json.data(), std::ssize(config.json));
+}
+
 PyMethodDef functions[] = {
     {"new_engine", NewEngine, METH_VARARGS},
     {"start", Start, METH_VARARGS},
@@ -311,6 +326,7 @@ PyMethodDef functions[] = {
     {"apply", Apply, METH_VARARGS},
     {"write", Write, METH_VARARGS},
     {"combine", Combine, METH_VARARGS},
+    {"read_model_config", ReadConfig, METH_O},
     {"resources", DetectResources, METH_NOARGS},
     {},
 };

@@ -27,6 +27,7 @@
 #include "core/encodings/families/alibi.h"
 #include "core/encodings/families/grid.h"
 #include "core/encodings/families/learned.h"
+#include "core/encodings/families/relative_index.h"
 #include "core/encodings/families/rotary.h"
 #include "core/encodings/families/sinusoidal.h"
 #include "core/encodings/families/t5_buckets.h"
@@ -49,6 +50,8 @@ auto WithFamily(v1::EncodingSpec& spec, const Function& function) {
       return function(*spec.mutable_alibi());
     case v1::EncodingSpec::kT5Buckets:
       return function(*spec.mutable_t5_buckets());
+    case v1::EncodingSpec::kRelativeIndex:
+      return function(*spec.mutable_relative_index());
     case v1::EncodingSpec::kLearned:
     case v1::EncodingSpec::FAMILY_NOT_SET:
       break;

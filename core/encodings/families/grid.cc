@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "core/base/text.h"
 #include "core/encodings/field_checks.h"
+#include "core/encodings/position_ids/merge_order.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {
@@ -177,6 +178,8 @@ absl::StatusOr<Signature> Normalize(v1::GridSpec& spec) {
   POSENC_RETURN_IF_ERROR(CheckAmplitude("amplitude", spec.amplitude()));
   POSENC_RETURN_IF_ERROR(
       CheckInteger("class_rows", spec.class_rows(), 0, kMaxWidth));
+  POSENC_RETURN_IF_ERROR(CheckMergeSize(spec.merge_size(), Shape(spec)));
+  if (spec.merge_size() == 1) spec.clear_merge_size();
   POSENC_ASSIGN_OR_RETURN(PositionDomain domain, Domain(spec));
   return Signature{.domain = domain, .row_shape = {width}};
 }
@@ -196,6 +199,9 @@ Waves WavesOf(const v1::GridSpec& spec) {
     waves.width += dim;
     if (spec.axes_size() > 1) waves.pair_axes.resize(waves.width / 2, axis);
     runs.push_back(dim / 2);
+  }
+  if (spec.layout() == v1::LAYOUT_SIN_COS_ACROSS_AXES) {
+    waves.bands = {{.channels = waves.width, .layout = v1::LAYOUT_SIN_COS}};
   }
   waves.amplitude = [=](int bits) { return Real(spec.amplitude(), bits); };
   waves.frequencies = [=](int first, int count, int bits) {
@@ -225,7 +231,14 @@ std::string Summarize(const v1::GridSpec& spec) {
                    Shape(spec).empty() ? absl::StrCat(spec.axes_size(), "-D")
                                        : absl::StrJoin(Shape(spec), " x "),
                    " grid: ", absl::StrJoin(blocks, ", then "),
-                   ". Each block has ", LayoutInWords(spec.layout()), ".");
+                   spec.layout() == v1::LAYOUT_SIN_COS_ACROSS_AXES
+                       ? ". The sines of all axes come before their cosines"
+                       : ". Each block has " + LayoutInWords(spec.layout()),
+                   ".");
+  if (spec.merge_size() > 1) {
+    absl::StrAppend(&text, " Tokens run in merge order, in squares of ",
+                    spec.merge_size(), " x ", spec.merge_size(), ".");
+  }
   if (spec.class_rows() > 0) {
     absl::StrAppend(&text,
                     " Rows of zeros before the first cell: ", spec.class_rows(),
@@ -251,6 +264,7 @@ void ApplyChanges(const WaveChanges& changes, v1::GridSpec& spec) {
 bool FindGridCell(const v1::GridSpec& spec, int64_t token, double* cell) {
   int64_t rest = token - spec.class_rows();
   if (rest < 0) return false;
+  rest = RowMajorIndex(rest, spec.axes().rbegin()->length(), spec.merge_size());
   for (int axis = spec.axes_size() - 1; axis >= 0; --axis) {
     cell[axis] = rest % spec.axes(axis).length();
     rest /= spec.axes(axis).length();

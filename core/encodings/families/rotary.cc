@@ -19,6 +19,51 @@ absl::Status CheckScaling(const v1::RotarySpec& spec) {
   return WithPrefix(absl::StrCat(ScalingField(spec)->name(), "."), status);
 }
 
+bool HasEqualRuns(const v1::RotaryAxes& axes) {
+  return std::count(axes.pairs().begin(), axes.pairs().end(), axes.pairs(0)) ==
+         axes.pairs_size();
+}
+
+absl::Status CheckPairAxes(const v1::RotaryAxes& axes) {
+  if (axes.pair_axes().empty()) return absl::OkStatus();
+  if (axes.split() == v1::AXIS_SPLIT_INTERLEAVED) {
+    return InvalidArgument(
+        "pair_axes is set, but the interleaved split has an order of its own; "
+        "use the sections split");
+  }
+  std::vector<int> counts(axes.pairs_size());
+  for (const int axis : axes.pair_axes()) {
+    POSENC_RETURN_IF_ERROR(
+        CheckInteger("pair_axes: an entry", axis, 0, axes.pairs_size() - 1));
+    ++counts[axis];
+  }
+  if (std::equal(counts.begin(), counts.end(), axes.pairs().begin())) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("pair_axes gives the axes ",
+                         absl::StrJoin(counts, ", "), " pairs, but pairs is [",
+                         absl::StrJoin(axes.pairs(), ", "),
+                         "]; make them agree");
+}
+
+// Whether the pairs of each axis lie together.
+bool IsInRuns(const v1::RotaryAxes& axes) {
+  std::vector<int> runs(axes.pair_axes().begin(), axes.pair_axes().end());
+  runs.erase(std::unique(runs.begin(), runs.end()), runs.end());
+  return axes.split() != v1::AXIS_SPLIT_INTERLEAVED &&
+         std::ssize(runs) <= axes.pairs_size();
+}
+
+absl::Status CheckPairing(const v1::RotarySpec& spec) {
+  if (spec.pairing() != v1::PAIRING_HALF_PER_AXIS ||
+      (spec.has_axes() && HasEqualRuns(spec.axes()) && IsInRuns(spec.axes()))) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(
+      "pairing is half_per_axis; give axes with one run of pairs for each "
+      "axis, all of one length");
+}
+
 absl::Status CheckAxes(const v1::RotarySpec& spec) {
   const v1::RotaryAxes& axes = spec.axes();
   const int pairs = spec.rotary_dim() / 2;
@@ -39,16 +84,14 @@ absl::Status CheckAxes(const v1::RotarySpec& spec) {
     return InvalidArgument("pairs is [", list, "]; make it add up to ", pairs,
                            ", which is rotary_dim / 2");
   }
-  if (axes.split() == v1::AXIS_SPLIT_DEALT &&
-      std::count(axes.pairs().begin(), axes.pairs().end(), axes.pairs(0)) !=
-          axes.pairs_size()) {
+  if (axes.split() == v1::AXIS_SPLIT_DEALT && !HasEqualRuns(axes)) {
     return InvalidArgument("pairs is [", list, "]; dealt runs must be equal");
   }
   if (!HasUsualFrequencies(spec) && !ScalingOf(spec).SupportsEveryAxisSplit()) {
     return InvalidArgument("split is ", v1::AxisSplit_Name(axes.split()),
                            "; scale it with linear or frequencies only");
   }
-  return absl::OkStatus();
+  return CheckPairAxes(axes);
 }
 
 absl::Status CheckCompatibility(const v1::RotarySpec& spec) {
@@ -64,7 +107,8 @@ absl::Status CheckCompatibility(const v1::RotarySpec& spec) {
 
 // The coordinate that each of the `pairs` reads. Empty if there are no `axes`.
 std::vector<int> PairAxes(const v1::RotaryAxes& axes, int pairs) {
-  std::vector<int> pair_axes;
+  std::vector<int> pair_axes(axes.pair_axes().begin(), axes.pair_axes().end());
+  if (!pair_axes.empty()) return pair_axes;
   const int count = axes.pairs_size();
   if (axes.split() == v1::AXIS_SPLIT_INTERLEAVED) {
     for (int i = 0; i < pairs; ++i) {
@@ -87,9 +131,39 @@ std::string AxesInWords(const v1::RotaryAxes& axes) {
   if (axes.split() == v1::AXIS_SPLIT_DEALT) {
     how = "with frequencies dealt in turn";
   }
+  const bool listed = !axes.pair_axes().empty();
+  if (listed && axes.split() == v1::AXIS_SPLIT_SECTIONS) {
+    how = "with the usual frequencies";
+  }
   return absl::StrCat(" A position has ", axes.pairs_size(),
                       " coordinates, which drive ",
-                      absl::StrJoin(axes.pairs(), " + "), " pairs, ", how, ".");
+                      absl::StrJoin(axes.pairs(), " + "), " pairs, ", how,
+                      listed ? ", in the order of pair_axes." : ".");
+}
+
+std::string PairingInWords(const v1::RotarySpec& spec) {
+  if (spec.pairing() == v1::PAIRING_INTERLEAVED) {
+    return "neighbours (interleaved).";
+  }
+  return spec.pairing() == v1::PAIRING_HALF
+             ? absl::StrCat("i with i + ", spec.rotary_dim() / 2, " (half).")
+             : absl::StrCat("i with i + ", spec.axes().pairs(0),
+                            " inside each axis's block (half per axis).");
+}
+
+std::vector<Real> FrequenciesOf(const v1::RotarySpec& spec, PairRange pairs) {
+  const RopeScaling& scaling = ScalingOf(spec);
+  std::vector<Real> frequencies;
+  if (spec.compatibility() == v1::COMPATIBILITY_TRANSFORMERS_FLOAT32) {
+    const std::vector<float> values = scaling.Float32Frequencies(spec, pairs);
+    frequencies = {values.begin(), values.end()};
+  } else {
+    frequencies = scaling.Frequencies(spec, pairs);
+  }
+  if (spec.reversed()) {
+    for (Real& frequency : frequencies) frequency = -1 * frequency;
+  }
+  return frequencies;
 }
 
 }  // namespace
@@ -125,6 +199,7 @@ absl::StatusOr<Signature> Normalize(v1::RotarySpec& spec) {
   if (spec.has_axes()) {
     POSENC_RETURN_IF_ERROR(WithPrefix("axes.", CheckAxes(spec)));
   }
+  POSENC_RETURN_IF_ERROR(CheckPairing(spec));
   return Signature{
       .domain = {.axes = std::max(1, spec.axes().pairs_size()),
                  .takes_single_numbers = HasUsualFrequencies(spec)},
@@ -144,14 +219,10 @@ Waves WavesOf(const v1::RotarySpec& spec) {
         if (shared->has_amplitude()) return shared->amplitude();
         return ScalingOf(*shared).Amplitude(*shared, bits);
       },
-      .frequencies = [=](int first, int count, int bits) -> std::vector<Real> {
-        const RopeScaling& scaling = ScalingOf(*shared);
-        const PairRange pairs = {first, count, bits};
-        if (!float32) return scaling.Frequencies(*shared, pairs);
-        const std::vector<float> values =
-            scaling.Float32Frequencies(*shared, pairs);
-        return {values.begin(), values.end()};
-      },
+      .frequencies =
+          [=](int first, int count, int bits) {
+            return FrequenciesOf(*shared, {first, count, bits});
+          },
       .float32_angles = float32,
   };
 }
@@ -176,9 +247,8 @@ std::string Summarize(const v1::RotarySpec& spec) {
           : absl::StrCat("channels ", spec.rotary_start(), " to ",
                          spec.rotary_start() + spec.rotary_dim() - 1),
       " of a head's ", spec.head_dim(), " channels, pairing ",
-      spec.pairing() == v1::PAIRING_HALF
-          ? absl::StrCat("i with i + ", spec.rotary_dim() / 2, " (half).")
-          : "neighbours (interleaved).");
+      PairingInWords(spec));
+  if (spec.reversed()) text += " The direction is reversed.";
   const std::string scaling = ScalingOf(spec).Summary(spec);
   if (!scaling.empty()) absl::StrAppend(&text, " ", scaling);
   if (spec.has_axes()) text += AxesInWords(spec.axes());

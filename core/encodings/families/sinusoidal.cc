@@ -68,6 +68,10 @@ void SetDefaults(v1::SinusoidalSpec& spec) {
 }
 
 absl::StatusOr<Signature> Normalize(v1::SinusoidalSpec& spec) {
+  if (spec.layout() == v1::LAYOUT_SIN_COS_ACROSS_AXES) {
+    return InvalidArgument(
+        "layout is sin_cos_across_axes, which is for grids; use sin_cos");
+  }
   POSENC_RETURN_IF_ERROR(CheckWidth("dim", spec.dim()));
   POSENC_RETURN_IF_ERROR(CheckPositive("base", spec.base()));
   POSENC_RETURN_IF_ERROR(

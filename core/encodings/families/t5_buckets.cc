@@ -31,7 +31,7 @@ class T5Buckets : public Encoding {
     }
     for (int k = 1; k < wide; ++k) {
       starts_.push_back(
-          CeilGeometricMean(spec.max_distance(), k, exact, wide - k));
+          GeometricMean(spec.max_distance(), k, exact, wide - k).ceil);
     }
   }
 

@@ -5,6 +5,7 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/encodings/field_checks.h"
+#include "core/encodings/position_ids/merge_order.h"
 
 namespace posenc {
 namespace {
@@ -58,7 +59,11 @@ absl::Status SpanLayout::AddVisual(const v1::VisualSpan& visual,
                    std::min(kMaxSide, kMaxSpanTokens / per_frame)));
   POSENC_RETURN_IF_ERROR(CheckReal("visual.seconds_per_frame",
                                    visual.seconds_per_frame(), 0, kMaxRate));
-  Span span = {tokens_, next_position_, visual.height(), visual.width()};
+  POSENC_RETURN_IF_ERROR(WithPrefix(
+      "visual.",
+      CheckMergeSize(visual.merge_size(), {visual.height(), visual.width()})));
+  Span span = {tokens_, next_position_, visual.height(), visual.width(),
+               visual.merge_size()};
   if (visual.has_seconds_per_frame()) {
     if (!all.has_positions_per_second()) {
       return InvalidArgument(
@@ -83,7 +88,8 @@ std::array<int64_t, 3> SpanLayout::IdsOf(int64_t token) const {
                                               return s.first_token <= token;
                                             }) -
                        1);
-  const int64_t i = token - span.first_token;
+  const int64_t i =
+      RowMajorIndex(token - span.first_token, span.width, span.merge_size);
   if (span.height == 0) return {span.start + i, span.start + i, span.start + i};
   const int64_t frame = i / span.width / span.height;
   return {span.start + static_cast<int64_t>(frame * span.time_step),

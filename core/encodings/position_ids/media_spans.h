@@ -31,6 +31,7 @@ class SpanLayout {
     int64_t start;
     int64_t height = 0;  // Zero for text.
     int64_t width = 0;
+    int merge_size = 0;
     double time_step = 1;
   };
 

@@ -1,5 +1,6 @@
 #include "core/encodings/rope_scalings/unscaled.h"
 
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,18 @@
 namespace posenc {
 namespace {
 
+// For each pair of a spec with `pair_axes`, its number if the pairs were in
+// runs.
+std::vector<int> PlacesInRuns(const v1::RotaryAxes& axes) {
+  std::vector<int> next(axes.pairs_size());
+  std::exclusive_scan(axes.pairs().begin(), axes.pairs().end(), next.begin(),
+                      0);
+  std::vector<int> places;
+  for (const int axis : axes.pair_axes()) places.push_back(next[axis]++);
+  return places;
+}
+
+// `pair` is its number in runs.
 float Float32Exponent(const v1::RotarySpec& spec, int pair) {
   const float pairs = ToFloat(spec.rotary_dim()) / 2;
   if (HasUsualFrequencies(spec)) return ToFloat(pair) / pairs;
@@ -57,15 +70,21 @@ std::vector<Real> UnscaledFrequencies(const v1::RotarySpec& spec,
     return Ladder(1, base, total, pairs.first, pairs.count);
   }
   const auto& runs = spec.axes().pairs();
-  return JoinRuns(runs, pairs.first, pairs.count,
-                  [&](int axis, int first, int count) {
-                    // Every n-th term of a geometric series, from term k on, is
-                    // a geometric series that starts at term k.
-                    const int start =
-                        spec.axes().split() == v1::AXIS_SPLIT_DEALT ? axis : 0;
-                    return Ladder(Ladder(1, base, total, start, 1).front(),
-                                  base, runs[axis], first, count);
-                  });
+  const auto part_of_run = [&](int axis, int first, int count) {
+    // Every n-th term of a geometric series, from term k on, is a geometric
+    // series that starts at term k.
+    const int start = spec.axes().split() == v1::AXIS_SPLIT_DEALT ? axis : 0;
+    return Ladder(Ladder(1, base, total, start, 1).front(), base, runs[axis],
+                  first, count);
+  };
+  const std::vector<int> places = PlacesInRuns(spec.axes());
+  if (places.empty())
+    return JoinRuns(runs, pairs.first, pairs.count, part_of_run);
+  std::vector<Real> frequencies;
+  for (int i = pairs.first; i < pairs.first + pairs.count; ++i) {
+    frequencies.push_back(JoinRuns(runs, places[i], 1, part_of_run).front());
+  }
+  return frequencies;
 }
 
 std::vector<Real> ScaleEachPair(
@@ -83,10 +102,14 @@ std::vector<float> ScaleEachPairFloat32(
     const v1::RotarySpec& spec, PairRange pairs,
     absl::FunctionRef<float(float power, int pair)> scale) {
   std::vector<float> frequencies(pairs.count);
+  const std::vector<int> places = HasUsualFrequencies(spec)
+                                      ? std::vector<int>()
+                                      : PlacesInRuns(spec.axes());
   for (int i = 0; i < pairs.count; ++i) {
     const int pair = pairs.first + i;
-    frequencies[i] = scale(
-        PowFloat32(ToFloat(spec.base()), Float32Exponent(spec, pair)), pair);
+    const float exponent =
+        Float32Exponent(spec, places.empty() ? pair : places[pair]);
+    frequencies[i] = scale(PowFloat32(ToFloat(spec.base()), exponent), pair);
   }
   return frequencies;
 }

@@ -21,6 +21,10 @@ std::unique_ptr<Job> NewEmbedJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewDescribeJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewBuildPositionsJob(TableCache& cache, Store& store);
 
+std::unique_ptr<Job> NewResolveModelJob(TableCache& cache, Store& store);
+std::unique_ptr<Job> NewCompareModelsJob(TableCache& cache, Store& store);
+std::unique_ptr<Job> NewListModelsJob(TableCache& cache, Store& store);
+
 std::unique_ptr<Job> NewCreateTableJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewPublishTableJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewResizeTableJob(TableCache& cache, Store& store);

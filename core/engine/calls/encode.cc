@@ -101,11 +101,8 @@ class Operation {
         width_(*header.input().shape().rbegin()),
         table_width_(ElementCount(spec.signature().row_shape)),
         scale_(header.has_scale() ? header.scale() : 1) {
-    const v1::RotarySpec& rotary = spec.normalized().rotary();
-    rotation_ = {.start = rotary.rotary_start(),
-                 .pairs = rotary.rotary_dim() / 2,
-                 .interleaved = rotary.pairing() == v1::PAIRING_INTERLEAVED,
-                 .inverse = header.inverse()};
+    rotation_ = Rotation::Of(spec.normalized().rotary());
+    rotation_.inverse = header.inverse();
     if (mode_ == v1::ENCODE_MODE_UNSPECIFIED) {
       mode_ = spec.normalized().has_rotary() ? v1::ENCODE_MODE_ROTATE
                                              : v1::ENCODE_MODE_ADD;
@@ -114,7 +111,7 @@ class Operation {
 
   absl::Status CheckMode(const v1::EncodeHeader& header,
                          const v1::EncodingSpec& spec) const {
-    if (spec.has_alibi() || spec.has_t5_buckets()) {
+    if (IsAttentionBias(spec)) {
       return InvalidArgument(
           "spec is an attention bias, which is not applied to embeddings; get "
           "its table and add that to the attention scores");

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/status.h"
+#include "core/encodings/checked_spec.h"
 #include "core/inspect/plot/numbers.h"
 
 namespace posenc {
@@ -56,7 +57,9 @@ plot::Axis PlotRows(const v1::EncodingSpec& spec,
           ? "token"
           : "position",
       count);
-  if (spec.has_alibi() || spec.has_t5_buckets()) {
+  if (spec.relative_index().has_window()) {
+    axis.title = "query × tokens + key";
+  } else if (IsAttentionBias(spec)) {
     axis.noun = "distance";
     axis.title = "key index − query index";
   }
@@ -76,6 +79,7 @@ plot::Axis PlotColumns(const v1::EncodingSpec& spec,
 
 std::string PlotValueName(const v1::EncodingSpec& spec) {
   if (spec.has_alibi()) return "attention bias";
+  if (spec.has_relative_index()) return "index";
   return spec.has_t5_buckets() ? "bucket" : "value";
 }
 
@@ -116,8 +120,8 @@ absl::StatusOr<std::vector<plot::Wave>> ChooseWaves(
         {channel, columns.NameOf(channel) +
                       DescribeWave(encoding, shape.width, channel)});
   }
-  // T5 has one number for each distance, and no channels to tell apart.
-  if (encoding.spec().has_t5_buckets()) waves = {{0, ""}};
+  // An index is one number, with no channels to tell apart.
+  if (HoldsIndices(encoding.spec())) waves = {{0, ""}};
   return waves;
 }
 

@@ -133,7 +133,7 @@ class PlotPlanner {
   }
 
   absl::Status CheckEncodingFits() const {
-    if (spec().has_alibi() || spec().has_t5_buckets()) {
+    if (IsAttentionBias(spec())) {
       return InvalidArgument(
           "spec is an attention bias, which is not applied to embeddings; draw "
           "its heatmap or its waves");
@@ -154,10 +154,7 @@ class PlotPlanner {
         .scale = header_.has_scale() ? header_.scale() : 1};
     if (spec().has_rotary()) {
       const v1::RotarySpec& rotary = spec().rotary();
-      overlaid.rotation = {
-          .start = rotary.rotary_start(),
-          .pairs = rotary.rotary_dim() / 2,
-          .interleaved = rotary.pairing() == v1::PAIRING_INTERLEAVED};
+      overlaid.rotation = Rotation::Of(rotary);
     }
     return overlaid;
   }

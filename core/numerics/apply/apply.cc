@@ -55,9 +55,13 @@ class RowEncoder {
     x += rotation.start;
     out += rotation.start;
     if (rotation.interleaved) {
-      RotateSlice<true>(x, table, rotation, out);
-    } else {
-      RotateSlice<false>(x, table, rotation, out);
+      return RotateBlock<true>(x, table, rotation.pairs, rotation, out);
+    }
+    const int64_t pairs = rotation.blocks == 1
+                              ? rotation.pairs
+                              : rotation.pairs / rotation.blocks;
+    for (int64_t i = 0; i < rotation.pairs; i += pairs) {
+      RotateBlock<false>(x + 2 * i, table + i, pairs, rotation, out + 2 * i);
     }
   }
 
@@ -144,9 +148,10 @@ class RowEncoder {
   }
 
   template <bool kInterleaved>
-  HWY_INLINE void RotateSlice(const Bits* x, const Number* table,
-                              const Rotation& rotation, Bits* out) const {
-    const int64_t pairs = rotation.pairs;
+  HWY_INLINE void RotateBlock(const Bits* x, const Number* cosines,
+                              int64_t pairs, const Rotation& rotation,
+                              Bits* out) const {
+    const Number* const sines = cosines + rotation.pairs;
     const Number sign = rotation.inverse ? -0.0 : 0.0;
     ForEachVector(pairs, [=, *this]<class D>(D d, int64_t i) HWY_ATTR {
       PrefetchAhead(x + 2 * i, out + 2 * i);
@@ -161,9 +166,9 @@ class RowEncoder {
       }
       const hn::Vec<D> u = Scale(d, u_bits);
       const hn::Vec<D> v = Scale(d, v_bits);
-      const hn::Vec<D> cosine = hn::LoadU(d, table + i);
+      const hn::Vec<D> cosine = hn::LoadU(d, cosines + i);
       const hn::Vec<D> sine =
-          hn::Xor(hn::LoadU(d, table + pairs + i), hn::Set(d, sign));
+          hn::Xor(hn::LoadU(d, sines + i), hn::Set(d, sign));
 
       u_bits = Format::Narrow(d, u * cosine - v * sine);
       v_bits = Format::Narrow(d, u * sine + v * cosine);
@@ -249,6 +254,14 @@ HWY_EXPORT(AddKernel);
 HWY_EXPORT(ConcatKernel);
 HWY_EXPORT(RotateKernel);
 HWY_EXPORT(StreamKernel);
+
+Rotation Rotation::Of(const v1::RotarySpec& spec) {
+  const bool per_axis = spec.pairing() == v1::PAIRING_HALF_PER_AXIS;
+  return {.start = spec.rotary_start(),
+          .pairs = spec.rotary_dim() / 2,
+          .interleaved = spec.pairing() == v1::PAIRING_INTERLEAVED,
+          .blocks = per_axis ? spec.axes().pairs_size() : 1};
+}
 
 void AddRows(const RowsToEncode& rows, std::byte* out) {
   HWY_DYNAMIC_DISPATCH(AddKernel)(rows, out);

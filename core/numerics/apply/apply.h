@@ -10,6 +10,7 @@
 
 #include "absl/types/span.h"
 #include "core/tensor/bytes.h"
+#include "posenc/v1/spec.pb.h"
 #include "posenc/v1/tensor.pb.h"
 
 namespace posenc {
@@ -28,10 +29,17 @@ struct RowsToEncode {
 
 // Which channels of a head RoPE rotates, and how they are paired.
 struct Rotation {
+  // `spec` is normalized.
+  static Rotation Of(const v1::RotarySpec& spec);
+
   int64_t start = 0;
   int64_t pairs = 0;
   bool interleaved = false;
   bool inverse = false;
+
+  // The rotated channels are cut into this many equal blocks, and each block is
+  // paired by itself.
+  int64_t blocks = 1;
 };
 
 // In each, `out` takes the rows one after another, and overlaps no input.

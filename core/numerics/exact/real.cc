@@ -124,7 +124,7 @@ float PowFloat32(float base, double exponent) {
   return mpfr_get_flt(power, MPFR_RNDN);
 }
 
-int64_t CeilGeometricMean(int64_t a, int j, int64_t b, int k) {
+RoundedRoot GeometricMean(int64_t a, int j, int64_t b, int k) {
   mpz_t product;
   mpz_t factor;
   mpz_inits(product, factor, nullptr);
@@ -134,7 +134,7 @@ int64_t CeilGeometricMean(int64_t a, int j, int64_t b, int k) {
   const bool exact = mpz_root(product, product, j + k) != 0;
   const int64_t floor = mpz_get_si(product);
   mpz_clears(product, factor, nullptr);
-  return exact ? floor : floor + 1;
+  return {floor, exact ? floor : floor + 1};
 }
 
 }  // namespace posenc

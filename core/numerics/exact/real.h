@@ -89,9 +89,13 @@ inline Real Clamp(const Real& x, const Real& low, const Real& high) {
 // base^exponent, correctly rounded to float32 if it is in the normal range.
 float PowFloat32(float base, double exponent);
 
-// The least integer n with n^(j + k) >= a^j x b^k, by exact integer arithmetic.
-// All four are positive.
-int64_t CeilGeometricMean(int64_t a, int j, int64_t b, int k);
+// The root (a^j x b^k)^(1 / (j + k)), rounded by exact integer arithmetic. a, b
+// and j + k are positive.
+struct RoundedRoot {
+  int64_t floor;
+  int64_t ceil;
+};
+RoundedRoot GeometricMean(int64_t a, int j, int64_t b, int k);
 
 }  // namespace posenc
 

@@ -211,3 +211,18 @@ def test_float64_input_gets_the_float64_table_once_it_is_asked_for(client):
     assert_same_bits(SinusoidalEncoding(8, 16, dtype=torch.float64)(zeros), double)
     assert_same_bits(plain(zeros), single.double())
     assert_same_bits(plain.double()(zeros), double)
+
+
+@pytest.mark.parametrize(
+    ("pairing", "axes"),
+    [
+        ("half_per_axis", posenc.RotaryAxes("restarted", [3, 3])),
+        ("half", posenc.RotaryAxes("dealt", [3, 3], pair_axes=[1, 0] * 3)),
+        ("interleaved", posenc.RotaryAxes("sections", [4, 2], pair_axes=[1, 0, 0] * 2)),
+    ],
+)
+def test_rotary_with_an_order_of_its_own_equals_encode(client, pairing, axes):
+    spec = posenc.Rotary(12, pairing, axes=axes, reversed=True)
+    module = RotaryEncoding(spec=spec, max_length=50)
+    x, at = torch.randn(2, 7, 12), torch.randint(50, (7, 2))
+    assert_same_bits(module(x, at), client.encode(x, spec, at))

@@ -53,6 +53,53 @@ std::string RotaryWith(const std::string& fields) {
   return "rotary { pairing: PAIRING_HALF " + fields + "}";
 }
 
+std::vector<double> Indices(const std::string& rule,
+                            std::vector<double> positions) {
+  std::vector<double> indices;
+  const std::string bytes = ValueOf(
+      ComputeSample({Proto<v1::EncodingSpec>("relative_index {" + rule + "}"),
+                     {std::move(positions)}},
+                    v1::DTYPE_INT32));
+  for (size_t i = 0; i < bytes.size(); i += 4) {
+    indices.push_back(ElementAsDouble(
+        v1::DTYPE_INT32, reinterpret_cast<const std::byte*>(&bytes[i])));
+  }
+  return indices;
+}
+
+TEST(RelativeIndexTest, ClippedDistancesStopAtBothEnds) {
+  const std::vector<double> distances = {-9, -3, -2, 0, 1, 2, 0x1p53};
+  EXPECT_THAT(Indices("clipped { before: 3 after: 1 }", distances),
+              ElementsAre(0, 0, 1, 3, 4, 4, 4));
+  EXPECT_THAT(Indices("clipped { before: 3 after: 1 query_minus_key: true }",
+                      distances),
+              ElementsAre(4, 4, 4, 3, 2, 1, 0));
+}
+
+TEST(RelativeIndexTest, LogBucketsEndExactlyOnTheirBoundaries) {
+  // 4 x (32 / 4)^(k / 3) gives the ends 4, 8, 16 and 32.
+  const std::string rule = "log_buckets { buckets: 8 max_distance: 33 }";
+  EXPECT_THAT(Indices(rule, {0, 4, 5, 8, 9, 16, 17, 32, 33, 0x1p53}),
+              ElementsAre(8, 4, 3, 3, 2, 2, 1, 1, 0, 0));
+  EXPECT_THAT(Indices(rule, {-1, -4, -5, -16, -17, -33}),
+              ElementsAre(9, 12, 13, 14, 15, 15));
+}
+
+TEST(RelativeIndexTest, WindowNumbersEachOffsetAndThenTheClassToken) {
+  EXPECT_THAT(Indices("window { shape: [2, 2] }", {0, 1, 2, 3, 12, 13, 14, 15}),
+              ElementsAre(4, 3, 1, 0, 8, 7, 5, 4));
+  EXPECT_THAT(Indices("window { shape: [1, 2] class_token: true }",
+                      {0, 1, 2, 3, 4, 5, 6, 7, 8}),
+              ElementsAre(5, 3, 3, 4, 1, 0, 4, 2, 1));
+}
+
+TEST(GridTest, MergeOrderTakesOneSquareAfterAnother) {
+  const std::string axes =
+      "axes { dim: 2 length: 2 } axes { dim: 2 length: 4 }";
+  EXPECT_EQ(From("grid { merge_size: 2 " + axes + "}", 0, 8),
+            At("grid {" + axes + "}", {0, 1, 4, 5, 2, 3, 6, 7}));
+}
+
 TEST(SinusoidalTest, OddWidthEndsInASineOrAZero) {
   EXPECT_THAT(At("sinusoidal { dim: 5 }", {1}),
               ToSixPlaces({0.841471, 0.540302, 0.025116, 0.999685, 0.000631}));

@@ -12,13 +12,15 @@ using ::testing::HasSubstr;
 
 TEST(ResolveModelTest, UnknownTypeIsRefusedWithTheWayToGiveASpec) {
   EXPECT_THAT(Resolved("llama9", R"("rope_theta": 1e4, "head_dim": 64)"),
-              IsInvalid("\"llama9\"", "--spec",
-                        "--rotary --dim N --pairing half --base B"));
+              IsInvalid("\"llama9\"", "--spec", "posenc.torch.detect"));
+  EXPECT_THAT(Resolved("llama9").status().message(),
+              testing::Not(
+                  testing::AnyOf(HasSubstr("half"), HasSubstr("interleaved"))));
   EXPECT_THAT(ResolveText("{}"), IsInvalid("model_type is not set", "--spec"));
   EXPECT_THAT(Resolved("llava", R"("text_config": {"model_type": "llama9"})"),
               IsInvalid("text_config.model_type", "llama9"));
   EXPECT_THAT(Resolved("llava", R"("text_config": {"model_type": "llava"})"),
-              IsInvalid("cannot be a part"));
+              IsInvalid("text_config.text_config", "required"));
   EXPECT_THAT(Resolved("bert", R"("position_embedding_type": "relative_key")"),
               IsInvalid("relative_key"));
 }
@@ -138,9 +140,19 @@ TEST(ResolveModelTest, FairseqPositionsStartAfterThePaddingId) {
             2);
 }
 
-TEST(ResolveModelTest, InexpressibleTowerIsNoChoice) {
+TEST(ResolveModelTest, PartsAreChosenByName) {
   EXPECT_THAT(ValueOf(Resolved("llama4")).layer_types(),
-              ElementsAre("chunked_attention"));
+              ElementsAre("chunked_attention", "vision"));
+  EXPECT_EQ(ValueOf(Resolved("qwen2_vl", "", "vision")).merge_size(), 2);
+  EXPECT_EQ(ValueOf(Resolved("qwen2_5_omni", "", "thinker.vision")).merge_size(), 2);
+}
+
+TEST(ResolveModelTest, PartOfAnUnknownWrapperMustBeAskedFor) {
+  const std::string part = R"("llm_config": {"model_type": "qwen2"})";
+  EXPECT_THAT(Resolved("mine", part),
+              IsInvalid("\"mine\"", "one of its parts (llm)"));
+  EXPECT_THAT(NotesOf(ValueOf(Resolved("mine", part, "llm"))),
+              HasSubstr("not in the catalog"));
 }
 
 TEST(ResolveModelTest, SizesThatTheModelCannotHaveAreRefused) {
@@ -154,7 +166,7 @@ TEST(ResolveModelTest, SizesThatTheModelCannotHaveAreRefused) {
               IsInvalid("square"));
   EXPECT_THAT(
       Resolved("t5", R"("relative_attention_max_distance": 16)", "decoder"),
-      IsInvalid("above 16"));
+      IsInvalid("from 17"));
 }
 
 TEST(ResolveModelTest, CustomCodeIsPointedOut) {

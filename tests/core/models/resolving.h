@@ -4,6 +4,7 @@
 #define POSENC_TESTS_CORE_MODELS_RESOLVING_H_
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "absl/strings/str_join.h"
@@ -17,6 +18,16 @@ inline absl::StatusOr<v1::ResolveModelResponse> ResolveText(
   v1::ResolveModelRequest request;
   request.set_config_json(text);
   request.set_layer_type(layer_type);
+  return ResolveModel(request);
+}
+
+// Asks for a description, of one layer if `layer` is given.
+inline absl::StatusOr<v1::ResolveModelResponse> Described(
+    const std::string& text, std::optional<int> layer = {}) {
+  v1::ResolveModelRequest request;
+  request.set_config_json(text);
+  request.set_describe(true);
+  if (layer.has_value()) request.set_layer(*layer);
   return ResolveModel(request);
 }
 

@@ -6,10 +6,14 @@ table = posenc.table(posenc.Sinusoidal(dim=512), range(4096))
 from posenc._client import Client
 from posenc._descriptions import (
     CacheInfo,
+    CatalogEntry,
     ConfigValue,
     Description,
+    LayerGroup,
     Limits,
+    ModelComparison,
     ModelDescription,
+    PositionTensor,
     ServerInfo,
     TensorInfo,
     Waves,
@@ -35,12 +39,21 @@ from posenc._errors import (
     UnavailableError,
 )
 from posenc._files import FileInfo, file_info, load
-from posenc._functions import diagnose, encode, plot, resolve_model, table
+from posenc._functions import (
+    compare_models,
+    describe_model,
+    diagnose,
+    encode,
+    plot,
+    resolve_model,
+    table,
+)
 from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._settings import TLS
 from posenc._specs import (
     Alibi,
+    ClippedDistance,
     DynamicScaling,
     ExplicitFrequencies,
     Grid,
@@ -48,14 +61,17 @@ from posenc._specs import (
     Learned,
     LinearScaling,
     Llama3Scaling,
+    LogBuckets,
     LongropeScaling,
     ProportionalScaling,
+    RelativeIndex,
     Resampling,
     Rotary,
     RotaryAxes,
     Sinusoidal,
     Spec,
     T5Buckets,
+    WindowOffsets,
     YarnScaling,
 )
 from posenc._store import RoleTensor, RowRules, Store, TableVersion
@@ -92,6 +108,12 @@ __all__ = [
     "Llama3Scaling",
     "LongropeScaling",
     "ModelDescription",
+    "CatalogEntry",
+    "LayerGroup",
+    "ModelComparison",
+    "PositionTensor",
+    "compare_models",
+    "describe_model",
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",
@@ -112,6 +134,10 @@ __all__ = [
     "Store",
     "Stream",
     "T5Buckets",
+    "ClippedDistance",
+    "LogBuckets",
+    "RelativeIndex",
+    "WindowOffsets",
     "TLS",
     "TableHealth",
     "TableVersion",

@@ -1,5 +1,6 @@
 """The calls of the client."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
@@ -9,16 +10,23 @@ from posenc import _diagnosis, _embed, _encode, _plot, _position_ids, _tables
 from posenc._arrays import Array, DtypeLike, Framework, Input, Output, dtype_name
 from posenc._base_client import BaseClient
 from posenc._cached_calls import call_cached, pin
-from posenc._descriptions import Description, ModelDescription, ServerInfo
+from posenc._descriptions import (
+    CatalogEntry,
+    Description,
+    ModelComparison,
+    ModelDescription,
+    ServerInfo,
+)
 from posenc._diagnosis import Diagnosis
-from posenc._errors import InvalidArgumentError
-from posenc._models import Model, read_config
+from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._models import Model, model_request
 from posenc._out import Out
 from posenc._plot import Figure
 from posenc._position_ids import PositionIds, PositionNoise, Shard, VisualSpan
 from posenc._positions import Positions, fit_to_positions, to_positions
 from posenc._records import from_message, make
 from posenc._retry import Retry, call_unary
+from posenc._schemas import Message
 from posenc._specs import Spec, spec_message, with_seq_len
 from posenc._stream import Progress, Stream, check_progress, receive
 
@@ -317,31 +325,72 @@ class Client(BaseClient):
         return cast(Description, from_message(response.encoding))
 
     def resolve_model(
-        self, model: Model, layer_type: str | None = None, *, seq_len: int | None = None
+        self,
+        model: Model,
+        layer_type: str | None = None,
+        *,
+        layer: int | None = None,
+        seq_len: int | None = None,
     ) -> Spec:
-        """Returns the spec that a Hugging Face model uses.
+        """Returns the spec that a model uses.
 
         Args:
-            model: A `config.json`, its folder, the Hugging Face cache's
-                `models--ORG--NAME` folder, a dict, or a transformers config.
-            layer_type: Which layers are meant, if the model has several encodings.
+            model: `ORG/NAME[@REVISION]` on the Hugging Face hub; a model's folder,
+                `config.json`, `params.json` or GGUF file; a dict; or a transformers
+                config.
+            layer_type: Which layers or which part, if the model has several encodings.
+            layer: Which layer, from 0. For one that does not rotate, the spec changes
+                nothing.
             seq_len: Pins the length that dynamic and LongRoPE scaling see.
         """
-        spec = self.describe_model(model, layer_type).spec
+        spec = self._resolve(model_request(model, layer_type, layer)).spec
+        assert spec is not None
         return spec if seq_len is None else with_seq_len(spec, seq_len)
 
     def describe_model(
-        self, model: Model, layer_type: str | None = None
+        self, model: Model, layer_type: str | None = None, *, layer: int | None = None
     ) -> ModelDescription:
-        """`resolve_model`, with the keys that decided it and the model's scales."""
-        request = make(
-            "ResolveModelRequest", config_json=read_config(model), layer_type=layer_type
-        )
+        """`resolve_model`, with the keys that decided it, its scales and its layers.
+
+        It also answers for a model that has no spec, such as one with a learned table.
+        """
+        request = model_request(model, layer_type, layer)
+        # The plain request comes first, since an older server knows no other.
+        with contextlib.suppress(FailedPreconditionError, InvalidArgumentError):
+            return self._resolve(request)
+        request.describe = True
+        return self._resolve(request)
+
+    def _resolve(self, request: Message) -> ModelDescription:
         retry = self._retry()
         response = call_cached(
             retry, self._cache_for(retry), "EncodingService/ResolveModel", request
         )
         return cast(ModelDescription, from_message(response))
+
+    def compare_models(
+        self,
+        model: Model,
+        against: Model,
+        layer_type: str | None = None,
+        *,
+        layer: int | None = None,
+    ) -> ModelComparison:
+        """Says whether two configs give the same encoding, and how they differ."""
+        request = make(
+            "CompareModelsRequest",
+            model=model_request(model, layer_type, layer),
+            against=model_request(against, layer_type, layer),
+        )
+        response = call_unary(self._retry(), "EncodingService/CompareModels", request)
+        return cast(ModelComparison, from_message(response))
+
+    def list_models(self) -> tuple[CatalogEntry, ...]:
+        """The catalog of the models that `resolve_model` knows."""
+        response = call_unary(
+            self._retry(), "EncodingService/ListModels", make("ListModelsRequest")
+        )
+        return tuple(map(from_message, response.models))
 
     def server_info(self) -> ServerInfo:
         """With an address it always asks a server, and so tells whether one is up."""

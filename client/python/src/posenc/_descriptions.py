@@ -4,11 +4,17 @@
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 from posenc._display import card, short
 from posenc._records import Record, read_field
 from posenc._schemas import Message
 from posenc._specs import Layout, Spec
+
+Kind = Literal[
+    "none", "rotary", "sinusoidal", "alibi", "relative", "learned", "convolutional"
+]
+ConfigFormat = Literal["transformers", "diffusers", "timm", "gguf", "params"]
 
 
 @dataclass(frozen=True)
@@ -78,10 +84,52 @@ class ConfigValue(Record, message="ConfigValue"):
 
 
 @dataclass(frozen=True)
-class ModelDescription(Record, message="ResolveModelResponse"):
-    """A model's encoding, and how it follows from the config."""
+class PositionTensor(Record, message="PositionTensor"):
+    """A tensor of a checkpoint that belongs to its encoding."""
 
-    spec: Spec
+    name: str
+    shape: tuple[int, ...]
+    kind: Kind
+    first_row: int | None
+
+
+@dataclass(frozen=True)
+class LayerGroup(Record, message="LayerGroup"):
+    """Layers that have the same encoding. `spec` is None if they have none."""
+
+    layers: tuple[int, ...]
+    layer_type: str
+    spec: Spec | None
+
+
+@dataclass(frozen=True)
+class ModelComparison(Record, message="CompareModelsResponse"):
+    """Whether two configs give the same encoding, and each way in which they differ."""
+
+    same: bool
+    differences: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CatalogEntry(Record, message="CatalogEntry"):
+    """A type of model that posenc knows."""
+
+    name: str
+    format: ConfigFormat
+    kinds: tuple[Kind, ...]
+    parts: tuple[str, ...]
+    refusal: str
+
+
+@dataclass(frozen=True)
+class ModelDescription(Record, message="ResolveModelResponse"):
+    """A model's encoding, and how it follows from the config.
+
+    If `spec` is None, `summary` says what the model has instead.
+    """
+
+    spec: Spec | None
     model_type: str
     keys_read: tuple[ConfigValue, ...]
     defaults_applied: tuple[ConfigValue, ...]
@@ -90,16 +138,25 @@ class ModelDescription(Record, message="ResolveModelResponse"):
     notes: tuple[str, ...]
     layer_types: tuple[str, ...]
     max_length: int | None
+    kind: Kind | None = None
+    summary: str = ""
+    tensors: tuple[PositionTensor, ...] = ()
+    layers: tuple[LayerGroup, ...] = ()
+    merge_size: int = 0
+    format: ConfigFormat | None = None
 
     def __repr__(self) -> str:
-        return f"<ModelDescription of {self.model_type!r}: {short(self.spec)}>"
+        what = self.summary or short(self.spec)
+        return f"<ModelDescription of {self.model_type!r}: {what}>"
 
     def _repr_html_(self) -> str:
         def listed(values: tuple[ConfigValue, ...]) -> str | None:
             return ", ".join(f"{it.key} = {it.value:.60}" for it in values) or None
 
         rows: dict[str, object] = {
-            "Spec": short(self.spec, 400),
+            "Spec": self.spec and short(self.spec, 400),
+            "Tensors": ", ".join(f"{it.name} {list(it.shape)}" for it in self.tensors)
+            or None,
             "Read from the config": listed(self.keys_read),
             "Defaults": listed(self.defaults_applied),
             "Trained length": self.max_length,
@@ -108,7 +165,7 @@ class ModelDescription(Record, message="ResolveModelResponse"):
             "Softmax scale": self.softmax_scale,
         }
         notes = [("Note", note) for note in self.notes]
-        return card(self.model_type, "", [*rows.items(), *notes])
+        return card(self.model_type, self.summary, [*rows.items(), *notes])
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,15 @@ if TYPE_CHECKING:  # A bound method has the right type, overloads included.
     table = Client().table
     encode = Client().encode
     resolve_model = Client().resolve_model
+    describe_model = Client().describe_model
+    compare_models = Client().compare_models
     diagnose = Client().diagnose
     plot = Client().plot
 else:
     table = _as_function(Client.table)
     encode = _as_function(Client.encode)
     resolve_model = _as_function(Client.resolve_model)
+    describe_model = _as_function(Client.describe_model)
+    compare_models = _as_function(Client.compare_models)
     diagnose = _as_function(Client.diagnose)
     plot = _as_function(Client.plot)

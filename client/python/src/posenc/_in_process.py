@@ -38,7 +38,7 @@ class InProcess(Transport):
         try:
             self.handle = self.native.new_engine(_store(settings), os.fsencode(size))
         except self.native.Error as error:
-            message = _call_error(error).details
+            message = call_error(error).details
             raise InvalidArgumentError(f"POSENC_CACHE_SIZE: {message}") from None
 
     def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
@@ -75,7 +75,7 @@ class InProcess(Transport):
         try:
             return function(*arguments)
         except self.native.Error as error:
-            raise _call_error(error) from None
+            raise call_error(error) from None
         except MemoryError:
             raise OutOfMemoryError(
                 "the engine ran out of memory; use a smaller input, or a server"
@@ -120,7 +120,7 @@ def _each(requests: Requests) -> Iterator[bytes]:
     return iter([requests]) if isinstance(requests, bytes) else requests
 
 
-def _call_error(error: Exception) -> CallError:
+def call_error(error: Exception) -> CallError:
     code, message = error.args
     return CallError(_CODES[code], message.decode(errors="replace"))
 

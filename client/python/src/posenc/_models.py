@@ -6,21 +6,43 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from posenc._errors import InvalidArgumentError, NotFoundError
+from posenc import _native
+from posenc._errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    UnavailableError,
+)
+from posenc._in_process import call_error
+from posenc._records import make
+from posenc._retry import ERRORS
+from posenc._schemas import Message
 from posenc._settings import PathLike, absolute
 
 _MAX_CONFIG_BYTES = 2 << 20
+# For a package without the engine, which otherwise finds the config.
+_CONFIG_FILES = ("config.json", "transformer/config.json", "params.json")
+_NEEDS_ENGINE = "needs posenc's engine, which the Linux wheel has"
 
 
 class _Config(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
-# A config.json, its folder (also a hub cache's), a dict, or a transformers config.
+# A name on the hub, a folder, a config or GGUF file, a dict, or a transformers config.
 Model = PathLike | Mapping[str, Any] | _Config
 
 
-def read_config(model: Model) -> bytes:
+def model_request(model: Model, layer_type: str | None, layer: int | None) -> Message:
+    return make(
+        "ResolveModelRequest",
+        config_json=_read_config(model),
+        layer_type=layer_type,
+        layer=layer,
+    )
+
+
+def _read_config(model: Model) -> bytes:
     if isinstance(model, str | os.PathLike):
         config = _read_file(model)
     else:
@@ -32,22 +54,40 @@ def read_config(model: Model) -> bytes:
     return config
 
 
+def _read_with_engine(engine: Any, name: PathLike) -> bytes:
+    try:
+        config: bytes = engine.read_model_config(os.fsencode(name))
+    except engine.Error as error:
+        failure = call_error(error)
+        raise ERRORS.get(failure.code, UnavailableError)(failure.details) from None
+    return config
+
+
 def _read_file(model: PathLike) -> bytes:
     path = absolute(model, "model")
+    if (engine := _native.find_engine()) is not None:
+        is_name = isinstance(model, str) and not os.path.exists(path)
+        return _read_with_engine(engine, model if is_name else path)
     try:
         if path.is_dir():
-            path = _model_folder(path) / "config.json"
+            folder = _model_folder(path)
+            files = [folder / name for name in _CONFIG_FILES]
+            path = next(filter(Path.exists, files), files[0])
         with path.open("rb") as file:
-            return file.read(_MAX_CONFIG_BYTES + 1)
+            config = file.read(_MAX_CONFIG_BYTES + 1)
     except FileNotFoundError:
         raise NotFoundError(
-            f"there is no {str(path)!r}; give a config.json or its directory, since "
-            "posenc downloads no models"
+            f"there is no {str(path)!r}; give a config.json or its directory. A name "
+            "on "
+            f"the hub {_NEEDS_ENGINE}"
         ) from None
     except OSError as error:
         raise InvalidArgumentError(
             f"cannot read {str(path)!r}: {error.strerror}"
         ) from error
+    if config.startswith(b"GGUF"):
+        raise FailedPreconditionError(f"a GGUF file {_NEEDS_ENGINE}")
+    return config
 
 
 def _model_folder(folder: Path) -> Path:

@@ -25,6 +25,7 @@ class VisualSpan(Argument, message="VisualSpan"):
     _: KW_ONLY
     frames: int | None = None
     seconds_per_frame: float | None = None
+    merge_size: int = 0
 
 
 @dataclass(frozen=True, repr=False)

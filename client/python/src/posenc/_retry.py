@@ -15,7 +15,7 @@ from posenc._proxy import proxy_advice
 from posenc._schemas import Message, message_class
 from posenc._transport import CallError, Requests, Transport, find_method
 
-_ERRORS: dict[str, type[_errors.Error]] = {
+ERRORS: dict[str, type[_errors.Error]] = {
     "INVALID_ARGUMENT": _errors.InvalidArgumentError,
     "OUT_OF_RANGE": _errors.OutOfRangeError,
     "NOT_FOUND": _errors.NotFoundError,
@@ -201,8 +201,8 @@ class Retry:
                 f"{name} does not have this call; check that it is a posenc-server "
                 f"as new as this package ({message})"
             )
-        if code in _ERRORS:
-            return _ERRORS[code](to_python_names(method, message))
+        if code in ERRORS:
+            return ERRORS[code](to_python_names(method, message))
         return _errors.InternalError(f"{name} failed with {code}: {message}")
 
 

@@ -19,7 +19,7 @@ Role = Literal["position", "token", "token_type"]
 
 
 class Spec(Argument):
-    """A function from a position to a row: the base of the six families."""
+    """A function from a position to a row: the base of every family."""
 
     def to_json(self) -> str:
         """The proto JSON that `posenc --spec` takes."""
@@ -85,9 +85,10 @@ class Grid(Spec, message="GridSpec"):
     _: KW_ONLY
     channel_order: Sequence[int] = ()
     base: float | None = None
-    layout: Layout | None = None
+    layout: Layout | Literal["sin_cos_across_axes"] | None = None
     amplitude: float | None = None
     class_rows: int = 0
+    merge_size: int = 0
 
 
 class Scaling(Argument):
@@ -174,6 +175,8 @@ class RotaryAxes(Argument, message="RotaryAxes"):
 
     split: Literal["sections", "interleaved", "restarted", "dealt"]
     pairs: Sequence[int]
+    _: KW_ONLY
+    pair_axes: Sequence[int] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -185,7 +188,7 @@ class Rotary(Spec, message="RotarySpec"):
     """
 
     head_dim: int
-    pairing: Literal["half", "interleaved"]
+    pairing: Literal["half", "interleaved", "half_per_axis"]
     _: KW_ONLY
     base: float | None = None
     rotary_dim: int | None = None
@@ -193,6 +196,7 @@ class Rotary(Spec, message="RotarySpec"):
     amplitude: float | None = None
     axes: RotaryAxes | None = None
     compatibility: Literal["exact", "transformers_float32"] | None = None
+    reversed: bool = False
     scaling: Scaling | None = None
 
 
@@ -216,6 +220,40 @@ class T5Buckets(Spec, message="T5BucketsSpec"):
     _: KW_ONLY
     buckets: int | None = None
     max_distance: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class ClippedDistance(Argument, message="ClippedDistance"):
+    """Shaw's rule: key index - query index, clamped to [-before, after]."""
+
+    before: int
+    after: int
+    _: KW_ONLY
+    query_minus_key: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class LogBuckets(Argument, message="LogBuckets"):
+    """DeBERTa's logarithmic buckets of key index - query index."""
+
+    buckets: int
+    max_distance: int
+
+
+@dataclass(frozen=True, repr=False)
+class WindowOffsets(Argument, message="WindowOffsets"):
+    """Swin's and BEiT's rule. With N tokens, a position is query x N + key."""
+
+    shape: Sequence[int]
+    _: KW_ONLY
+    class_token: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class RelativeIndex(Spec, message="RelativeIndexSpec"):
+    """The row of a learned table of relative positions to use. A row is an int."""
+
+    rule: ClippedDistance | LogBuckets | WindowOffsets
 
 
 @dataclass(frozen=True, repr=False)

@@ -23,7 +23,14 @@ from posenc._positions import (
 from posenc._records import from_message, make
 from posenc._retry import Retry, call_unary, malformed
 from posenc._schemas import Message
-from posenc._specs import Learned, Spec, T5Buckets, spec_bytes, spec_message
+from posenc._specs import (
+    Learned,
+    RelativeIndex,
+    Spec,
+    T5Buckets,
+    spec_bytes,
+    spec_message,
+)
 from posenc._stream import Answer, Exchange, Progress, chunk_of, receive, resume_at
 from posenc._transport import Requests
 
@@ -165,7 +172,9 @@ def table_key(
     """What decides a table's bytes. A stored table counts by its digest alone."""
     if isinstance(spec, Learned):
         spec = dataclasses.replace(spec, name="", version=0)
-    dtype = dtype or ("int32" if isinstance(spec, T5Buckets) else "float32")
+    dtype = dtype or (
+        "int32" if isinstance(spec, T5Buckets | RelativeIndex) else "float32"
+    )
     key = ("table", spec_bytes(spec), dtype)
     if isinstance(positions, np.ndarray):
         return (*key, f"{positions.dtype}{positions.shape}", positions.tobytes())

@@ -39,6 +39,11 @@ Predictor PredictUntouched(std::vector<Channel> turning = {}) {
   };
 }
 
+bool TurnsNothing(const v1::RotarySpec& rotary) {
+  return rotary.has_proportional() &&
+         rotary.proportional().turning_pairs() == 0;
+}
+
 class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
  public:
   EmbeddingsCheck(Session& session, const Question& question, int seq_axis,
@@ -54,6 +59,7 @@ class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
 
   void CheckAdded(const Reference& reference);
   void CheckRotated(const Reference& reference);
+  void CheckUnchanged();
   void IdentifyEither();
 
  private:
@@ -222,6 +228,29 @@ void EmbeddingsCheck::CheckRotated(const Reference& reference) {
       finish(std::move(outcome));
     });
   });
+}
+
+// For a layer that does not rotate.
+void EmbeddingsCheck::CheckUnchanged() {
+  context_.use = RowSource::kAdded;
+  const auto& positions = context_.positions;
+  const bool only_zero = embeddings_.shape[seq_axis_] == 1 &&
+                         positions.count == 1 && positions.at(0)[0] == 0;
+  CompareAndExplain(
+      session_, Added(), {.predictor = PredictUntouched(), .use = context_.use},
+      [only_zero, then = then_](Outcome outcome) {
+        for (Finding& finding : outcome.findings) {
+          if (finding.code != v1::FINDING_CODE_MISMATCH) continue;
+          finding.fault = "these embeddings should not be rotated, but changed";
+          finding.fix = "skip the rotation in this layer";
+        }
+        outcome.unknown = only_zero && outcome.findings.empty();
+        outcome.summary =
+            outcome.unknown
+                ? "No rotation changes position 0; dump more positions."
+                : "Nothing was rotated, which is right for this layer.";
+        then(std::move(outcome));
+      });
 }
 
 void EmbeddingsCheck::TakeIdentified(
@@ -404,6 +433,8 @@ void CheckEmbeddings(Session& session, const Question& question,
                                         *std::move(context), std::move(then));
   if (!question.reference) {
     check->IdentifyEither();
+  } else if (TurnsNothing(question.reference->spec().rotary())) {
+    check->CheckUnchanged();
   } else if (question.reference->spec().has_rotary()) {
     check->CheckRotated(*question.reference);
   } else {

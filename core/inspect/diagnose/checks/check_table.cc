@@ -19,7 +19,8 @@ namespace posenc::diagnose {
 namespace {
 
 bool CoversGrid(const v1::EncodingSpec& spec) {
-  return spec.has_grid() || spec.learned().resampling().shape_size() > 1;
+  return spec.has_grid() || spec.relative_index().has_window() ||
+         spec.learned().resampling().shape_size() > 1;
 }
 
 // The table has the right width.
@@ -43,7 +44,8 @@ void CheckRows(Session& session, const TableDumps& dumps,
       }
       positions = PlaceRows(table, given, /*one_grid=*/false);
     }
-    if (spec.has_t5_buckets()) positions = KeyMinusQuery(table);
+    if (HoldsIndices(spec) && !CoversGrid(spec))
+      positions = KeyMinusQuery(table);
     // One axis alone holds the slopes, which are the biases at position 1.
     if (spec.has_alibi() && dumps.values.shape().size() == 1 &&
         table.rows.count == 1) {
@@ -75,8 +77,7 @@ void CheckTable(Session& session, const TableDumps& dumps,
                 const Reference& reference, const GivenPositions& given,
                 Continuation then) {
   const v1::EncodingSpec& spec = reference.spec();
-  if (!given.stated && !CoversGrid(spec) && !spec.has_alibi() &&
-      !spec.has_t5_buckets()) {
+  if (!given.stated && !CoversGrid(spec) && !IsAttentionBias(spec)) {
     std::optional<Finding> finding = FindSequenceFirst(dumps);
     // A rotary table has its cosines and sines along an axis of two.
     if (finding &&
@@ -86,7 +87,7 @@ void CheckTable(Session& session, const TableDumps& dumps,
   }
   DumpedTable table = DumpedTable::Read(dumps, &spec);
   if (table.rotary && table.rotary->repeat == Arrangement::kEachTwice &&
-      spec.rotary().pairing() == v1::PAIRING_HALF) {
+      spec.rotary().pairing() != v1::PAIRING_INTERLEAVED) {
     table.rotary->repeat = Arrangement::kWholeTwice;
   }
   const std::optional<Formula> formula = Formula::Of(spec, table.rotary);

@@ -6,17 +6,24 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/predict/wave_model.h"
+#include "core/numerics/apply/apply.h"
 
 namespace posenc::diagnose {
 namespace {
 
 // The two channels of pair `i`.
 std::pair<int, int> Members(const RotarySlice& slice, int i, bool half) {
-  if (half) return {slice.start + i, slice.start + slice.dim / 2 + i};
-  return {slice.start + 2 * i, slice.start + 2 * i + 1};
+  if (!half) return {slice.start + 2 * i, slice.start + 2 * i + 1};
+  const int reach = slice.dim / 2 / slice.blocks;
+  const int first = slice.start + i / reach * reach + i;
+  return {first, first + reach};
 }
 
 std::string PairingInWords(const RotarySlice& slice) {
+  if (slice.blocks > 1) {
+    return absl::StrCat("channel i with i + ", slice.dim / 2 / slice.blocks,
+                        " inside each axis's block (half per axis)");
+  }
   return slice.half
              ? absl::StrCat("channel i with i + ", slice.dim / 2, " (half)")
              : "neighbours (interleaved)";
@@ -57,8 +64,11 @@ bool Follows(const RotationFormula& rotation, const RotarySlice& own,
 }  // namespace
 
 RotarySlice RotarySlice::Of(const v1::RotarySpec& spec) {
-  return {spec.rotary_start(), spec.rotary_dim(),
-          spec.pairing() == v1::PAIRING_HALF};
+  const Rotation rotation = Rotation::Of(spec);
+  return {.start = spec.rotary_start(),
+          .dim = spec.rotary_dim(),
+          .half = !rotation.interleaved,
+          .blocks = static_cast<int>(rotation.blocks)};
 }
 
 std::vector<RotarySlice> RotarySlice::Usual(int head_dim,
@@ -87,6 +97,7 @@ std::optional<Formula> RotarySlice::Apply(v1::EncodingSpec spec) const {
   rotary.set_rotary_start(start);
   rotary.set_rotary_dim(dim);
   rotary.set_pairing(half ? v1::PAIRING_HALF : v1::PAIRING_INTERLEAVED);
+  if (blocks > 1) rotary.set_pairing(v1::PAIRING_HALF_PER_AXIS);
   std::optional<Formula> formula = Formula::Of(spec);
   if (!formula) return std::nullopt;
   std::vector<Channel>& channels = formula->model.channels;
@@ -154,6 +165,10 @@ Finding SliceFinding(const RotarySlice& found, const RotarySlice& own) {
                              "weights to match"
                            : "pair the even channels with the odd ones, or "
                              "permute the query and key weights to match";
+    if (own.blocks > 1) {
+      finding.fix =
+          "split the head by axis first, and use rotate_half on each part";
+    }
     return finding;
   }
   const auto in_words = [](const RotarySlice& slice) {
@@ -174,6 +189,7 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
                                           const Formula& formula,
                                           const RowPositions& coordinates) {
   const RotarySlice own = RotarySlice::Of(formula.spec.rotary());
+  if (own.blocks > 1) return std::nullopt;
   const Sample y = Sample::Spread(embeddings.after);
   const Sample x = Sample::Of(embeddings.before, y.numbers);
   const auto fits = [&](const RotationFormula& rotation) {

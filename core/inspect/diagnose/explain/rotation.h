@@ -32,9 +32,12 @@ struct RotarySlice {
   int dim = 0;
   bool half = true;
 
-  // SimilarSpecs are paired, and the result holds all first members and then
+  // Neighbours are paired, and the result holds all first members and then
   // all second ones, as DeepSeek's does. Dot products do not notice.
   bool gathered = false;
+
+  // Half pairing may work inside each of several equal blocks.
+  int blocks = 1;
 };
 
 // A pair's first channel holds the cosine, and its second the sine. A channel

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/encodings/families/grid.h"
+#include "core/encodings/position_ids/merge_order.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/predict/wave_model.h"
 
@@ -227,6 +228,46 @@ Point Reflatten(const Point& cell, const Point& shape, const Point& other,
   return moved;
 }
 
+// Adds patches in merge order where row-major order was expected, and the
+// reverse. `shape` is the grid's.
+void AddMergeOrders(const RowPositions& coordinates, const Point& shape,
+                    std::vector<PositionMistake>& mistakes) {
+  const int y = coordinates.axes - 2;
+  const int x = y + 1;
+  if (shape[y] * shape[x] > kMaxPosition) return;
+  const auto height = static_cast<int64_t>(shape[y]);
+  const auto width = static_cast<int64_t>(shape[x]);
+  for (const int size : {2, 3, 4}) {
+    if (height % size != 0 || width % size != 0 || width == size) continue;
+    const auto add = [&](auto reorder, std::string fault, std::string fix) {
+      const auto move = [=](Point cell) {
+        const double index = std::clamp(cell[y], 0.0, shape[y]) * width +
+                             std::clamp(cell[x], 0.0, shape[x]);
+        if (std::isnan(index)) return cell;
+        const auto [row, column] =
+            std::lldiv(reorder(index, width, size), width);
+        cell[y] = row;
+        cell[x] = column;
+        return cell;
+      };
+      mistakes.push_back({coordinates.Moved(move),
+                          {v1::FINDING_CODE_WRONG_POSITION_IDS,
+                           std::move(fault), std::move(fix)}});
+    };
+    const std::string order =
+        absl::StrCat("merge order (squares of ", size, " x ", size, ")");
+    add(RowMajorIndex,
+        absl::StrCat("the patches are in ", order, ", not in row-major order"),
+        absl::StrCat(
+            "if the model takes them in that order, as Qwen-VL's "
+            "vision towers do, this is no fault: diagnose with --merge ",
+            size));
+    add(MergeOrderIndex,
+        absl::StrCat("the patches are in row-major order, not in ", order),
+        "number the patches square by square");
+  }
+}
+
 }  // namespace
 
 std::vector<Variant> VariantsOf(const Formula& formula, RowSource use) {
@@ -291,6 +332,7 @@ std::vector<PositionMistake> MixedUpAxes(const RowPositions& coordinates) {
         "pass its lengths in the other order",
         v1::FINDING_CODE_WRONG_POSITION_IDS);
   }
+  if (axes > 1) AddMergeOrders(coordinates, shape, mixups);
   return mixups;
 }
 

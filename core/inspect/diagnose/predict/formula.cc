@@ -56,7 +56,7 @@ void AddBand(const WaveBand& band, Arrangement arrangement,
 
 // The spec with its defaults, if it is valid and its rows are computed.
 std::optional<v1::EncodingSpec> Normalized(const v1::EncodingSpec& spec) {
-  if (spec.has_learned() || spec.has_t5_buckets()) return std::nullopt;
+  if (spec.has_learned() || HoldsIndices(spec)) return std::nullopt;
   const absl::StatusOr<CheckedSpec> checked = CheckedSpec::Create(spec);
   if (!checked.ok()) return std::nullopt;
   return checked->normalized();

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/limits.h"
+#include "core/encodings/checked_spec.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
@@ -205,7 +206,7 @@ class ShapeReader {
 void ShapeReader::Cut() {
   const int rank = shape_.size();
   const bool one_number = spec_ != nullptr
-                              ? spec_->has_t5_buckets()
+                              ? HoldsIndices(*spec_)
                               : !IsFloat(dumps_.values.dump.info().dtype());
   if (one_number || (rank == 1 && !dumps_.sines && shape_[0] != SpecWidth())) {
     if (shape_.back() != 1) outer_.push_back(shape_.back());

@@ -5,6 +5,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/encodings/checked_spec.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 #include "core/tensor/token_layout.h"
@@ -120,7 +121,7 @@ absl::Status CheckEmbeddingsHeader(const v1::DiagnoseHeader& header) {
         DumpName(v1::DUMP_ROLE_BEFORE),
         " is for diagnosing embeddings; keep one of the two");
   }
-  if (header.spec().has_alibi() || header.spec().has_t5_buckets()) {
+  if (IsAttentionBias(header.spec())) {
     return InvalidArgument(
         "the spec is an attention bias, which is not applied to embeddings; "
         "diagnose the table of biases instead");

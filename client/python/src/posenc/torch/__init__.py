@@ -14,6 +14,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 from posenc.torch._alibi import AlibiBias
+from posenc.torch._detect import detect
 from posenc.torch._learned import LearnedEncoding
 from posenc.torch._rotary import RotaryEncoding
 from posenc.torch._sinusoidal import SinusoidalEncoding
@@ -24,5 +25,6 @@ __all__ = [
     "LearnedEncoding",
     "RotaryEncoding",
     "SinusoidalEncoding",
+    "detect",
     "swap_encoding",
 ]

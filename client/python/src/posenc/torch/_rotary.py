@@ -21,6 +21,8 @@ from posenc.torch._fixed import (
 
 def pair_axes(axes: RotaryAxes, pairs: int) -> list[int]:
     """The coordinate that each pair reads, as `AxisSplit` defines it."""
+    if axes.pair_axes:
+        return list(axes.pair_axes)
     if axes.split != "interleaved":
         return [axis for axis, count in enumerate(axes.pairs) for _ in range(count)]
     n = len(axes.pairs)
@@ -112,8 +114,14 @@ class RotaryEncoding(FixedEncoding[Rotary]):
                 f"{len(axes.pairs)} coordinates for each token"
             )
         cos, sin = _tokens.align(cos, x, axis), _tokens.align(sin, x, axis)
-        interleaved = self.spec.pairing != "half"
-        return _apply.rotate(x, cos, sin, self.spec.rotary_start, interleaved)
+        start = self.spec.rotary_start
+        if self.spec.pairing != "half_per_axis":
+            return _apply.rotate(x, cos, sin, start, self.spec.pairing != "half")
+        blocks = axes_of(self.spec)
+        for block in zip(cos.chunk(blocks, -1), sin.chunk(blocks, -1), strict=True):
+            x = _apply.rotate(x, *block, start, interleaved=False)
+            start += 2 * block[0].shape[-1]
+        return x
 
     def _waves(self, x: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Each is [..., pairs], for positions [...], or [..., axes] if it has axes."""

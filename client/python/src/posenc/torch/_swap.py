@@ -91,12 +91,15 @@ def _nothing_to_swap(model: nn.Module, client: Client) -> FailedPreconditionErro
     kind = type(model).__name__
     try:
         described = client.describe_model(model.config)  # type: ignore[arg-type]
-    except FailedPreconditionError:
+    except InvalidArgumentError as error:
+        return FailedPreconditionError(f"{kind} has no table to swap: {error}")
+    if described.kind == "learned":
         return FailedPreconditionError(
             f"{kind} learns its table; pass learned=NAME to copy a stored one in"
         )
-    except InvalidArgumentError as error:
-        return FailedPreconditionError(f"{kind} has no table to swap: {error}")
+    if described.spec is None:
+        why = described.summary
+        return FailedPreconditionError(f"{kind} has no table to swap. {why}")
     return FailedPreconditionError(
         f"{kind} has no place that takes a table; get the rows of {described.spec!r} "
         "from Client.table"

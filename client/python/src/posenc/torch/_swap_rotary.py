@@ -143,7 +143,8 @@ class _Layer(nn.Module):
         self.longest: float = self.limit or 0
 
         length = request.length(config, spec.rotary_dim or spec.head_dim, layer_type)
-        line = dataclasses.replace(spec, axes=None)
+        # A model that rotates the other way does so itself, from the usual table.
+        line = dataclasses.replace(spec, axes=None, reversed=False)
         short = length
         if self.limit is not None:  # This table never grows.
             short = self.limit if request.grow else min(length, self.limit)

@@ -1,11 +1,11 @@
-// What each row of the table gives for a config that leaves out all it can.
+// What the best-known entries of the catalog give for a config that leaves out
+// all it can, and that every entry can be used.
 
 #include <array>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "core/models/model.h"
+#include "core/models/catalog.h"
 #include "tests/core/models/resolving.h"
 
 namespace posenc {
@@ -183,8 +183,6 @@ std::vector<Row> ExpectedRows() {
 constexpr std::array kLearnedTypes = {
     "bart",    "bert", "dinov2",     "dinov2_with_registers", "gpt2", "opt",
     "roberta", "vit",  "xlm-roberta"};
-constexpr std::array kInexpressibleTypes = {"gemma4_vision",
-                                            "llama4_vision_model"};
 
 class ModelRowTest : public testing::TestWithParam<Row> {};
 
@@ -205,7 +203,7 @@ INSTANTIATE_TEST_SUITE_P(All, ModelRowTest, testing::ValuesIn(ExpectedRows()),
                                       : row.type + "_for_" + row.layer_type;
                          });
 
-TEST(ModelTableTest, LearnedTablesNameTheImportCommand) {
+TEST(CatalogTest, LearnedTablesNameTheImportCommand) {
   const auto is_learned = [](const std::string& what) {
     return Fails(absl::StatusCode::kFailedPrecondition, what, "learned",
                  "posenc store import CHECKPOINT --name NAME");
@@ -213,27 +211,71 @@ TEST(ModelTableTest, LearnedTablesNameTheImportCommand) {
   for (const char* type : kLearnedTypes) {
     EXPECT_THAT(Resolved(type), is_learned(type));
   }
-  EXPECT_THAT(Resolved("distilbert"), is_learned("sinusoidal_pos_embds"));
-  EXPECT_THAT(Resolved("whisper", "", "decoder"), is_learned("decoder"));
+  EXPECT_THAT(Resolved("distilbert"), is_learned("distilbert"));
+  EXPECT_THAT(Resolved("whisper", "", "decoder"), is_learned("whisper"));
   EXPECT_THAT(Resolved("detr", R"("position_embedding_type": "learned")"),
               is_learned("detr"));
 }
 
-TEST(ModelTableTest, InexpressibleTowersAreRefusedByName) {
-  for (const char* type : kInexpressibleTypes) {
-    EXPECT_THAT(Resolved(type), IsInvalid("no spec", type));
+TEST(CatalogTest, ModelsThatHalfPairingWouldGetWrong) {
+  for (const char* type :
+       {"cohere2_moe", "deepseek_v32", "ernie4_5_moe", "glm_moe_dsa",
+        "longcat_flash", "moonshine", "youtu"}) {
+    EXPECT_EQ(RotaryOf(type, "").pairing(), v1::PAIRING_INTERLEAVED) << type;
   }
-  EXPECT_THAT(Resolved("llama4", "", "vision"),
-              IsInvalid("llama4_vision_model"));
+  EXPECT_TRUE(RotaryOf("nanochat", "").reversed());
+  EXPECT_EQ(RotaryOf("gemma4_vision", "").pairing(), v1::PAIRING_HALF_PER_AXIS);
+  EXPECT_THAT(
+      RotaryOf("deepseek_v32", "", "indexer"),
+      IsProto("head_dim: 128 pairing: PAIRING_HALF base: 1e4 rotary_dim: 64"));
+  EXPECT_THAT(RotaryOf("ernie4_5_vl_moe_text",
+                       R"("hidden_size": 24, "num_attention_heads": 2,
+               "rope_parameters": {"mrope_section": [2, 2, 2]})")
+                  .axes(),
+              IsProto("split: AXIS_SPLIT_SECTIONS pairs: [2, 2, 2] pair_axes: "
+                      "[1, 2, 1, 2, 0, 0]"));
 }
 
-TEST(ModelTableTest, EveryRowIsTestedAndUnique) {
-  std::set<std::string> tested(kLearnedTypes.begin(), kLearnedTypes.end());
-  tested.insert(kInexpressibleTypes.begin(), kInexpressibleTypes.end());
-  for (const Row& row : ExpectedRows()) tested.insert(row.type);
-  for (const models::Model& model : models::AllModels()) {
-    EXPECT_EQ(tested.erase(std::string(model.type)), 1) << model.type;
+TEST(CatalogTest, ModelsWithoutASpecAreDescribedOnRequest) {
+  const auto gpt2 =
+      ValueOf(Described(R"({"model_type": "gpt2", "n_positions": 77})"));
+  EXPECT_FALSE(gpt2.has_spec());
+  EXPECT_EQ(gpt2.kind(), v1::ENCODING_KIND_LEARNED);
+  ASSERT_EQ(gpt2.tensors_size(), 1);
+  EXPECT_THAT(gpt2.tensors(0),
+              IsProto("name: 'wpe.weight' shape: [77, 768] "
+                      "kind: ENCODING_KIND_LEARNED first_row: 0"));
+  EXPECT_EQ(ValueOf(Described(R"({"model_type": "wav2vec2"})")).kind(),
+            v1::ENCODING_KIND_CONVOLUTIONAL);
+  EXPECT_EQ(ValueOf(Described(R"({"model_type": "mamba"})")).kind(),
+            v1::ENCODING_KIND_NONE);
+  EXPECT_EQ(ValueOf(Described(R"({"model_type": "xlnet"})")).kind(),
+            v1::ENCODING_KIND_RELATIVE);
+  EXPECT_THAT(Resolved("mamba"), Fails(absl::StatusCode::kFailedPrecondition,
+                                       "no position encoding"));
+}
+
+// A formula with a typing mistake would abort.
+TEST(CatalogTest, EveryFormulaParses) {
+  int formulas = 0;
+  const v1::ListModelsResponse catalog = models::ListCatalog();
+  for (const v1::CatalogEntry& listed : catalog.models()) {
+    const models::Json fields =
+        models::FindEntry(listed.format(), listed.name())->flatten();
+    for (const auto& [path, value] : fields.items()) {
+      const bool is_formula = absl::StrContains(path, "/rotary/") ||
+                              absl::StrContains(path, "/spec/") ||
+                              absl::StartsWith(path, "/l") ||
+                              absl::EndsWith(path, "_scale");
+      if (!is_formula || !value.is_string() ||
+          absl::StrContains(path, "defaults"))
+        continue;
+      models::Evaluate(value.get<std::string>(),
+                       [](absl::string_view, bool) { return models::Json(4); });
+      ++formulas;
+    }
   }
+  EXPECT_GT(formulas, 2000);
 }
 
 }  // namespace

@@ -1,0 +1,296 @@
+"""Measures what a model does to its queries and keys, without knowing its code.
+
+Between a projection and the product of queries and keys, a model only moves channels,
+scales them and rotates them. That is a linear map for each token, so autograd gives it
+exactly: the probe makes each projection's output a leaf, and differentiates the queries
+and keys that reach attention with respect to those leaves.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+_PROJECTIONS = {"linear", "addmm", "conv1d", "conv2d", "conv3d"}
+_PRODUCTS = {"matmul", "__matmul__", "bmm", "baddbmm", "einsum"}
+_NORMS = {"layer_norm", "rms_norm", "normalize"}
+_BATCH_VALUES = 1 << 20
+# A tensor that comes from more projections than this is no query, but their sum.
+_MOST_SOURCES = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Rotation:
+    """How one head is rotated. Channels are numbered as the projection writes them."""
+
+    head_dim: int
+    #: The first rotated channel of the head.
+    start: int
+    #: [pairs, 2]: the two channels of each pair, counted from `start`.
+    pairs: NDArray[np.int64]
+    #: [tokens, pairs]: amplitude x (cos + i sin) of each pair's angle.
+    turns: NDArray[np.complex128]
+    #: [tokens, head_dim, channels]: the map from the projection to attention.
+    matrix: NDArray[np.float32]
+
+
+@dataclasses.dataclass
+class Attention:
+    """One product of queries and keys."""
+
+    #: The name of the module that computed it.
+    module: str
+    head_dim: int
+    #: None if not rotated.
+    query: Rotation | None
+    key: Rotation | None
+    #: What multiplies the product before the softmax, not counting `query` and `key`.
+    scale: float | None = None
+    #: What is added to it after that, masks included.
+    bias: Tensor | None = None
+    #: What multiplies the queries and keys if they are not rotated.
+    gain: float = 1.0
+
+    @property
+    def layer(self) -> int | None:
+        """The first index in the module's name."""
+        index = re.search(r"(?:^|\.)(\d+)(?:\.|$)", self.module)
+        return int(index[1]) if index else None
+
+
+def _leaves(tensor: Tensor) -> Iterator[Tensor]:
+    """The leaves of the autograd graph that ends in `tensor`."""
+    pending: list[Any] = [tensor.grad_fn]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            if hasattr(node, "variable"):
+                yield node.variable
+            pending += [each for each, _ in node.next_functions]
+
+
+def _pull_back(head: Tensor, leaf: Tensor, weights: Tensor) -> Tensor:
+    """The flat gradient of the weighted sum of each token's channels."""
+    weights = weights.to(head).expand_as(head)
+    return torch.autograd.grad(head, leaf, weights, retain_graph=True)[0].flatten()
+
+
+def _jacobian(head: Tensor, leaf: Tensor, columns: Tensor) -> NDArray[np.float32]:
+    """[channels, columns]: each channel's gradient, summed over the tokens."""
+    tokens, width = head.shape
+    units = torch.eye(width).to(head)[:, None].expand(-1, tokens, -1)
+    rows = [
+        torch.autograd.grad(
+            head, leaf, batch, retain_graph=True, is_grads_batched=True
+        )[0].flatten(1)[:, columns]
+        for batch in torch.split(units, max(1, _BATCH_VALUES // leaf.numel()))
+    ]
+    return torch.cat(rows).float().cpu().numpy()
+
+
+def _rotation(matrix: NDArray[np.float32]) -> Rotation | None:
+    """Reads the pairs off `matrix`, or gives None if it turns no pair."""
+    used = (matrix != 0).any(0)
+    turning = np.flatnonzero(used.sum(1) == 2)
+    if len(turning) == 0 or (used.sum(1) > 2).any():
+        return None
+    pairs = np.unique(np.nonzero(used[turning])[1].reshape(-1, 2), axis=0)
+    if len(turning) != 2 * len(pairs):
+        return None
+    # Some models write the rotated pairs to other channels than they came from.
+    rows = np.array([np.flatnonzero(used[:, first]) for first, _ in pairs])
+    turns = (
+        matrix[:, rows[:, 0], pairs[:, 0]] + 1j * matrix[:, rows[:, 1], pairs[:, 0]]
+    ).astype(np.complex128)
+    return Rotation(len(used), int(turning[0]), pairs - pairs.min(), turns, matrix)
+
+
+class _Probe(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[Attention] = []
+        self.modules = [""]
+        self._projections: set[Tensor] = set()
+        self._scores: dict[Tensor, Attention] = {}
+        # Most layers repeat an earlier one, which one gradient is enough to tell.
+        self._known: dict[tuple[int, bytes], Rotation | None] = {}
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        name = getattr(func, "__name__", "")
+        if name == "_set_grad_enabled":  # A model may turn autograd off in places.
+            return None
+        result = func(*args, **kwargs)
+        if name in _NORMS:
+            return _pass_gradient(args[0], result)
+        if name in _PROJECTIONS:
+            return self._project(result)
+        if func is functional.scaled_dot_product_attention:
+            names = "query", "key", "value", "attn_mask"
+            given = dict(zip(names, args, strict=False)) | kwargs
+            if found := self._record(given["query"], given["key"]):
+                found.scale = given.get("scale") or found.head_dim**-0.5
+                mask = given.get("attn_mask")
+                found.bias = None if mask is None else mask.detach()
+            return result.detach()
+        if name in _PRODUCTS:
+            return self._multiply(name, args, kwargs, result)
+        if name == "softmax":
+            self._read_logits(args[0])
+            return result.detach()
+        return result
+
+    def hide_norm(self, _: nn.Module, args: tuple[Any, ...], output: Any) -> Any:
+        if isinstance(output, tuple):  # It normalizes queries and keys together.
+            return tuple(map(self._project, output))
+        if args and args[0].shape == output.shape:
+            return _pass_gradient(args[0], output)
+        return output
+
+    def _project(self, result: Tensor) -> Tensor:
+        leaf = result.detach().requires_grad_()
+        self._projections.add(leaf)
+        return leaf.clone()
+
+    def _multiply(
+        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: Tensor
+    ) -> Tensor:
+        operands = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
+        if len(operands) < 2 or not result.is_floating_point():
+            return result
+        query, key = operands[-2:]
+        if not result.requires_grad and not query.ndim > key.ndim == 2:
+            return result
+        if min(query.ndim, key.ndim) < 3 or not self._sources(key):
+            return self._project(result)  # By a weight.
+        if name != "einsum":
+            key = key.mT
+        elif axes := re.fullmatch(r"(\w+)(\w),(\w+)\2->\w+", args[0].replace(" ", "")):
+            query = _tokens_last(query, axes[1], axes[3])
+            key = _tokens_last(key, axes[3], axes[1])
+        else:
+            return result.detach()
+        found = self._record(query, key)
+        if found is None:
+            return result.detach()
+        if name == "baddbmm":
+            found.gain *= kwargs.get("alpha", 1)
+            found.bias = operands[0].detach() * kwargs.get("beta", 1)
+        leaf = result.detach().requires_grad_()
+        self._scores[leaf] = found
+        return leaf.clone()
+
+    def _read_logits(self, logits: Tensor) -> None:
+        for leaf in _leaves(logits):
+            if (found := self._scores.get(leaf)) is not None:
+                slopes = _pull_back(logits, leaf, torch.ones(()))
+                found.scale = float(slopes.max())
+                if found.bias is None and leaf.numel() == logits.numel():
+                    product = found.scale * leaf.reshape(logits.shape)
+                    found.bias = (logits - product).detach()
+
+    def _sources(self, tensor: Tensor) -> list[Tensor]:
+        return [leaf for leaf in _leaves(tensor) if leaf in self._projections]
+
+    def _record(self, query: Tensor, key: Tensor) -> Attention | None:
+        if not self._sources(query) or not 0 < len(self._sources(key)) <= _MOST_SOURCES:
+            return None
+        (turned_query, query_gain), (turned_key, key_gain) = map(
+            self._measure, (query, key)
+        )
+        self.found.append(
+            Attention(
+                self.modules[-1],
+                query.shape[-1],
+                turned_query,
+                turned_key,
+                gain=query_gain * key_gain,
+            )
+        )
+        return self.found[-1]
+
+    def _measure(self, heads: Tensor) -> tuple[Rotation | None, float]:
+        """The rotation of the first head, or else what multiplies that head."""
+        head = heads[(0,) * (heads.ndim - 2)]
+        tokens, width = head.shape
+        weights = 1 + torch.arange(width).sqrt()
+        gain = 1.0
+        found = []
+        sources = self._sources(head)
+        for leaf in sources if len(sources) <= _MOST_SOURCES else ():
+            gradient = _pull_back(head, leaf, weights)
+            other = _pull_back(head, leaf, weights.flip(0))  # In case terms cancel.
+            columns = ((gradient != 0) | (other != 0)).nonzero()[:, 0]
+            if not 0 < len(columns) <= head.numel():
+                continue
+            gain = float(gradient[columns[0]])
+            # A projection gives every token some channels, or some tokens all of them.
+            for count in dict.fromkeys((tokens, max(1, len(columns) // width))):
+                if len(columns) % count:
+                    continue
+                by_token = gradient[columns].view(count, -1)
+                if (by_token == by_token[0]).all():
+                    break
+                sample = (count, by_token.double().cpu().numpy().tobytes())
+                if sample not in self._known:
+                    matrix = _jacobian(head, leaf, columns).reshape(width, count, -1)
+                    self._known[sample] = _rotation(matrix.swapaxes(0, 1))
+                if rotation := self._known[sample]:
+                    found.append(rotation)
+                    break
+        if not found:
+            return None, gain
+        return max(found, key=lambda rotation: len(rotation.turns)), 1.0
+
+
+def _tokens_last(tensor: Tensor, own: str, other: str) -> Tensor:
+    """Moves an einsum operand's tokens next to its channels."""
+    unshared = [axis for axis, letter in enumerate(own) if letter not in other]
+    return tensor.movedim(max(unshared, key=tensor.size), -2) if unshared else tensor
+
+
+def _pass_gradient(before: Tensor, after: Tensor) -> Tensor:
+    """`after`, with the gradient of `before`. This hides a norm from the probe."""
+    return after.detach() + (before - before.detach()).to(after.dtype)
+
+
+@contextlib.contextmanager
+def probe(model: nn.Module) -> Iterator[list[Attention]]:
+    """Gives a list, to which each attention that `model` computes inside is added."""
+    mode = _Probe()
+
+    def leave(*_: object) -> None:
+        mode.modules.pop()
+
+    with contextlib.ExitStack() as stack:
+        for name, module in model.named_modules():
+            if re.search(r"Norm(\dd)?$", type(module).__name__):
+                stack.enter_context(module.register_forward_hook(mode.hide_norm))
+            elif next(module.children(), None) is not None:
+                for hook in (
+                    module.register_forward_pre_hook(
+                        lambda *_, name=name: mode.modules.append(name)
+                    ),
+                    module.register_forward_hook(leave),
+                ):
+                    stack.enter_context(hook)
+        with torch.inference_mode(False), torch.enable_grad(), mode:
+            yield mode.found
