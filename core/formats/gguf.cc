@@ -217,7 +217,9 @@ absl::StatusOr<nlohmann::json> ReadGguf(const File& file) {
   for (uint64_t i = 0; i < key_count && cursor.status().ok(); ++i) {
     const std::string key = cursor.Text();
     nlohmann::json value = ReadValue(cursor, key);
-    if (value.is_null() || absl::StartsWith(key, "tokenizer.")) continue;
+    if (absl::StartsWith(key, "tokenizer.")) continue;
+    // A key that was left out would get its default.
+    if (value.is_null()) value = "...";
     kept_values += std::ssize(value);
     if (kept_values > kMiB) cursor.Fail("its metadata has over 2^20 values");
     if (!metadata.emplace(key, std::move(value)).second) {

@@ -11,9 +11,9 @@
 
 namespace posenc {
 
-// The keys of one file as an object, without the tokenizer's and without long
-// values. Each tensor whose name begins with "rope_" is a list under that name.
-// No other tensor is read, however large the file.
+// The keys of one file as an object, without the tokenizer's. A long value
+// is "...". Each tensor whose name begins with "rope_" is a list under that
+// name. No other tensor is read, however large the file.
 absl::StatusOr<nlohmann::json> ReadGgufMetadata(const File& file);
 
 // The same for a whole model. If it is split, `path` may be any of its files.

@@ -11,12 +11,17 @@
 namespace posenc::models {
 namespace {
 
-const Json& SectionOf(v1::ConfigFormat format) {
+const Json& Catalog() {
   static const auto* const catalog = new Json(Json::parse(
 #include "catalog.inc"
       ));
-  return Field(*catalog, absl::AsciiStrToLower(absl::StripPrefix(
-                             v1::ConfigFormat_Name(format), "CONFIG_FORMAT_")));
+  return *catalog;
+}
+
+const Json& SectionOf(v1::ConfigFormat format) {
+  return Field(Catalog(),
+               absl::AsciiStrToLower(absl::StripPrefix(
+                   v1::ConfigFormat_Name(format), "CONFIG_FORMAT_")));
 }
 
 // Adds the kinds that `entry` has in any of its cases.
@@ -44,6 +49,10 @@ const Json& Field(const Json& object, absl::string_view name) {
 std::string TextField(const Json& object, absl::string_view name) {
   const Json& value = Field(object, name);
   return value.is_string() ? value.get<std::string>() : "";
+}
+
+bool IsLayerType(absl::string_view name) {
+  return Lists(Field(Catalog(), "layer_types"), name);
 }
 
 bool Lists(const Json& list, absl::string_view text) {

@@ -24,6 +24,9 @@ std::string TextField(const Json& object, absl::string_view name);
 // Whether a list of the catalog has this text.
 bool Lists(const Json& list, absl::string_view text);
 
+// Whether transformers has this name for an entry of `layer_types`.
+bool IsLayerType(absl::string_view name);
+
 // The `kind` of an encoding or a tensor.
 v1::EncodingKind KindOf(const Json& object);
 

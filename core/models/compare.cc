@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -70,24 +71,25 @@ class Comparison {
   Comparison(const Resolved& first, const Resolved& second)
       : first_(first), second_(second) {}
 
-  // `by_layer` is false if the request chose the layers itself.
-  absl::StatusOr<v1::CompareModelsResponse> Run(bool by_layer) && {
+  absl::StatusOr<v1::CompareModelsResponse> Run(
+      const v1::ResolveModelRequest& request) && {
+    const bool has_specs = first_.has_spec() && second_.has_spec();
+    const bool by_layer = !request.has_layer() || !has_specs;
     if (first_.kind() != second_.kind()) {
       Differ("The kind of encoding", KindName(first_.kind()),
              KindName(second_.kind()));
     } else if (by_layer && !first_.layers().empty() &&
                !second_.layers().empty()) {
-      POSENC_RETURN_IF_ERROR(CompareLayers());
-    } else if (first_.has_spec() && second_.has_spec()) {
+      POSENC_RETURN_IF_ERROR(CompareLayers(request.layer_type()));
+    } else if (has_specs) {
+      if (by_layer) POSENC_RETURN_IF_ERROR(CheckLayersAreAlike());
       POSENC_RETURN_IF_ERROR(CompareSpecs(first_.spec(), second_.spec()));
     } else {
       POSENC_RETURN_IF_ERROR(CompareTensors());
     }
     place_.clear();
-    if (first_.has_softmax_scale() && second_.has_softmax_scale()) {
-      CompareNumbers("The softmax scale", first_.softmax_scale(),
-                     second_.softmax_scale());
-    }
+    if (first_.kind() == second_.kind()) CompareOtherFields();
+    if (request.layer_type().empty()) NoteOtherParts();
     if (first_.has_max_length() && second_.has_max_length() &&
         first_.max_length() != second_.max_length()) {
       response_.add_notes(absl::StrCat(
@@ -119,7 +121,60 @@ class Comparison {
     if (!AreClose(one, other)) Differ(what, one, other);
   }
 
-  absl::Status CompareLayers() {
+  void CompareOtherFields() {
+    if (first_.has_softmax_scale() && second_.has_softmax_scale()) {
+      CompareNumbers("The softmax scale", first_.softmax_scale(),
+                     second_.softmax_scale());
+    }
+    if (first_.has_embedding_scale() && second_.has_embedding_scale()) {
+      CompareNumbers("The embedding scale", first_.embedding_scale(),
+                     second_.embedding_scale());
+    }
+    if (first_.format() != second_.format()) return;
+    CompareNumbers("The merge size", first_.merge_size(), second_.merge_size());
+    if (TensorKinds(first_) != TensorKinds(second_)) {
+      Differ("The set of position tensors", TensorKinds(first_),
+             TensorKinds(second_));
+    }
+  }
+
+  static std::string TensorKinds(const Resolved& model) {
+    std::set<std::string> kinds;
+    for (const auto& tensor : model.tensors()) {
+      kinds.insert(KindName(tensor.kind()));
+    }
+    return "{" + absl::StrJoin(kinds, ", ") + "}";
+  }
+
+  void NoteOtherParts() {
+    std::vector<std::string> others;
+    for (const std::string& name : first_.layer_types()) {
+      if (!IsLayerType(name)) others.push_back(name);
+    }
+    if (others.empty()) return;
+    NoteOnce(absl::StrCat(
+        "Only the default part is compared. For another, set layer_type "
+        "(--layer-type) to one of ",
+        absl::StrJoin(others, ", "), "."));
+  }
+
+  // One spec can stand for a model only if all its layers have that spec.
+  absl::Status CheckLayersAreAlike() const {
+    for (const Resolved* model : {&first_, &second_}) {
+      if (absl::c_all_of(model->layers(),
+                         std::mem_fn(&v1::LayerGroup::has_spec))) {
+        continue;
+      }
+      return InvalidArgument(
+          "one config has layers without RoPE, and the other does not tell "
+          "what its layers do; check its number of layers and its lists");
+    }
+    return absl::OkStatus();
+  }
+
+  // Compares the layers of one type, or all if `chosen` names none.
+  absl::Status CompareLayers(absl::string_view chosen) {
+    const absl::string_view type = chosen.substr(chosen.rfind('.') + 1);
     const auto groups_by_layer = [](const Resolved& model) {
       std::map<int, int> groups;
       for (int i = 0; i < model.layers_size(); ++i) {
@@ -143,6 +198,10 @@ class Comparison {
       if (pairs.size() > 1) place_ = " of layers " + FormatNumbers(layers);
       const v1::LayerGroup& one = first_.layers(groups.first);
       const v1::LayerGroup& other = second_.layers(groups.second);
+      if (IsLayerType(type) && one.layer_type() != type &&
+          other.layer_type() != type) {
+        continue;
+      }
       if (one.has_spec() && other.has_spec()) {
         POSENC_RETURN_IF_ERROR(CompareSpecs(one.spec(), other.spec()));
       } else if (one.has_spec() != other.has_spec()) {
@@ -159,7 +218,8 @@ class Comparison {
       return InvalidArgument(
           first_.has_spec() ? second_.summary() : first_.summary(),
           " There is no single spec to compare",
-          first_.layer_types().empty() ? "" : "; set layer_type");
+          first_.layer_types().empty() ? "" : "; set layer_type to one of ",
+          absl::StrJoin(first_.layer_types(), ", "));
     }
     const auto sizes = [](const Resolved& model) {
       std::vector<int64_t> shape(model.tensors(0).shape().begin(),
@@ -170,6 +230,15 @@ class Comparison {
     if (sizes(first_) != sizes(second_) && !sizes(first_).empty() &&
         !sizes(second_).empty()) {
       Differ("The size of the tensor", sizes(first_), sizes(second_));
+    }
+    const v1::PositionTensor& one = first_.tensors(0);
+    const v1::PositionTensor& other = second_.tensors(0);
+    if (one.has_first_row() && other.has_first_row()) {
+      CompareNumbers("The first token's row", one.first_row(),
+                     other.first_row());
+    }
+    if (sizes(first_).empty() || sizes(second_).empty()) {
+      NoteOnce("The sizes of the tensors are not known, and not compared.");
     }
     NoteOnce("The learned values are not compared: they lie in the weights.");
     return absl::OkStatus();
@@ -228,7 +297,8 @@ class Comparison {
                "[" + absl::StrJoin(first.pair_axes(), "") + "]",
                "[" + absl::StrJoin(second.pair_axes(), "") + "]");
       }
-      CompareFrequencies(first, second, a, b);
+      CompareFrequencies(first, second, WithLength(one, length).rotary(),
+                         WithLength(other, length).rotary());
       if (response_.differences_size() > before) break;
       place_.resize(std::min(place_.size(), place_.find(", for ")));
     }
@@ -287,13 +357,7 @@ absl::StatusOr<v1::CompareModelsResponse> CompareModels(
                           models::DescribeModel(request.model(), "model: "));
   POSENC_ASSIGN_OR_RETURN(
       const auto second, models::DescribeModel(request.against(), "against: "));
-  const auto chooses = [](const v1::ResolveModelRequest& each) {
-    return each.has_layer() || !each.layer_type().empty();
-  };
-  const bool has_specs = first.has_spec() && second.has_spec();
-  return models::Comparison(first, second)
-      .Run(!has_specs ||
-           !(chooses(request.model()) || chooses(request.against())));
+  return models::Comparison(first, second).Run(request.model());
 }
 
 }  // namespace posenc

@@ -129,6 +129,7 @@ Json Key::Value(const Json& fallback) const {
   if (value->is_number_float() && !std::isfinite(value->get<double>())) {
     RefuseKind("a finite number");
   }
+  if (fallback.is_number() && value->is_string()) RefuseKind("a number");
   // Formulas copy lists, once for each layer.
   if (value->size() <= kMaxWidth) return *value;
   RefuseKind(absl::StrCat("a list of at most ", kMaxWidth, " entries"));

@@ -32,6 +32,11 @@ std::vector<Group> FindGroups(Model model) {
   const Json& rules = Field(model.entry(), "layers");
   if (!rules.contains("rotates")) return {};
   const Json types = model.Value(rules.value("types", "layer_types"));
+  if (!types.is_null() && (!types.is_array() || types.empty())) {
+    model.answer().Refuse(model.Stated("layer_types"),
+                          ", but it must list the type of each layer");
+    return {};
+  }
   model.Define("layer_types", types);
   const Json count = types.is_array() ? Json(types.size()) : rules["count"];
   if (types.is_null() && rules.contains("types")) return {};
@@ -43,12 +48,17 @@ std::vector<Group> FindGroups(Model model) {
     model.Define("layer", i);
     const Json rotates = model.Value(rules["rotates"]);
     if (rotates.is_null() || (types.is_array() && !types[i].is_string())) {
+      model.answer().Refuse("the config does not tell for layer ", i);
       return {};
     }
     Group own = {types.is_array()
                      ? Printable(types[i].get<std::string>().substr(0, 80))
                      : "",
                  IsTruthy(rotates), model.Value(Field(rules, "base"))};
+    if (!own.rotates && !own.type.empty() && !IsLayerType(own.type)) {
+      model.answer().Refuse("layer_types has ", Quote(own.type),
+                            ", which is no known layer type");
+    }
     auto group = absl::c_find_if(groups, [&](const Group& each) {
       return std::tie(each.type, each.rotates, each.base) ==
              std::tie(own.type, own.rotates, own.base);
@@ -70,6 +80,10 @@ class LayerResolver {
     Answer scratch;
     groups_ = FindGroups(model.ReportingTo(scratch));
     knows_layers_ = !groups_.empty();
+    if (!scratch.status().ok()) {
+      answer_.Note("What each layer does is not known: ",
+                   scratch.status().message(), ".");
+    }
     for (const auto& encoding : encodings_.items()) {
       if (absl::c_linear_search(kStacks, encoding.key())) continue;
       if (!knows_layers_) groups_.push_back({encoding.key()});
@@ -129,11 +143,11 @@ class LayerResolver {
 
   // For a model with several encodings, none of which is the obvious one.
   void AskToChoose(const Json& encoding) const {
-    const std::string why =
-        model_.type() + " has an encoding for each layer type";
+    const std::string why = absl::StrCat(
+        "this ", model_.type(), " model has an encoding for each layer type");
     if (!choice_.describe) return RefuseChoice(why);
     answer_.response().set_kind(KindOf(encoding));
-    answer_.response().set_summary(why + ".");
+    answer_.response().set_summary("T" + why.substr(1) + ".");
   }
 
   void ResolveDefaultStack() const {
@@ -203,8 +217,8 @@ class LayerResolver {
           spec->SerializeAsString() == first_spec->SerializeAsString()) {
         continue;
       }
-      ResolveGroup(model_,
-                   *first);  // For the scales, and the keys that it reads.
+      // For the scales, and the keys that it reads.
+      ResolveGroup(model_, *first);
       answer_.response().clear_spec();
       if (group.type != first->type || choice_.describe) {
         return AskToChoose(EncodingOf(group));

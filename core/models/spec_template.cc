@@ -74,8 +74,10 @@ void FillField(const Model& model, const Json& formula,
     }
   }
   if (stored) return;
-  model.answer().Refuse(model.Stated(formula), ", which gives no valid ",
-                        field.name(), " for the encoding of ", model.type());
+  const std::string stated = model.Stated(formula);
+  model.answer().Refuse(stated.empty() ? "the config" : stated + ", which",
+                        " gives no valid ", field.name(),
+                        " for the encoding of ", model.type());
 }
 
 }  // namespace

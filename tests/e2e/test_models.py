@@ -109,9 +109,9 @@ def test_diagnose_expects_no_change_in_a_layer_that_does_not_rotate(
     wrong = diagnose(y, *flags, 3, before=x)
     assert wrong["verdict"] == "fault" and "should not be rotated" in wrong.text
     assert diagnose(x[:, :1], *flags, 3, before=x[:, :1])["verdict"] == "unknown"
-    x, y = save(x), save(y)
-    result = posenc("diagnose", y, "--before", x, *flags[:2])
-    assert "Some layers are not rotated" in result.stderr
+    np.save(posenc.directory / "x.npy", x)
+    with posenc.start("diagnose", "x.npy", "--before", "x.npy", *flags[:2]) as process:
+        assert "Some layers are not rotated" in process.communicate()[1]
 
 
 def test_merge_order_is_named_and_offered(posenc, diagnose, save, tmp_path):
@@ -171,7 +171,7 @@ def test_against_exits_with_1_for_a_difference(posenc, save):
         "describe", "--model", other, "--against", llama, "--json"
     ) as process:
         comparison = json.loads(process.communicate()[0])["comparison"]
-    assert process.returncode == 1 and comparison["same"] is False
+    assert process.returncode == 1 and not comparison.get("same")
     assert "base 10000" in comparison["differences"][0]
     assert "give it --model" in posenc.fails("describe", "--against", llama)
 

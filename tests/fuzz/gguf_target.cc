@@ -23,10 +23,17 @@ bool RunGguf(const std::string& input) {
 }
 
 std::vector<std::string> GgufSeeds() {
-  GgufBytes llama = GgufBytes::TinyLlama();
-  const std::string plain = llama.Build();
-  llama.AddTensor("rope_freqs.weight", {1, 8});
-  return {plain, llama.Build()};
+  std::vector<std::string> seeds;
+  for (const char* key :
+       {"rope.scaling.factor", "rope.scaling.attn_factor", "rope.scale_linear",
+        "attention.key_length", "rope.dimension_count", "context_length"}) {
+    GgufBytes llama = GgufBytes::TinyLlama();
+    llama.AddKey(std::string{"llama."} + key, 4, GgufBytes::Raw<uint32_t>(4));
+    seeds.push_back(llama.Build());
+    llama.AddTensor("rope_freqs.weight", {1, 8});
+    seeds.push_back(llama.Build());
+  }
+  return seeds;
 }
 
 }  // namespace

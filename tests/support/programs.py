@@ -25,6 +25,7 @@ class Posenc:
             **{k: v for k, v in os.environ.items() if not k.startswith("POSENC_")},
             "XDG_DATA_HOME": str(directory / "data"),
             "POSENC_ADMIN_LISTEN": "127.0.0.1:0",
+            "HF_HUB_OFFLINE": "1",
         }
 
     def start(self, *arguments, **options):

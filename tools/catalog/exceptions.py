@@ -15,6 +15,7 @@ SEEDS: dict[str, Config] = {
     "deberta": {"pos_att_type": ["c2p", "p2c"]},
     "deberta-v2": {"pos_att_type": ["c2p", "p2c"]},
     "deepseek_ocr2_text": {"mlp_layer_types": ["dense"] * 2, "num_hidden_layers": 2},
+    "deepseek_v2": {"num_experts_per_tok": 2},
     "deepseek_v4": {
         "num_hidden_layers": 3,
         "layer_types": [
@@ -331,6 +332,9 @@ EXCEPTIONS: dict[str, Config] = {
         defaults={"attn_config.alibi": True, "attn_config.alibi_bias_max": 8},
     ),
     "mt5": _T5,
+    "musicflamingo": _refused(
+        "it rotates its audio features by time, outside attention"
+    ),
     "musicgen_decoder": _own(
         "Its tokens have a table for each codebook.",
         {

@@ -16,6 +16,7 @@ from pathlib import Path
 import diffusion
 import gguf_models
 import hollow
+import layers
 import measure
 import params
 import timm_models
@@ -23,6 +24,7 @@ import torch
 import transformers
 from exceptions import EXCEPTIONS, UNLISTED
 from hollow import Config
+from transformers.configuration_utils import ALLOWED_LAYER_TYPES
 
 CATALOG = Path(__file__).parents[2] / "core/models/catalog.json"
 _OTHER_FORMATS = "others"
@@ -88,6 +90,7 @@ def main(names: list[str]) -> None:
         )
     if not names or _OTHER_FORMATS in names:
         catalog |= _other_formats()
+    catalog["layer_types"] = sorted({*ALLOWED_LAYER_TYPES, *layers.OLD_TYPES})
     catalog["measured"] = {
         name: version(name) for name in ("diffusers", "timm", "transformers")
     }

@@ -13,7 +13,7 @@ from subject import Run, Subject
 
 # Lists with an entry for each layer, which may decide whether it rotates.
 LISTS = ["layer_types", "no_rope_layers", "layer_rope_theta", "mlp_layer_types"]
-_OLD_TYPES = ["attention", "mamba"]
+OLD_TYPES = ["attention", "mamba"]
 
 Samples = list[tuple[Mapping[str, Any], Any]]
 
@@ -165,7 +165,7 @@ def measure(subject: Subject) -> Config:
     turning = {
         keys["layer_types"][keys["layer"]] for keys, turns in samples if turns and types
     }
-    for old in _OLD_TYPES if types else ():
+    for old in OLD_TYPES if types else ():
         renamed = _list(sized.load({count: 2, "layer_types": [old] * 2}), "layer_types")
         if renamed and renamed[0] != old and renamed[0] in turning:
             turning.add(old)

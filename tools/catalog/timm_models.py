@@ -17,6 +17,7 @@ from posenc.torch._probe import Rotation, probe
 
 _MODULES = ["eva", "naflexvit", "vision_transformer_sam", "xcit", "edgenext"]
 _SIDE = 6
+_SIZE = "(model_args.img_size or pretrained_cfg.input_size[1])"
 _RUNS = [
     "[0] * (pairs // 2) + [1] * (pairs // 2)",
     "[1] * (pairs // 2) + [0] * (pairs // 2)",
@@ -68,8 +69,7 @@ def _rotary(name: str, model: Any) -> Config:
     frequencies = rope.temperature ** -(np.arange(pairs) % (pairs // 2) / (pairs // 2))
     if reference := getattr(rope, "ref_feat_shape", None):
         frequencies = frequencies * reference[0] / _SIDE
-        size = "(model_args.img_size or pretrained_cfg.input_size[1])"
-        factor = f"{size} // {model.patch_embed.patch_size[0]} / {reference[0]}"
+        factor = f"{_SIZE} // {model.patch_embed.patch_size[0]} / {reference[0]}"
         fields["linear"] = {"if": f"{factor} != 1", "factor": factor}
     for formula, first in zip(_RUNS, (0, 1), strict=True):
         angles = places[:, np.repeat([first, 1 - first], pairs // 2)] * frequencies
@@ -92,11 +92,13 @@ def _entry(name: str) -> Config | None:
         )
     measurable = hasattr(model, "patch_embed") and next(rope.parameters(), None) is None
     encoding: Config = _rotary(name, model) if measurable else {"kind": "rotary"}
+    usual = list(model.pretrained_cfg["input_size"])
     tensors = [
         {
             "name": key,
             "kind": "rotary" if key.startswith("rope") else "learned",
-            "shape": list(weight.shape),
+            # Another size of image changes the length of a table.
+            "shape": f"{list(weight.shape)} if {_SIZE} == {usual[1]} else None",
         }
         for key, weight in model.named_parameters()
         if re.search(r"^rope\.|pos_embed$", key)
@@ -107,7 +109,7 @@ def _entry(name: str) -> Config | None:
             "other model_args may change the encoding"
         )
     }
-    defaults = {"pretrained_cfg.input_size": list(model.pretrained_cfg["input_size"])}
+    defaults = {"pretrained_cfg.input_size": usual}
     return {
         "defaults": defaults,
         "encodings": {"": encoding | ({"tensors": tensors} if tensors else {})},

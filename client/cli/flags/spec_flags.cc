@@ -353,7 +353,11 @@ absl::Status SpecFlags::ApplyOverrides(v1::EncodingSpec& spec) const {
 absl::StatusOr<Client> SpecFlags::OpenClient(Connection& connection,
                                              bool with_tokens) {
   POSENC_ASSIGN_OR_RETURN(Client client, connection.Open());
-  if (model_.name.empty()) return client;
+  // Choose() refuses such a flag, and no download should come before that.
+  const bool has_wrong_flag = std::any_of(
+      given_.begin(), given_.end(),
+      [](const GivenFlag& given) { return (given.sources & kModel) == 0; });
+  if (model_.name.empty() || has_wrong_flag) return client;
   POSENC_ASSIGN_OR_RETURN(opened_, model_.Open());
   const absl::Status status =
       opened_->Resolve(client, /*describe=*/false).status();

@@ -46,7 +46,7 @@ def test_the_catalog_is_listed(client):
 
 
 @pytest.fixture
-def hub(monkeypatch, tmp_path):
+def hub(own_environment, monkeypatch, tmp_path):
     with serve_hub() as hub:
         for name in (
             "HF_HUB_CACHE",

@@ -52,8 +52,8 @@ def test_a_record_has_every_field_of_its_message(message):
     descriptor = _schemas.message_class(message).DESCRIPTOR
     names = {f.name for f in dataclasses.fields(_records._RECORD_CLASSES[message])}
     in_schema = {
-        "scaling"
-        if f.containing_oneof and f.containing_oneof.name == "scaling"
+        f.containing_oneof.name
+        if f.containing_oneof and f.containing_oneof.name in ("scaling", "rule")
         else f.name
         for f in descriptor.fields
     }
@@ -145,7 +145,7 @@ def test_specs_that_mean_the_same_are_equal():
         (lambda: posenc.Sinusoidal(True), "dim is True; use an integer"),
         (lambda: posenc.Sinusoidal(2**40), "dim is 1099511627776; use a value that"),
         (lambda: posenc.Sinusoidal(4, base="1e4"), "base is '1e4'; use a number"),
-        (lambda: posenc.Rotary(8, "neox"), "'neox'; use 'half' or 'interleaved'"),
+        (lambda: posenc.Rotary(8, "neox"), "'neox'; use 'half', 'interleaved' or"),
         (lambda: posenc.Rotary(8, "half", scaling={}), "use posenc.LinearScaling, "),
         (lambda: posenc.Grid([4, 4]), "axes is 4; use a posenc.GridAxis"),
         (lambda: posenc.Resampling(9), "shape is 9; use a list"),

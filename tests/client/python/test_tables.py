@@ -203,7 +203,11 @@ def test_a_model_s_length_is_left_open_or_pinned(client):
     assert client.resolve_model(model, seq_len=99).scaling.seq_len == 99
 
 
-def test_a_model_may_be_a_hub_cache_s_folder(client, tmp_path):
+@pytest.mark.parametrize("package", ["engine", "pure_package"])
+def test_a_model_may_be_a_hub_cache_s_folder(
+    server, client, tmp_path, package, request
+):
+    request.getfixturevalue(package)
     model = tmp_path / "models--org--name"
 
     def add_snapshot(commit, base):
@@ -219,15 +223,17 @@ def test_a_model_may_be_a_hub_cache_s_folder(client, tmp_path):
     (model / "refs/main").write_text("bbb\n")
     assert client.resolve_model(model).base == 200
     (model / "refs/main").write_text("ccc")
-    with pytest.raises(posenc.NotFoundError, match="'ccc', which is missing"):
+    with pytest.raises(posenc.NotFoundError, match="ccc., which is missing"):
         client.resolve_model(model)
     (model / "config.json").write_text(json.dumps({**LLAMA, "rope_theta": 300}))
     assert client.resolve_model(model).base == 300
 
 
 def test_a_model_that_cannot_be_resolved_says_why(client, tmp_path):
-    with pytest.raises(posenc.NotFoundError, match="downloads no models"):
-        client.resolve_model("meta-llama/Llama-3.1-8B")
+    with pytest.raises(
+        posenc.NotFoundError, match="HF_HUB_OFFLINE|needs posenc's engine"
+    ):
+        client.resolve_model("org/missing")
     with pytest.raises(posenc.FailedPreconditionError, match="learn"):
         client.resolve_model({"model_type": "gpt2"})
     with pytest.raises(posenc.InvalidArgumentError, match="the model is a list"):

@@ -109,6 +109,13 @@ class Calls:
         kind = self.pick("llama", "qwen2", "gpt2", "bloom", "no such type")
         return self.client.describe_model({**LLAMA, "model_type": kind})
 
+    def CompareModels(self):
+        kind = self.pick("llama", "cohere", "gpt2", "no such type")
+        return self.client.compare_models(LLAMA, {**LLAMA, "model_type": kind})
+
+    def ListModels(self):
+        return self.client.list_models()[:: self.pick(200, 300)]
+
     def Diagnose(self):
         table = self.client.table(posenc.Sinusoidal(8), range(self.pick(0, 1), 40))
         subject = self.pick(table, table[:, ::-1], self.values(40, 8))

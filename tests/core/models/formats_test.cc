@@ -142,6 +142,41 @@ TEST(CompareModelsTest, ScalingThatBeginsLateIsFound) {
       ElementsAre(HasSubstr("for 2049 tokens")));
 }
 
+TEST(CompareModelsTest, WhatLiesOutsideTheSpecCounts) {
+  const auto difference = [](const std::string& type, const std::string& key) {
+    const std::string start = R"({"model_type": ")" + type + "\"";
+    return absl::StrJoin(
+        Compared(start + "}", start + ", " + key + "}").differences(), " ");
+  };
+  EXPECT_THAT(difference("marian", R"("scale_embedding": true)"),
+              HasSubstr("embedding scale is 1 in the first and 32"));
+  EXPECT_THAT(difference("roberta", R"("pad_token_id": 0)"),
+              HasSubstr("row is 2 in the first and 1"));
+  EXPECT_THAT(difference("swin", R"("use_absolute_embeddings": true)"),
+              HasSubstr("learned"));
+  EXPECT_THAT(difference("qwen2_vl_vision", R"("spatial_merge_size": 4)"),
+              HasSubstr("merge size"));
+}
+
+TEST(CompareModelsTest, WhatWasNotComparedIsNeverSilent) {
+  const std::string clip = R"({"model_type": "clip"})";
+  EXPECT_THAT(Compared(clip, clip).notes(),
+              testing::Contains(HasSubstr("one of vision")));
+
+  v1::CompareModelsRequest request;
+  const std::string smol =
+      R"({"model_type": "smollm3", "num_hidden_layers": 4)";
+  request.mutable_model()->set_config_json(smol + "}");
+  request.mutable_against()->set_config_json(smol +
+                                             R"(, "no_rope_layers": [1]})");
+  EXPECT_THAT(CompareModels(request), IsInvalid("does not tell"));
+
+  request.mutable_against()->set_config_json(
+      smol + R"(, "no_rope_layers": [1, 1, 1, 1]})");
+  request.mutable_model()->set_layer_type("full_attention");
+  EXPECT_FALSE(ValueOf(CompareModels(request)).same());
+}
+
 TEST(CompareModelsTest, LearnedTablesAreComparedBySize) {
   const std::string gpt2 = R"({"model_type": "gpt2")";
   EXPECT_TRUE(Compared(gpt2 + "}", gpt2 + "}").same());

@@ -64,11 +64,19 @@ TEST(LayersTest, SmolLm3DoesNotRotateItsSlidingLayers) {
 TEST(LayersTest, ListThatDoesNotFitRefusesOnlyAChoiceOfLayer) {
   for (const std::string members :
        {R"("no_rope_layers": [1, 0])", R"("num_hidden_layers": 1e9)",
-        R"("layer_types": [7])"}) {
+        R"("layer_types": [7])", R"("layer_types": [])", R"("layer_types": 5)",
+        R"("no_rope_layer_interval": "4")"}) {
     const std::string config = R"({"model_type": "smollm3", )" + members + "}";
     EXPECT_TRUE(ValueOf(Described(config)).layers().empty()) << members;
     EXPECT_THAT(Described(config, 0), IsInvalid("does not tell")) << members;
   }
+}
+
+TEST(LayersTest, UnknownLayerTypeIsNotTakenForOneWithoutRope) {
+  const auto response =
+      ValueOf(Resolved("cohere2", R"("layer_types": ["sliding", "full"])"));
+  EXPECT_TRUE(response.spec().has_rotary());
+  EXPECT_THAT(NotesOf(response), HasSubstr("no known layer type"));
 }
 
 }  // namespace
