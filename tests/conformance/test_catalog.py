@@ -25,7 +25,7 @@ from exceptions import MODEL_CLASSES, SEEDS
 from formulas import UnexplainedError
 from huggingface_hub.errors import StrictDataclassError
 from scores import assert_scores_agree, assert_table_agrees
-from transformers import CONFIG_MAPPING
+from transformers import CONFIG_MAPPING, AutoModel
 from unseen_configs import saved, unseen
 
 TYPES = sorted(CONFIG_MAPPING.keys())
@@ -36,6 +36,13 @@ KNOWN_TO_DIFFER = {"phimoe": "long_factor"}
 
 # Their later layers have other tokens or positions, as their notes say.
 FIRST_LAYER_ONLY = {"eomt_dinov3", "sam3_vit_model"}
+
+# A hollow model lacks these tables, so they have a test of their own.
+SINUSOIDS_IN_WEIGHTS = {
+    "distilbert": {"sinusoidal_pos_embds": True, "dim": 24},
+    "flaubert": {"sinusoidal_embeddings": True, "emb_dim": 24},
+    "xlm": {"sinusoidal_embeddings": True, "emb_dim": 24},
+}
 
 # For each type: whether it is answered, has RoPE's keys, and gets a RoPE spec.
 answered = {}
@@ -154,7 +161,8 @@ def check_tables(config, run, stack):
             and not run.loaded.sub_configs
             or rotary.groups(run) == {} == dict.fromkeys(trained)
         )
-    if isinstance(answer.spec, posenc.Sinusoidal):
+    in_weights = config["model_type"] in SINUSOIDS_IN_WEIGHTS
+    if isinstance(answer.spec, posenc.Sinusoidal) and not in_weights:
         ours = posenc.table(answer.spec, range(5))
         first = int(answer.spec.position_offset)
         tables = (
@@ -308,6 +316,15 @@ def test_no_answer_is_wrong(kind):
         config = saved(subject, changes) if index % 3 == 2 else subject.base | changes
         print(json.dumps(config | {"model_type": kind}))
         check(subject, changes, config | {"model_type": kind})
+
+
+@pytest.mark.parametrize("kind", SINUSOIDS_IN_WEIGHTS)
+def test_sinusoids_in_weights_agree(kind):
+    config = CONFIG_MAPPING[kind](n_heads=2, n_layers=1, **SINUSOIDS_IN_WEIGHTS[kind])
+    weights = AutoModel.from_config(config).state_dict()
+    [theirs] = (x for name, x in weights.items() if "position_embeddings" in name)
+    ours = posenc.table(posenc.resolve_model(config), range(len(theirs)))
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def test_enough_types_are_answered(report):

@@ -11,7 +11,11 @@ import pytest
 import torch
 from scores import assert_scores_agree, assert_table_agrees
 
-CLASSES = sorted(x for x in dir(diffusers.models.transformers) if x[0].isupper())
+CLASSES = sorted(
+    name
+    for name, value in vars(diffusers.models.transformers).items()
+    if hasattr(value, "config_name")
+)
 # Sizes that the generator does not use. Each model takes those that it has.
 ROTARY_SIZES = {
     "attention_head_dim": 96,
@@ -34,7 +38,6 @@ SMALL = {
 }
 # Keys that give a model a table, or that it cannot be built without.
 WITH_TABLE = {
-    "DualTransformer2DModel": {"in_channels": 32},
     "LatteTransformer3DModel": {"norm_type": "ada_norm_single", "caption_channels": 8},
     "PixArtTransformer2DModel": {"interpolation_scale": 3},
     "SanaTransformer2DModel": {"interpolation_scale": 2},
@@ -107,7 +110,7 @@ def test_added_table_agrees(name):
     elif answer.kind == "learned":
         assert answer.tensors
     else:
-        theirs = tables[0].flatten(0, -2)
+        theirs = tables[-1].flatten(0, -2)
         ours = posenc.table(answer.spec, range(len(theirs)), framework="torch")
         torch.testing.assert_close(ours, theirs.float(), atol=1e-5, rtol=0)
         assert np.ptp(ours.numpy(), axis=0).any()

@@ -161,7 +161,6 @@ ENTRIES: dict[str, Config] = {
         }
     },
     "DiTTransformer2DModel": _one(_patch_embed(1)),
-    "DualTransformer2DModel": _one(_NONE, {"num_vector_embeds": {"kind": "learned"}}),
     "EasyAnimateTransformer3DModel": _one(_COG_ROTARY)
     | {"allowed": {"time_position_encoding_type": ["3d_rope"]}},
     "FluxTransformer2DModel": _one(_FLUX),
@@ -170,7 +169,6 @@ ENTRIES: dict[str, Config] = {
         _rotary(
             "",
             f"A position is a patch's (y, x). {_RESIZED}",
-            _QUOTIENT,
             axes={
                 "split": "'restarted'",
                 "pair_axes": "[1] * (pairs // 2) + [0] * (pairs // 2)",
@@ -205,10 +203,11 @@ ENTRIES: dict[str, Config] = {
     ),
     "LuminaNextDiT2DModel": _one(
         _rotary(
-            "[pairs / 2] * 2",
+            "",
             "A position is a patch's (y, x). The pipeline scales the frequencies for "
             "large images.",
             _QUOTIENT,
+            axes={"split": "'restarted'", "pair_axes": "[0, 1] * (pairs // 2)"},
         )
     ),
     "MochiTransformer3DModel": _one(

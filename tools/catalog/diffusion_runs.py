@@ -76,7 +76,7 @@ def _pipeline_rope(name: str, config: Any) -> Any:
     whole = (0, 0), (height, width)
     head = config.get("attention_head_dim")
     embeddings: Any = diffusers.models.embeddings  # Its annotations are incomplete.
-    if "hidden_size" in config:
+    if name.startswith("Lumina"):
         head = config.hidden_size // config.num_attention_heads
     if name.startswith(("CogVideoX", "ConsisID")):
         return embeddings.get_3d_rotary_pos_embed(head, whole, (height, width), frames)

@@ -49,7 +49,7 @@ def plan(
 
 def _layer_types(module: nn.Module) -> list[str | None]:
     by_layer = getattr(module, "rope_type", None)
-    return list(by_layer) if isinstance(by_layer, dict) else [None]
+    return list(by_layer) if by_layer and isinstance(by_layer, dict) else [None]
 
 
 def _declared(module: Any) -> Any:
