@@ -55,8 +55,9 @@ absl::StatusOr<Url> ParseUrl(absl::string_view text) {
 
 std::string VariableInEitherCase(const std::string& name) {
   const char* value = std::getenv(name.c_str());
-  if (value == nullptr)
+  if (value == nullptr) {
     value = std::getenv(absl::AsciiStrToUpper(name).c_str());
+  }
   return value == nullptr ? "" : value;
 }
 
@@ -84,8 +85,9 @@ void UseSystemCertificates(httplib::Client& client) {
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt",
                            "/etc/pki/tls/certs/ca-bundle.crt"}) {
     std::error_code ignored;
-    if (std::filesystem::exists(path, ignored))
+    if (std::filesystem::exists(path, ignored)) {
       return client.set_ca_cert_path(path);
+    }
   }
 }
 

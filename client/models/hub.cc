@@ -128,8 +128,9 @@ std::optional<std::filesystem::path> HubModel::CachedFolder() const {
   absl::StripAsciiWhitespace(&commit);
   const std::filesystem::path folder = CacheFolder() / "snapshots" / commit;
   std::error_code ignored;
-  if (IsHubWord(commit) && std::filesystem::is_directory(folder, ignored))
+  if (IsHubWord(commit) && std::filesystem::is_directory(folder, ignored)) {
     return folder;
+  }
   return std::nullopt;
 }
 

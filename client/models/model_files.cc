@@ -27,8 +27,9 @@ constexpr const char* kConfigFiles[] = {
 bool IsGguf(const fs::path& path) {
   std::error_code ignored;
   if (path.extension() == ".gguf") return true;
-  if (!fs::is_regular_file(path, ignored))
+  if (!fs::is_regular_file(path, ignored)) {
     return false;  // A pipe is read once.
+  }
   const absl::StatusOr<File> file = File::Open(path);
   std::string magic(4, ' ');
   return file.ok() && file->ReadAt(0, AsMutableBytes(magic)).ok() &&
@@ -56,8 +57,9 @@ absl::StatusOr<ModelConfig> ReadConfigFile(const fs::path& path) {
 std::vector<fs::path> ConfigsIn(const fs::path& folder) {
   std::error_code error;
   for (const char* name : kConfigFiles) {
-    if (fs::exists(fs::symlink_status(folder / name, error)))
+    if (fs::exists(fs::symlink_status(folder / name, error))) {
       return {folder / name};
+    }
   }
   std::vector<fs::path> models;
   for (fs::directory_iterator entry(folder, error);

@@ -117,8 +117,9 @@ nlohmann::json ReadScalar(GgufCursor& cursor, uint32_t type) {
   const int bytes = kValueBytes[type];
   const uint64_t bits = cursor.Unsigned(bytes);
   if (type == kBool) return bits != 0;
-  if (type == kFloat32)
+  if (type == kFloat32) {
     return RealAsJson(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  }
   if (type == kFloat64) return RealAsJson(std::bit_cast<double>(bits));
   if (type % 2 == 0) return bits;  // The odd types are signed.
   const int spare = 64 - 8 * bytes;
@@ -145,16 +146,18 @@ nlohmann::json ReadValue(GgufCursor& cursor, const std::string& key) {
   } else if (count > kMaxKeptLength) {
     cursor.Skip(count, kValueBytes[type]);
   } else {
-    for (uint64_t i = 0; i < count; ++i)
+    for (uint64_t i = 0; i < count; ++i) {
       list.push_back(ReadScalar(cursor, type));
+    }
   }
   return list;
 }
 
 void CheckVersion(GgufCursor& cursor) {
   constexpr uint64_t kMagic = 0x46554747;  // "GGUF".
-  if (cursor.Unsigned(4) != kMagic)
+  if (cursor.Unsigned(4) != kMagic) {
     cursor.Fail("it does not begin with \"GGUF\"");
+  }
   const uint64_t version = cursor.Unsigned(4);
   if (version == 2 || version == 3) return;
   if (version != 0 && (version & 0xFFFF) == 0) {
@@ -174,8 +177,9 @@ struct GgufTensor {
 GgufTensor ReadTensorInfo(GgufCursor& cursor) {
   GgufTensor tensor = {cursor.Text()};
   const uint64_t axes = cursor.Unsigned(4);
-  if (axes > 4)
+  if (axes > 4) {
     cursor.Fail("its tensor ", Quote(tensor.name), " has ", axes, " axes");
+  }
   for (uint64_t i = 0; i < axes && cursor.status().ok(); ++i) {
     tensor.values *= static_cast<double>(cursor.Unsigned(8));
   }
@@ -254,8 +258,9 @@ absl::StatusOr<nlohmann::json> ReadGguf(const File& file) {
           Quote(tensor.name), "; it is truncated, so download it again");
     }
     if (!absl::StartsWith(tensor.name, "rope_")) continue;
-    if (++kept_tensors > 8)
+    if (++kept_tensors > 8) {
       return InvalidArgument("it has over 8 RoPE tensors");
+    }
     POSENC_ASSIGN_OR_RETURN(
         metadata[tensor.name],
         ReadSmallTensor(file, data + static_cast<int64_t>(tensor.offset),

@@ -113,8 +113,9 @@ class Comparison {
   }
 
   void NoteOnce(const std::string& note) {
-    if (!absl::c_linear_search(response_.notes(), note))
+    if (!absl::c_linear_search(response_.notes(), note)) {
       response_.add_notes(note);
+    }
   }
 
   void CompareNumbers(absl::string_view what, double one, double other) {
@@ -191,8 +192,9 @@ class Comparison {
     }
     std::map<std::pair<int, int>, std::vector<int>> pairs;
     for (const auto& [layer, group] : first) {
-      if (second.contains(layer))
+      if (second.contains(layer)) {
         pairs[{group, second.at(layer)}].push_back(layer);
+      }
     }
     for (const auto& [groups, layers] : pairs) {
       if (pairs.size() > 1) place_ = " of layers " + FormatNumbers(layers);
@@ -246,8 +248,9 @@ class Comparison {
 
   absl::Status CompareSpecs(const v1::EncodingSpec& one,
                             const v1::EncodingSpec& other) {
-    if (one.has_rotary() && other.has_rotary())
+    if (one.has_rotary() && other.has_rotary()) {
       return CompareRotary(one, other);
+    }
     POSENC_ASSIGN_OR_RETURN(const CheckedSpec first,
                             CheckedSpec::Create(WithLength(one, 2)));
     POSENC_ASSIGN_OR_RETURN(const CheckedSpec second,
@@ -310,8 +313,9 @@ class Comparison {
                           const v1::RotarySpec& a, const v1::RotarySpec& b) {
     std::vector<int> differing;
     for (int i = 0; i < first.frequencies_size(); ++i) {
-      if (!AreClose(first.frequencies(i), second.frequencies(i)))
+      if (!AreClose(first.frequencies(i), second.frequencies(i))) {
         differing.push_back(i);
+      }
     }
     if (differing.empty()) return;
     const int last = differing.back();

@@ -105,8 +105,9 @@ void ResolveEncoding(const Model& model, const Json& encoding) {
     RefuseOtherEmbeddingType(model);
   }
   ResolveSpec(model, encoding);
-  for (const Json& tensor : Field(encoding, "tensors"))
+  for (const Json& tensor : Field(encoding, "tensors")) {
     AddTensor(model, tensor);
+  }
   Summarize(model);
 
   const auto given = [&](const char* name) {

@@ -227,8 +227,9 @@ class LayerResolver {
           "the layers of this ", model_.type(),
           " model have different bases; choose one with layer");
     }
-    if (first == nullptr)
+    if (first == nullptr) {
       return SayUnrotated("This " + model_.type() + " model has");
+    }
     ResolveGroup(model_, *first);
     NoteUnrotated(chosen);
   }

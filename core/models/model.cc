@@ -56,14 +56,16 @@ Key Model::KeyNamed(absl::string_view name) const {
     return config_[absl::StrCat(is_tensor ? "" : prefix_, name)];
   }
   Key key = config_;
-  for (const absl::string_view step : absl::StrSplit(name, '.'))
+  for (const absl::string_view step : absl::StrSplit(name, '.')) {
     key = key[step];
+  }
   return OneOf({config_[TextField(Field(entry_, "aliases"), name)], key});
 }
 
 Json Model::ValueOfName(absl::string_view name, bool keeps_null) const {
-  if (const Json& value = Field(variables_, name); !value.is_null())
+  if (const Json& value = Field(variables_, name); !value.is_null()) {
     return value;
+  }
   const Key key = KeyNamed(name);
   if (keeps_null && key.is_null()) return {};
   const Json& item = Field(Field(entry_, "lists"), name);
@@ -193,8 +195,14 @@ void Model::RefuseUnreadKeys() const {
         " and may change the encoding; remove it, or ", kByHand);
   }
   const Key overrides = config_["per_layer_config"];
+  const auto is_harmless = [&](const std::string& layer) {
+    std::vector<std::string> settings = overrides[layer].Names();
+    std::erase(settings, "sliding_window");
+    return settings.empty() &&
+           !absl::StrContains(Field(entry_, "layers").dump(), "sliding_window");
+  };
   if (absl::c_linear_search(config_.UnreadNames(), "per_layer_config") &&
-      !overrides.Names().empty()) {
+      !absl::c_all_of(overrides.Names(), is_harmless)) {
     answer().Refuse(overrides.Stated(), ", which may give layers of ", type_,
                     " encodings of their own; ", kByHand);
   }

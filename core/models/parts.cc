@@ -106,8 +106,9 @@ void ResolvePart(const Json& part, const Key& config, const Choice& choice) {
     return ResolveType(kFormat, type, nested, choice);
   }
   Json entry = *found;
-  if (part.contains("defaults"))
+  if (part.contains("defaults")) {
     entry["defaults"].merge_patch(part["defaults"]);
+  }
   ResolveEntry(kFormat, type, std::move(entry), nested, choice);
 }
 

@@ -68,8 +68,9 @@ class ParameterReader {
     const double partial = ReadShare(block, type, spec);
     ReadScaling(model_, encoding_, block, type, partial, spec);
     if (encoding_.contains("sections")) ReadSections(block);
-    for (const Json& name : Field(rope_, "unused"))
+    for (const Json& name : Field(rope_, "unused")) {
       block[name.get<std::string>()].Skip();
+    }
     RefuseUnreadKeys(block, type);
     return spec;
   }
@@ -84,8 +85,9 @@ class ParameterReader {
       if (!rope.contains("unscaled")) config_["rope_scaling"].Skip();
     }
     for (const std::string& name : parameters.UnreadNames()) {
-      if (parameters[name].is_object() || Lists(Field(rope_, "unused"), name))
+      if (parameters[name].is_object() || Lists(Field(rope_, "unused"), name)) {
         continue;
+      }
       model_.answer().Refuse(parameters[name].Stated(), ", but ", model_.type(),
                              " needs one object for each layer type there");
     }
@@ -127,6 +129,8 @@ class ParameterReader {
             : 1;
     if (honoured || type == "proportional") {
       partial = share.Real({0, 1}, partial);
+    } else if (Lists(Field(rope_, "unused"), "partial_rotary_factor")) {
+      share.Skip();
     } else {
       share.MustAgree(partial, kShare);
     }

@@ -71,8 +71,9 @@ struct ScalingReader {
       model.answer().Refuse(
           "dynamic scaling needs more than 2 rotated channels");
     }
-    if (rope.contains("ntk_alpha") && block["alpha"].present())
+    if (rope.contains("ntk_alpha") && block["alpha"].present()) {
       return NtkAlpha();
+    }
     spec.mutable_dynamic()->set_factor(Factor());
     spec.mutable_dynamic()->set_max_length(MaxLength());
   }
@@ -205,8 +206,9 @@ std::string ReadScalingType(const Model& model, const Json& encoding,
   std::vector<absl::string_view> known;
   const Json& listed = Field(encoding["rope"], "scalings");
   for (const ScalingType& scaling : kScalingTypes) {
-    if (listed.is_null() || Lists(listed, scaling.name))
+    if (listed.is_null() || Lists(listed, scaling.name)) {
       known.push_back(scaling.name);
+    }
   }
   if (std::find(known.begin(), known.end(), type) == known.end()) {
     model.answer().Refuse(key.Stated(), ", which is not a known scaling for ",

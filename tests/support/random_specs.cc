@@ -139,8 +139,9 @@ v1::EncodingSpec RandomSpecs::Rotary() {
       spec.mutable_axes()->add_pairs(pairs / 3 + change);
     }
     if (split != v1::AXIS_SPLIT_INTERLEAVED && moved == 0) {
-      for (int i = 0; i < pairs; ++i)
+      for (int i = 0; i < pairs; ++i) {
         spec.mutable_axes()->add_pair_axes(2 - i % 3);
+      }
     }
   }
   if (split != v1::AXIS_SPLIT_RESTARTED && split != v1::AXIS_SPLIT_DEALT) {

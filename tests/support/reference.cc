@@ -316,8 +316,9 @@ void Evaluator::AddRotary(const v1::RotarySpec& spec) {
              ? Float32Frequency(spec, r, i, exponent)
              : ExactFrequency(spec, r, i, exponent),
          r / 2 + i, i, axis});
-    if (spec.reversed())
+    if (spec.reversed()) {
       pairs_.back().frequency = Big(0) - pairs_.back().frequency;
+    }
   }
   amplitude_ = RotaryAmplitude(spec);
 }

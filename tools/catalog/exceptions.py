@@ -11,6 +11,7 @@ _FULL, _SLIDING = "full_attention", "sliding_attention"
 SEEDS: dict[str, Config] = {
     "bamba": {"attn_layer_indices": [1], "num_hidden_layers": 2},
     "blt_local_encoder": {"num_hidden_layers": 2},
+    "chameleon": {"vocabulary_map": {"<image>": 1}},
     "dbrx": {"attn_config": {"rope_theta": 1e4, "clip_qkv": 8.0}},
     "deberta": {"pos_att_type": ["c2p", "p2c"]},
     "deberta-v2": {"pos_att_type": ["c2p", "p2c"]},
@@ -138,6 +139,10 @@ _GEMMA4 = {
     ),
     "per_layer_heads": True,
 }
+_IDLE_ROPE = {
+    "reason": "Its configs have RoPE's keys even where it does not rotate.",
+    "known": ["rope_parameters", "rope_scaling", "rope_theta"],
+}
 _T5 = {
     "reason": "Its two stacks have different buckets, and neither is the obvious one.",
     "must_choose": True,
@@ -252,6 +257,10 @@ EXCEPTIONS: dict[str, Config] = {
         },
     },
     "flaubert": _sinusoids_if("sinusoidal_embeddings", "emb_dim"),
+    "fuyu": {
+        "reason": "It saves RoPE's keys beside those that it uses.",
+        "known": ["rope_parameters"],
+    },
     "gemma4_text": _GEMMA4
     | {"encodings": {name: {"rope": {"scalings": None}} for name in (_FULL, _SLIDING)}},
     "gemma4_unified_text": _GEMMA4,
@@ -263,6 +272,7 @@ EXCEPTIONS: dict[str, Config] = {
         "known": ["head_dim", "rope_interleave", "indexer_rope_interleave"],
         "allowed": {"rope_interleave": [True], "indexer_rope_interleave": [True]},
     },
+    "granitemoehybrid": _IDLE_ROPE,
     "granite_swa": _LAYER_BASES,
     "granitemoe_swa": _LAYER_BASES,
     "hunyuan_vl_text": _own(
@@ -309,7 +319,12 @@ EXCEPTIONS: dict[str, Config] = {
     "ministral3": _own(
         "A few positions do not show its scaling of queries.", {"notes": [_QUERY_SCALE]}
     ),
-    "mistral4": _own("As ministral3.", {"notes": [_QUERY_SCALE]}),
+    "mistral4": _own(
+        "As ministral3. Its head_dim and partial_rotary_factor follow from its other "
+        "sizes.",
+        {"notes": [_QUERY_SCALE], "rope": {"unused": ["partial_rotary_factor"]}},
+        known=["head_dim"],
+    ),
     "mpt": _own(
         "The spec follows the config where transformers does not.",
         {
@@ -334,7 +349,8 @@ EXCEPTIONS: dict[str, Config] = {
     "mt5": _T5,
     "musicflamingo": _refused(
         "it rotates its audio features by time, outside attention"
-    ),
+    )
+    | {"known": ["rope_parameters"]},
     "musicgen_decoder": _own(
         "Its tokens have a table for each codebook.",
         {
@@ -407,6 +423,7 @@ EXCEPTIONS: dict[str, Config] = {
         "its RoPE turns each head by the head's number, not by a position"
     ),
     "xlm": _sinusoids_if("sinusoidal_embeddings", "emb_dim"),
+    "zamba2": _IDLE_ROPE,
 }
 
 #: Published model_types that transformers does not have.

@@ -66,7 +66,11 @@ def _shapes(name: str, config: PreTrainedConfig, packed: bool) -> list[tuple[int
 def run_layers(model: nn.Module, states: torch.Tensor) -> None:
     """For a model whose inputs cannot be guessed, and which has one RoPE module."""
     own = [each for each in model.modules() if vars(each).get("config") is model.config]
-    [rotary] = [each for each in own if type(each).__name__.endswith("RotaryEmbedding")]
+    [rotary] = [
+        each
+        for each in own
+        if type(each).__name__.endswith(("RotaryEmbedding", "ExactRotary"))
+    ]
     waves = rotary(states, torch.arange(states.shape[1])[None])
     layers = [
         each

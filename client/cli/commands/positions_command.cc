@@ -163,8 +163,9 @@ struct PositionsCommand {
     if (spans) *header.mutable_spans() = *spans;
     if (merge_size != 0) {
       for (v1::MediaSpan& span : *header.mutable_spans()->mutable_spans()) {
-        if (span.has_visual())
+        if (span.has_visual()) {
           span.mutable_visual()->set_merge_size(merge_size);
+        }
       }
     }
     if (advance) header.mutable_spans()->set_advance(*advance);

@@ -28,8 +28,9 @@ absl::StatusOr<std::string> FindTable(Checkpoint& checkpoint,
     if (!absl::EndsWith("." + name, "." + table.name())) continue;
     POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> shape,
                             checkpoint.ShapeOf(name));
-    if (table.shape().empty() || absl::c_equal(shape, table.shape()))
+    if (table.shape().empty() || absl::c_equal(shape, table.shape())) {
       found.push_back(name);
+    }
   }
   if (found.size() == 1) return found[0];
   return InvalidArgument(Quote(checkpoint.path().string()), " has ",

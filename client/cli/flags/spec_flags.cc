@@ -364,8 +364,9 @@ absl::StatusOr<Client> SpecFlags::OpenClient(Connection& connection,
   if (absl::IsUnavailable(status)) return status;
   if (!absl::IsFailedPrecondition(status)) return client;
   const auto described = opened_->Resolve(client, /*describe=*/true);
-  if (!described.ok() || described->kind() != v1::ENCODING_KIND_LEARNED)
+  if (!described.ok() || described->kind() != v1::ENCODING_KIND_LEARNED) {
     return status;
+  }
   POSENC_ASSIGN_OR_RETURN(
       weights_, ModelWeights::Open(*opened_, *described, with_tokens));
   return weights_->OpenClient();

@@ -60,8 +60,9 @@ absl::Status PrintModel(const Client& client,
   absl::string_view label = "tensors";
   for (const v1::PositionTensor& tensor : model.tensors()) {
     std::string text = tensor.name();
-    if (!tensor.shape().empty())
+    if (!tensor.shape().empty()) {
       absl::StrAppend(&text, " ", FormatShape(tensor.shape()));
+    }
     if (tensor.first_row() > 0) {
       absl::StrAppend(&text, ", used from row ", tensor.first_row());
     }
@@ -96,8 +97,9 @@ absl::Status PrintModel(const Client& client,
 void PrintComparison(const v1::CompareModelsResponse& comparison) {
   std::cout << (comparison.same() ? "The two give the same encoding.\n"
                                   : "The two give different encodings.\n");
-  for (const std::string& text : comparison.differences())
+  for (const std::string& text : comparison.differences()) {
     PrintLabeled("difference", text);
+  }
   for (const std::string& text : comparison.notes()) PrintLabeled("note", text);
 }
 
@@ -111,8 +113,9 @@ void PrintCatalog(const v1::ListModelsResponse& catalog) {
     }
     words = {entry.refusal().empty() ? absl::StrJoin(words, " or ")
                                      : "refused: " + entry.refusal()};
-    if (!entry.parts().empty())
+    if (!entry.parts().empty()) {
       words.push_back("parts: " + absl::StrJoin(entry.parts(), ", "));
+    }
     std::erase(words, "");
     std::cout << absl::StrFormat(
         kRow, LastWord(v1::ConfigFormat_Name(entry.format())),

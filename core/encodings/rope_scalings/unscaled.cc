@@ -78,8 +78,9 @@ std::vector<Real> UnscaledFrequencies(const v1::RotarySpec& spec,
                   first, count);
   };
   const std::vector<int> places = PlacesInRuns(spec.axes());
-  if (places.empty())
+  if (places.empty()) {
     return JoinRuns(runs, pairs.first, pairs.count, part_of_run);
+  }
   std::vector<Real> frequencies;
   for (int i = pairs.first; i < pairs.first + pairs.count; ++i) {
     frequencies.push_back(JoinRuns(runs, places[i], 1, part_of_run).front());

@@ -2,14 +2,12 @@
 
 import copy
 import io
-import re
 
 import posenc
 import pytest
 import torch
 import transformers
 from posenc.torch import swap_encoding
-from programs import ROOT
 from tensors import assert_same_bits, table
 from tiny_models import (
     GPT,
@@ -203,19 +201,20 @@ def test_whispers_published_checkpoint_gives_the_same_text_logits(server):
         torch.testing.assert_close(model(**inputs).logits, expected, rtol=0, atol=0.05)
 
 
-def rotary_model_types():
-    """The language models that have a rotary module, and the models that hold one."""
-    source = (ROOT / "core/models/table.cc").read_text("utf-8")
-    rows = dict(re.findall(r'^      \{"([\w-]+)", (.*(?:\n       .*)*)', source, re.M))
-    names = list(rows)
-    # The table lists them first, before the vision towers. Two use buffers instead.
-    rotary = set(names[: names.index("pixtral")]) - {"gptj", "codegen"}
-    parts = {name: set(re.findall(r'"(\w+)"', row)) for name, row in rows.items()}
-    return sorted(name for name in names if name in rotary or parts[name] & rotary)
+# The most used. `./dev conformance` swaps every type, on one release of transformers.
+ROTARY_TYPES = """
+    cohere cohere2 deepseek_v2 deepseek_v3 ernie4_5 falcon gemma gemma2 gemma3
+    gemma3_text gemma4 gemma4_text glm glm4 glm4_moe gpt_neox gpt_oss granite helium
+    llama llama4 llama4_text llava ministral3 mistral mistral3 mixtral modernbert
+    nemotron olmo olmo2 olmo3 persimmon phi phi3 phimoe qwen2 qwen2_5_vl qwen2_5_vl_text
+    qwen2_moe qwen2_vl qwen2_vl_text qwen3 qwen3_5 qwen3_5_moe qwen3_5_moe_text
+    qwen3_5_text qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe qwen3_vl_moe_text
+    qwen3_vl_text smollm3 stablelm starcoder2
+""".split()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model_type", rotary_model_types())
+@pytest.mark.parametrize("model_type", ROTARY_TYPES)
 def test_each_rotary_model_agrees_with_our_table(client, model_type):
     """The swap itself makes the comparison."""
     mends = {"glm4_moe": {"head_dim": 128}, "nemotron": {"num_key_value_heads": 8}}

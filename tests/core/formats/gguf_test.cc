@@ -66,8 +66,9 @@ TEST_F(GgufTest, HugeCountsAreRefusedEvenInAHugeFile) {
 
 TEST_F(GgufTest, AnyFileOfASplitModelGivesTheWhole) {
   GgufBytes second;
-  for (GgufBytes* file : {&file_, &second})
+  for (GgufBytes* file : {&file_, &second}) {
     file->AddKey("split.count", 2, GgufBytes::Raw<uint16_t>(2));
+  }
   second.AddTensor("rope_freqs.weight", {1, 8});
   const std::string first = dir_.Write("m-00001-of-00002.gguf", file_.Build());
   EXPECT_THAT(ReadGgufModel(first),

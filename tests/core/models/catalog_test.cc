@@ -268,8 +268,9 @@ TEST(CatalogTest, EveryFormulaParses) {
                               absl::StartsWith(path, "/l") ||
                               absl::EndsWith(path, "_scale");
       if (!is_formula || !value.is_string() ||
-          absl::StrContains(path, "defaults"))
+          absl::StrContains(path, "defaults")) {
         continue;
+      }
       models::Evaluate(value.get<std::string>(),
                        [](absl::string_view, bool) { return models::Json(4); });
       ++formulas;

@@ -79,5 +79,22 @@ TEST(LayersTest, UnknownLayerTypeIsNotTakenForOneWithoutRope) {
   EXPECT_THAT(NotesOf(response), HasSubstr("no known layer type"));
 }
 
+TEST(LayersTest, KeysThatTransformersSavesAreNotRefused) {
+  EXPECT_EQ(RotaryOf("mistral4", R"("head_dim": 128, "rope_parameters":
+      {"rope_type": "default", "partial_rotary_factor": 0.5})")
+                .rotary_dim(),
+            64);
+  EXPECT_EQ(
+      ValueOf(
+          Described(R"({"model_type": "granitemoehybrid", "rope_theta": 1e4})"))
+          .kind(),
+      v1::ENCODING_KIND_NONE);
+  ASSERT_OK(
+      Resolved("llama", R"("per_layer_config": {"1": {"sliding_window": 8}})"));
+  EXPECT_THAT(
+      Resolved("llama", R"("per_layer_config": {"1": {"head_dim": 8}})"),
+      IsInvalid("per_layer_config"));
+}
+
 }  // namespace
 }  // namespace posenc

@@ -44,8 +44,9 @@ void CheckRows(Session& session, const TableDumps& dumps,
       }
       positions = PlaceRows(table, given, /*one_grid=*/false);
     }
-    if (HoldsIndices(spec) && !CoversGrid(spec))
+    if (HoldsIndices(spec) && !CoversGrid(spec)) {
       positions = KeyMinusQuery(table);
+    }
     // One axis alone holds the slopes, which are the biases at position 1.
     if (spec.has_alibi() && dumps.values.shape().size() == 1 &&
         table.rows.count == 1) {

@@ -33,7 +33,7 @@ def plan(
     for name, module in parent.named_children():
         kind = _swap_original.class_of(module).__name__
         is_tower = (
-            "Vision" in kind
+            ("Vision" in kind and "Text" not in kind)
             or kind.startswith("Pixtral")
             or getattr(module, "rope_type", None) == "axial"
         )
@@ -135,6 +135,11 @@ class _Layer(nn.Module):
         assert isinstance(spec, Rotary)
         self.spec, scaling = spec, spec.scaling
         self.axes = axes_of(spec)
+        if self.axes == 1 and getattr(rebuilt, "mrope_section", None):
+            raise FailedPreconditionError(
+                f"{type(rebuilt).__name__} has several axes in a form that no spec "
+                "gives, so it cannot be swapped"
+            )
         self.dynamic_factor = self.limit = self.long = None
         if isinstance(scaling, DynamicScaling):
             self.dynamic_factor, self.limit = scaling.factor, scaling.max_length
