@@ -23,7 +23,7 @@ def rotated_slice(rotation, spec):
         first = spec.rotary_start
     else:  # A latent head, whose spec is for its last channels alone, or a padded one.
         first = matrix.shape[2] - width if rotation.start else 0
-    moving = np.flatnonzero((matrix != matrix[0]).any((0, 1)))
+    moving = np.flatnonzero((np.abs(matrix - matrix[0]) > 1e-6).any((0, 1)))
     assert first <= moving.min() and moving.max() < first + width, "the rotated slice"
     return matrix[:, :, first : first + width]
 

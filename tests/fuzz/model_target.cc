@@ -88,8 +88,8 @@ std::vector<std::string> ModelSeeds() {
           R"({"_class_name": "CosmosTransformer3DModel"})",
           R"({"_class_name": "PixArtTransformer2DModel"})",
           R"({"architecture": "eva02_tiny_patch14_224"})",
-          R"({"general.architecture": "gemma3", "gemma3.block_count": 6, )"
-          R"("gemma3.attention.key_length": 4, "rope_freqs.weight": [1, 2]})",
+          R"({"general.architecture": "gemma3", "gemma3.block_count": 6,
+              "gemma3.attention.key_length": 4, "rope_freqs.weight": [1, 2]})",
       }) {
     inputs.push_back(absl::StrCat("\n", config));
   }

@@ -42,6 +42,8 @@ SEEDS: dict[str, Config] = {
     "laguna": {"layer_types": [_SLIDING, _FULL], "num_hidden_layers": 2},
     "lfm2_moe": {"layer_types": ["conv", _FULL], "num_hidden_layers": 2},
     "mellum": {"layer_types": [_SLIDING, _FULL], "num_hidden_layers": 2},
+    "minimax": {"head_dim": 128},
+    "mixtral": {"head_dim": 128},
     "nemotron": {"num_key_value_heads": 8},
     "qwen3_omni_moe_talker_text": {
         "shared_expert_intermediate_size": 16,
@@ -361,6 +363,12 @@ EXCEPTIONS: dict[str, Config] = {
     "nemotron_h": {
         "reason": "Published configs have RoPE's keys, which no code uses.",
         "known": ["partial_rotary_factor", "rope_theta"],
+    },
+    "neomme": {
+        "reason": "Text does not show its second axis.",
+        "notes_if": {
+            "True": "The spec is for text. Image tokens have two axes, which it lacks."
+        },
     },
     "neucodec": _refused(
         "its RoPE turns each head by the head's number, not by a position"

@@ -107,9 +107,9 @@ void PrintCatalog(const v1::ListModelsResponse& catalog) {
   constexpr char kRow[] = "%-13s %-42s %s\n";
   std::cout << absl::StrFormat(kRow, "FORMAT", "NAME", "ENCODING");
   for (const v1::CatalogEntry& entry : catalog.models()) {
-    std::vector<std::string> words;
+    std::vector<std::string> words(entry.kinds_size());
     for (int i = 0; i < entry.kinds_size(); ++i) {
-      words.push_back(LastWord(v1::EncodingKind_Name(entry.kinds(i))));
+      words[i] = LastWord(v1::EncodingKind_Name(entry.kinds(i)));
     }
     words = {entry.refusal().empty() ? absl::StrJoin(words, " or ")
                                      : "refused: " + entry.refusal()};

@@ -135,11 +135,6 @@ class _Layer(nn.Module):
         assert isinstance(spec, Rotary)
         self.spec, scaling = spec, spec.scaling
         self.axes = axes_of(spec)
-        if self.axes == 1 and getattr(rebuilt, "mrope_section", None):
-            raise FailedPreconditionError(
-                f"{type(rebuilt).__name__} has several axes in a form that no spec "
-                "gives, so it cannot be swapped"
-            )
         self.dynamic_factor = self.limit = self.long = None
         if isinstance(scaling, DynamicScaling):
             self.dynamic_factor, self.limit = scaling.factor, scaling.max_length
@@ -227,7 +222,13 @@ class _Layer(nn.Module):
         return 1 + self.dynamic_factor * (length / self.limit - 1).clamp(min=0)
 
     def _adopt_form(self, rebuilt: nn.Module, layer_type: str | None) -> None:
-        sample = waves_of(rebuilt, self._probes(2), layer_type, torch.bfloat16)
+        try:
+            sample = waves_of(rebuilt, self._probes(2), layer_type, torch.bfloat16)
+        except IndexError as error:
+            raise FailedPreconditionError(
+                f"{type(rebuilt).__name__} takes positions with more axes than "
+                f"{self.spec!r} has, so it cannot be swapped"
+            ) from error
         self.follows_input = sample[0].dtype == torch.bfloat16
         sines, pairs = as_real(sample)[1], len(self.table.frequencies)
         if isinstance(sample, Tensor):
