@@ -81,3 +81,14 @@ def test_a_damaged_store_is_not_tried_again(cli, relay, relayed, tmp_path):
     np.save(tmp_path / "x", X)
     cli.fails("encode", "x.npy", "--learned", "model", "--server", relay.address)
     assert relay.methods().count("Encode") == 2
+
+
+def test_a_late_header_does_not_restart_the_count(relay, relayed):
+    def without_header(responses, _):
+        list(responses)
+        yield from ()
+
+    relay.damaged_requests, relay.faults = [1] * 9, [without_header] * 2
+    with pytest.raises(posenc.DataLossError, match="upload keeps arriving"):
+        relayed.encode(X, SPEC)
+    assert len(relay.calls) == 3

@@ -97,7 +97,8 @@ TEST(ConfigTest, AnswerListsKeysAndDefaultsByPath) {
 TEST(ConfigTest, AssumedBlockCountsAsDefaults) {
   const auto response = ValueOf(Resolved("gpt_oss", R"("rope_scaling": null)"));
   EXPECT_EQ(response.keys_read_size(), 1);
-  EXPECT_EQ(MapOf(response.defaults_applied())["rope_parameters.factor"], "32.0");
+  EXPECT_EQ(MapOf(response.defaults_applied())["rope_parameters.factor"],
+            "32.0");
 }
 
 TEST(ConfigTest, LargestAnswerFitsAMessage) {

@@ -144,7 +144,8 @@ TEST(ResolveModelTest, PartsAreChosenByName) {
   EXPECT_THAT(ValueOf(Resolved("llama4")).layer_types(),
               ElementsAre("chunked_attention", "vision"));
   EXPECT_EQ(ValueOf(Resolved("qwen2_vl", "", "vision")).merge_size(), 2);
-  EXPECT_EQ(ValueOf(Resolved("qwen2_5_omni", "", "thinker.vision")).merge_size(), 2);
+  EXPECT_EQ(
+      ValueOf(Resolved("qwen2_5_omni", "", "thinker.vision")).merge_size(), 2);
 }
 
 TEST(ResolveModelTest, PartOfAnUnknownWrapperMustBeAskedFor) {

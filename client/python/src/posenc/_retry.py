@@ -86,10 +86,14 @@ class Retry:
     def restart_clock(self) -> None:
         self._deadline = time.monotonic() + self._timeout
 
-    def note_progress(self) -> None:
+    def note_answer(self) -> None:
+        """The server is up. That says nothing about damage to the data."""
         self.transport.has_answered = self._progressed = True
         self._pause = _FIRST_PAUSE
         self._give_up = None
+
+    def note_progress(self) -> None:
+        self.note_answer()
         self._damaged_attempts = 0
 
     def note_damage(self, what: str) -> None:

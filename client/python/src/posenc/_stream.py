@@ -149,7 +149,7 @@ class _Receiver:
         self.row_shape = shape[outer:]
         self._rows = math.prod(shape[:outer])
         self._row_bytes = byte_size(TensorInfo(self.info.dtype, self.row_shape))
-        self._retry.note_progress()
+        self._retry.note_answer()
 
     def _check(self, response: bytes, row: int) -> Chunk:
         chunk = read_chunk(response) or chunk_of(
