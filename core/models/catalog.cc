@@ -61,10 +61,10 @@ bool Lists(const Json& list, absl::string_view text) {
 
 v1::EncodingKind KindOf(const Json& object) {
   v1::EncodingKind kind = v1::ENCODING_KIND_UNSPECIFIED;
-  v1::EncodingKind_Parse(
+  const bool known = v1::EncodingKind_Parse(
       "ENCODING_KIND_" + absl::AsciiStrToUpper(TextField(object, "kind")),
       &kind);
-  return kind;
+  return known ? kind : v1::ENCODING_KIND_UNSPECIFIED;
 }
 
 v1::ListModelsResponse ListCatalog() {
