@@ -53,6 +53,10 @@ struct PrintedPrecision {
   std::optional<int32_t> decimal_places;
   std::optional<int32_t> significant_digits;
 
+  // No value has a digit after the point, so it may have been printed with
+  // %.0f.
+  bool whole_numbers = false;
+
   // "4 decimals", "6 significant digits" or "every digit of a float32".
   std::string description;
 };

@@ -76,7 +76,7 @@ def test_one_bad_value_is_found_in_a_long_table(diagnose):
         (lambda c: c // 2 / 64, "double the exponent"),
         (lambda c: c // 2 * 4 / 64, "halve the exponent"),
         (lambda c: c // 2 * 2 // 64, "integer division"),
-        (lambda c: c // 2 * -2 / 64, "instead of multiplying"),
+        (lambda c: c // 2 * -2 / 64, "wrong sign"),
         (lambda c: (c // 2 * 2 / 64) ** 2, "no known base"),
     ],
 )

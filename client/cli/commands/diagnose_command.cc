@@ -8,6 +8,7 @@
 #include "client/cli/commands/diagnose_inputs.h"
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/input_flags.h"
+#include "client/cli/flags/move_flag.h"
 #include "client/cli/flags/position_flags.h"
 #include "client/cli/flags/scale_flag.h"
 #include "client/cli/flags/spec_flags.h"
@@ -23,7 +24,7 @@ constexpr int kExitUnknown = 3;
 struct DiagnoseCommand {
   absl::StatusOr<int> Run() {
     POSENC_RETURN_IF_ERROR(CheckFlags());
-    POSENC_ASSIGN_OR_RETURN(const DiagnoseInputs inputs, OpenInputs());
+    POSENC_ASSIGN_OR_RETURN(DiagnoseInputs inputs, OpenInputs());
     std::optional<SvgOutput> figure;
     if (!plot_path.empty()) {
       POSENC_ASSIGN_OR_RETURN(figure, SvgOutput::Open(plot_path));
@@ -31,6 +32,15 @@ struct DiagnoseCommand {
     POSENC_ASSIGN_OR_RETURN(const Client client, spec.OpenClient(connection));
     POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
                             MakeHeader(client, inputs));
+    if (move.given()) {
+      POSENC_ASSIGN_OR_RETURN(auto from, move.AsDump(header.spec()));
+      POSENC_RETURN_IF_ERROR(inputs.Add(v1::DUMP_ROLE_FROM_POSITIONS,
+                                        InputTensor{std::move(from)}));
+    }
+    if (!table_path.empty()) {
+      POSENC_RETURN_IF_ERROR(
+          inputs.Add(v1::DUMP_ROLE_LEARNED_TABLE, table.Open(table_path)));
+    }
     const InspectClient inspector(client);
     POSENC_ASSIGN_OR_RETURN(
         const v1::Diagnosis diagnosis,
@@ -64,7 +74,10 @@ struct DiagnoseCommand {
       }
       if (seq_axis) return needs("--seq-axis", "--before");
       if (scale.given()) return needs("--scale", "--before");
+      if (move.given()) return needs("--from-positions", "--before");
     }
+    if (table_path.empty() && !table.given_flag().empty())
+      return needs(table.given_flag(), "--table");
     if (against_path.empty()) {
       if (!against.given_flag().empty()) {
         return needs(against.given_flag(), "--against");
@@ -103,9 +116,10 @@ struct DiagnoseCommand {
       POSENC_ASSIGN_OR_RETURN(layout,
                               TokenLayout::Create(inputs.subject(), seq_axis));
     }
-    POSENC_ASSIGN_OR_RETURN(v1::DiagnoseHeader header,
-                            inputs.StartHeader(client, spec, positions,
-                                               layout ? &*layout : nullptr));
+    POSENC_ASSIGN_OR_RETURN(
+        v1::DiagnoseHeader header,
+        inputs.StartHeader(client, spec, positions, layout ? &*layout : nullptr,
+                           move));
     if (tolerance) header.set_tolerance(*tolerance);
     if (seq_axis) header.set_seq_axis(*seq_axis);
     if (scale.given()) {
@@ -137,6 +151,9 @@ struct DiagnoseCommand {
   InputFlags input;
   InputFlags before;
   InputFlags against;
+  InputFlags table;
+  MoveFlag move;
+  std::string table_path;
   std::string path;
   std::string sines_path;
   std::string before_path;
@@ -188,14 +205,21 @@ void AddDiagnoseCommand(Command& program) {
                   &diagnose->seq_axis);
   diagnose->scale.AddTo(
       command, "The factor that the embeddings should have been multiplied by");
+  command.AddFlag("--table", "FILE",
+                  "The learned table that should have been added, or that "
+                  "biases should come from",
+                  PathInto(&diagnose->table_path));
+  diagnose->table.AddTo(command, "table", diagnose->input);
 
   diagnose->positions.AddEncodeFlags(command);
+  diagnose->move.AddTo(command);
   diagnose->spec.AddTo(command);
   diagnose->connection.AddFlags(command);
   command.SetExamples(R"(
   posenc diagnose table.npy
   posenc diagnose table.npy --dim 512 --plot errors.svg
   posenc diagnose cos.npy --sines sin.npy --model path/to/llama
+  posenc diagnose inv_freq.npy --model path/to/llama
   posenc diagnose port.bin --shape 50x512 --dtype float32 --against python.npy
   posenc diagnose after.npy --before before.npy --model path/to/llama --seq-axis 2
 

@@ -8,6 +8,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/inspect/diagnose/read/header_checks.h"
+#include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc::cli {
@@ -48,6 +49,8 @@ absl::string_view FlagOfInput(v1::DumpRole role) {
       return "--against-sines";
     case v1::DUMP_ROLE_BEFORE:
       return "--before";
+    case v1::DUMP_ROLE_LEARNED_TABLE:
+      return "--table";
     default:
       return "the file";
   }
@@ -69,8 +72,9 @@ absl::Status DiagnoseInputs::Add(v1::DumpRole role,
                            "; diagnose fewer rows at a time");
   }
   bytes_ += bytes;
-  const PrintedPrecision printed =
-      tensor->precision.value_or(PrintedPrecision());
+  PrintedPrecision printed = tensor->precision.value_or(PrintedPrecision());
+  if (printed.whole_numbers && IsFloat(info.dtype()))
+    printed.decimal_places = 0;
   tensors_.push_back({role, tensor->source.get(), printed.decimal_places,
                       printed.significant_digits});
   sources_.push_back(std::move(tensor->source));
@@ -100,7 +104,7 @@ absl::Status DiagnoseInputs::AddTable(const InputFlags& flags,
 
 absl::StatusOr<v1::DiagnoseHeader> DiagnoseInputs::StartHeader(
     const Client& client, const SpecFlags& spec, const PositionFlags& positions,
-    const TokenLayout* layout) const {
+    const TokenLayout* layout, const MoveFlag& move) const {
   if (!positions.grid().empty() && !spec.any_given()) {
     return InvalidArgument(
         "--grid needs an encoding, such as --axis-order xy or --model; leave "
@@ -111,15 +115,20 @@ absl::StatusOr<v1::DiagnoseHeader> DiagnoseInputs::StartHeader(
           kMaxListedCoordinates,
           (diagnose::kMaxDiagnosedBytes - bytes_) / sizeof(double)),
       "this diagnosis"));
-  const auto [rows, width] =
-      layout == nullptr ? GuessRowsAndWidth(*this)
-                        : std::pair(layout->seq_length(), layout->width());
+  auto [rows, width] = layout == nullptr
+                           ? GuessRowsAndWidth(*this)
+                           : std::pair(layout->seq_length(), layout->width());
+  // A concatenated encoding has the channels that the embeddings lacked.
+  if (layout != nullptr && sources_.size() > 1) {
+    const auto& before = sources_[1]->info().shape();
+    if (!before.empty() && *before.rbegin() < width) width -= *before.rbegin();
+  }
   v1::DiagnoseHeader header;
   v1::DescribeResponse described;
   if (spec.any_given()) {
     SpecContext context = {.grid = positions.grid(),
                            .merge_size = positions.merge_size(),
-                           .seq_len = positions.SeqLen(rows)};
+                           .seq_len = move.Cover(positions.SeqLen(rows))};
     // Separate cosines and sines may or may not be repeated to the full
     // head_dim, so their width does not give --dim.
     if (!subject_has_sines()) context.width = std::min(width, kMaxWidth);

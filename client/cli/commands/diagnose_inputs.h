@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/flags/input_flags.h"
+#include "client/cli/flags/move_flag.h"
 #include "client/cli/flags/position_flags.h"
 #include "client/cli/flags/spec_flags.h"
 #include "client/cpp/inspect_client.h"
@@ -40,7 +41,8 @@ class DiagnoseInputs {
   // `layout` describes embeddings, and is null for a table.
   absl::StatusOr<v1::DiagnoseHeader> StartHeader(
       const Client& client, const SpecFlags& spec,
-      const PositionFlags& positions, const TokenLayout* layout) const;
+      const PositionFlags& positions, const TokenLayout* layout,
+      const MoveFlag& move = {}) const;
 
  private:
   std::vector<std::unique_ptr<TensorSource>> sources_;

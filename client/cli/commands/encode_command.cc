@@ -6,6 +6,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/flags/connection.h"
 #include "client/cli/flags/input_flags.h"
+#include "client/cli/flags/move_flag.h"
 #include "client/cli/flags/position_flags.h"
 #include "client/cli/flags/scale_flag.h"
 #include "client/cli/flags/spec_flags.h"
@@ -29,19 +30,22 @@ struct EncodeCommand {
     POSENC_ASSIGN_OR_RETURN(const Client client, spec.OpenClient(connection));
     POSENC_ASSIGN_OR_RETURN(
         const ChosenSpec chosen,
-        spec.Choose(client,
-                    {.width = layout.width(),
-                     .grid = positions.grid(),
-                     .merge_size = positions.merge_size(),
-                     .seq_len = positions.SeqLen(layout.seq_length())}));
+        spec.Choose(client, {.width = layout.width(),
+                             .grid = positions.grid(),
+                             .merge_size = positions.merge_size(),
+                             .seq_len = move.Cover(
+                                 positions.SeqLen(layout.seq_length()))}));
     POSENC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
                             client.Describe(chosen.spec));
     const v1::EncodingDescription& encoding = described.encoding();
     POSENC_RETURN_IF_ERROR(positions.SetPlacement(encoding, layout, options));
     options.scale = scale.ForWidth(layout.width());
+    v1::EncodingSpec applied = encoding.spec();
+    if (move.given())
+      POSENC_RETURN_IF_ERROR(move.Move(layout, applied, options));
 
-    POSENC_RETURN_IF_ERROR(output.Finish(
-        client.Encode(embeddings, encoding.spec(), options, output)));
+    POSENC_RETURN_IF_ERROR(
+        output.Finish(client.Encode(embeddings, applied, options, output)));
     if (chosen.model && !scale.given() && !chosen.spec.has_rotary() &&
         chosen.model->has_embedding_scale() &&
         chosen.model->embedding_scale() != 1) {
@@ -55,6 +59,7 @@ struct EncodeCommand {
   Connection connection;
   SpecFlags spec;
   PositionFlags positions;
+  MoveFlag move;
   Output output;
   std::string path;
   InputFlags input;
@@ -89,6 +94,7 @@ void AddEncodeCommand(Command& program) {
   command.AddSwitch("--inverse", "For RoPE: rotate in the opposite direction",
                     &encode->options.inverse);
   encode->positions.AddEncodeFlags(command);
+  encode->move.AddTo(command);
   encode->spec.AddTo(command);
   encode->connection.AddFlags(command);
   command.SetExamples(R"(
@@ -97,7 +103,8 @@ void AddEncodeCommand(Command& program) {
   posenc encode x.npy --positions ids.npy -o y.npy --server localhost:50051
   posenc encode x.safetensors --mode concat --dim 64 -o y.safetensors
   posenc encode x.bin --shape 8x50x64 --dtype float32 -o y.npy
-  posenc encode q.npy --model path/to/llama --mode rotate --seq-axis 2 -o rotated.npy)");
+  posenc encode q.npy --model path/to/llama --mode rotate --seq-axis 2 -o rotated.npy
+  posenc encode k.npy --model path/to/llama --seq-axis 2 --from-positions 0,5,9 -o moved.npy)");
   command.SetAction([encode] { return encode->Run(); });
 }
 

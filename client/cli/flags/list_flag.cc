@@ -228,4 +228,12 @@ std::unique_ptr<TensorSource> ListSourceOf(std::vector<int64_t> values) {
                                                std::move(info));
 }
 
+std::unique_ptr<TensorSource> ListSourceOf(std::vector<double> values,
+                                           int width) {
+  v1::TensorInfo info =
+      MakeTensorInfo(v1::DTYPE_FLOAT64, {std::ssize(values) / width, width});
+  return std::make_unique<ListSource<double>>(std::move(values),
+                                              std::move(info));
+}
+
 }  // namespace posenc::cli

@@ -80,6 +80,10 @@ class ListFlag {
 // A tensor of one axis that owns `values`.
 std::unique_ptr<TensorSource> ListSourceOf(std::vector<int64_t> values);
 
+// The same in rows of `width`.
+std::unique_ptr<TensorSource> ListSourceOf(std::vector<double> values,
+                                           int width);
+
 }  // namespace posenc::cli
 
 #endif  // POSENC_CLIENT_CLI_FLAGS_LIST_FLAG_H_

@@ -102,7 +102,8 @@ void SpecFlags::AddTo(Command& command) {
   add("--position-offset", "O", kSinusoidal | kGrid,
       "Added to each position before it is scaled (0)",
       Field(sinusoidal_, &Sinusoidal::set_position_offset));
-  add("--amplitude", "A", kWaves, "Multiplies every value (1)",
+  add("--amplitude", "A", kWaves | kLoaded,
+      "Multiplies every value; it replaces a model's attention factor (1)",
       Field(sinusoidal_, &Sinusoidal::set_amplitude));
   add("--odd-rule", "RULE", kSinusoidal,
       "The last channel of an odd --dim: extra-sine (the default) or zero",
@@ -267,7 +268,6 @@ absl::StatusOr<v1::GridSpec> SpecFlags::GridWithEqualAxes(int dim,
     }
   }
   if (sinusoidal_.has_base()) grid.set_base(sinusoidal_.base());
-  if (sinusoidal_.has_amplitude()) grid.set_amplitude(sinusoidal_.amplitude());
   grid.set_layout(sinusoidal_.layout());
   grid.set_class_rows(class_rows_);
   return grid;
@@ -292,9 +292,6 @@ absl::StatusOr<ChosenSpec> SpecFlags::Read(Source source, const Client& client,
     v1::RotarySpec& rotary = *spec.mutable_rotary() = rotary_spec_;
     rotary.set_head_dim(*dim);
     if (sinusoidal_.has_base()) rotary.set_base(sinusoidal_.base());
-    if (sinusoidal_.has_amplitude()) {
-      rotary.set_amplitude(sinusoidal_.amplitude());
-    }
   } else if (source == kAlibi) {
     if (!heads_.has_value()) {
       return InvalidArgument(
@@ -332,6 +329,18 @@ absl::Status SpecFlags::ApplyOverrides(v1::EncodingSpec& spec) const {
     }
     if (first_head_) spec.mutable_alibi()->set_first_head(*first_head_);
     if (head_count_) spec.mutable_alibi()->set_head_count(*head_count_);
+  }
+  if (sinusoidal_.has_amplitude()) {
+    const double amplitude = sinusoidal_.amplitude();
+    if (spec.has_rotary()) {
+      spec.mutable_rotary()->set_amplitude(amplitude);
+    } else if (spec.has_grid()) {
+      spec.mutable_grid()->set_amplitude(amplitude);
+    } else if (spec.has_sinusoidal()) {
+      spec.mutable_sinusoidal()->set_amplitude(amplitude);
+    } else {
+      return InvalidArgument("--amplitude applies only to sinusoids and RoPE");
+    }
   }
   if (compatibility_ && spec.has_rotary()) {
     spec.mutable_rotary()->set_compatibility(*compatibility_);

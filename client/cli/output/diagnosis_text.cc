@@ -36,6 +36,10 @@ OrderedJson FindingAsJson(const v1::Finding& finding) {
   if (finding.has_first_channel()) {
     json["first_channel"] = finding.first_channel();
   }
+  if (!finding.first_index().empty()) {
+    json["first_index"] = std::vector<int64_t>(finding.first_index().begin(),
+                                               finding.first_index().end());
+  }
   if (finding.has_max_error()) json["max_error"] = finding.max_error();
   json["fitted"] = std::map<std::string, double>(finding.fitted().begin(),
                                                  finding.fitted().end());

@@ -68,6 +68,7 @@ const std::vector<FieldNames>& FieldNameTable() {
         {"shared_positions", range},
         {"shared_positions.range", range},
         {"shared_positions.*", list},
+        {"from_positions", {"--from-positions[]"}},
         {"token_positions", {"--positions[]"}},
         {"sequence_starts", {"--starts[]"}},
 

@@ -117,7 +117,9 @@ bool PrecisionEstimator::IsProven(const Candidate& candidate) const {
 
 PrintedPrecision PrecisionEstimator::PrecisionAs(v1::Dtype dtype) const {
   const Candidate& float32 = candidates_.back();
-  if (float32.exact) return {.description = "exact values"};
+  if (float32.exact) {
+    return {.whole_numbers = finest_place_ >= 0, .description = "exact values"};
+  }
   PrintedPrecision precision = PrecisionOfDigits();
   // Fewer digits than these would look shortest even if they were cut short.
   const bool is_shortest = float32.shortest && most_digits_ >= 8 &&

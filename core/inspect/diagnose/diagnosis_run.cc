@@ -4,13 +4,16 @@
 #include <utility>
 
 #include "core/base/status.h"
+#include "core/inspect/diagnose/checks/check_biases.h"
 #include "core/inspect/diagnose/checks/check_embeddings.h"
+#include "core/inspect/diagnose/checks/check_frequencies.h"
 #include "core/inspect/diagnose/checks/check_table.h"
 #include "core/inspect/diagnose/checks/compare_tables.h"
 #include "core/inspect/diagnose/checks/identify_table.h"
 #include "core/inspect/diagnose/common/session.h"
 #include "core/inspect/diagnose/explain/identify.h"
 #include "core/inspect/diagnose/predict/reference.h"
+#include "core/inspect/diagnose/read/biases.h"
 #include "core/inspect/diagnose/read/dump.h"
 #include "core/inspect/diagnose/read/header_checks.h"
 #include "core/inspect/diagnose/read/positions.h"
@@ -48,6 +51,11 @@ void DiagnosisRun::State::Start() {
   };
   if (question.before) return CheckEmbeddings(session, question, answer);
   if (question.against) return CompareTables(session, question, answer);
+  if (const auto biases = diagnose::Biases::Read(question)) {
+    return CheckBiases(session, question, *biases, answer);
+  }
+  if (auto outcome = CheckFrequencies(question))
+    return answer(*std::move(outcome));
   if (question.reference) {
     return CheckTable(session, question.subject, *question.reference,
                       question.positions, answer);
@@ -76,9 +84,13 @@ absl::StatusOr<DiagnosisRun> DiagnosisRun::Create(
        header.want_error_map()}});
   diagnose::Question& question = state->question;
   if (header.has_spec()) {
-    POSENC_ASSIGN_OR_RETURN(
-        question.reference,
-        diagnose::Reference::Open(state->session, header.spec()));
+    v1::EncodingSpec spec = header.spec();
+    // Cached keys have their amplitude already.
+    if (diagnose::FindDump(header, v1::DUMP_ROLE_FROM_POSITIONS) >= 0) {
+      spec.mutable_rotary()->set_amplitude(1);
+    }
+    POSENC_ASSIGN_OR_RETURN(question.reference,
+                            diagnose::Reference::Open(state->session, spec));
   }
   POSENC_ASSIGN_OR_RETURN(question.positions,
                           diagnose::ReadPositions(state->header, question));
@@ -98,11 +110,16 @@ int64_t DiagnosisRun::working_bytes() const {
   // checksums that find duplicates. A sample has at most a few hundred rows.
   int64_t values = 0;
   int64_t width = 0;
+  int64_t indices = 0;  // Each takes a few bits, to find patterns.
   for (const v1::Dump& dump : state_->header.dumps()) {
     values += ElementCount(dump.info().shape());
     width += std::min<int64_t>(*dump.info().shape().rbegin(), kMaxWidth);
+    for (const int64_t length : dump.info().shape()) {
+      if (dump.info().shape_size() > 1) indices += length;
+    }
   }
-  return std::min(96 * values + 2 * kMiB, 48 * kMiB + 6 * kKiB * width);
+  return std::min(96 * values + 2 * kMiB, 48 * kMiB + 6 * kKiB * width) +
+         2 * indices;
 }
 
 absl::Status DiagnosisRun::Begin(const std::vector<ByteSpan>& dumps) {
@@ -124,6 +141,11 @@ absl::Status DiagnosisRun::Begin(const std::vector<ByteSpan>& dumps) {
     POSENC_ASSIGN_OR_RETURN(question.positions,
                             diagnose::ReadPositions(*positions, question));
   }
+  if (const auto from = view(v1::DUMP_ROLE_FROM_POSITIONS)) {
+    POSENC_ASSIGN_OR_RETURN(question.from_positions,
+                            diagnose::ReadPositions(*from, question));
+  }
+  question.learned_table = view(v1::DUMP_ROLE_LEARNED_TABLE);
   state_->session.steps.Then([state = state_.get()] { state->Start(); });
   return absl::OkStatus();
 }

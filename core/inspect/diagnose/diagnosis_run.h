@@ -12,10 +12,8 @@
 //   1. read/     Checks the request, and turns each dump into rows of doubles
 //                with their positions. For embeddings, the rows are the
 //                encoding recovered from before and after. [dump.h]
-//   2. predict/  Computes what the rows should be, from core/encodings:
-//   exactly,
-//                and as a cheap model that a search can vary. [reference.h,
-//                formula.h]
+//   2. predict/  Computes what the rows should be, exactly, and as a
+//                cheap model that a search can vary. [reference.h, formula.h]
 //   3. compare/  Compares every row with the prediction, allowing for rounding.
 //                Rows with no formula get a health check. [compare_rows.h]
 //   4. explain/  If rows differ, searches a sample of them for the simplest
@@ -24,9 +22,9 @@
 //                same search identifies one. [wave_search.h, identify.h]
 //   5. report/   Writes the findings, their fixes and the verdict. [report.h]
 //
-// checks/ runs the stages for each of the four kinds of request: a table with a
-// spec, a table alone, two tables, and embeddings before and after. common/ has
-// the types that the stages pass to each other.
+// checks/ runs the stages for each kind of request: a table with a spec, a
+// table alone, two tables, attention biases, bare frequencies, and embeddings
+// before and after. common/ has the types that the stages pass to each other.
 //
 // To add a finding, write a function in report/ that words it, and an Explainer
 // in explain/ that returns it with the rows that it predicts. Then list the

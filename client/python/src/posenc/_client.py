@@ -154,6 +154,7 @@ class Client(BaseClient):
         positions: Array | None = None,
         *,
         starts: Array | None = None,
+        from_positions: Array | None = None,
         mode: _encode.Mode | None = None,
         scale: float = 1.0,
         seq_axis: int | None = None,
@@ -169,6 +170,8 @@ class Client(BaseClient):
             positions: `[seq]` for every sequence or `[batch, seq]` for each token, with
                 a last axis for a spec with several. By default 0, 1, 2, ...
             starts: Instead, the first position of each sequence, or one for all.
+            from_positions: For cached RoPE keys: where they are now, in the form of
+                `positions`. They are moved from there, with amplitude 1.
             mode: By default "rotate" for RoPE, and "add" for any other.
             scale: Multiplies `x` first.
             seq_axis: By default -2. RoPE on four axes requires it.
@@ -183,6 +186,11 @@ class Client(BaseClient):
             output = source.output_as(framework, source.dtype)
         else:
             output = Out(out, framework, x=source, positions=positions, starts=starts)
+        if from_positions is not None:
+            spec, positions = _encode.move(
+                source, spec, from_positions, positions, starts, seq_axis, inverse
+            )
+            starts = None
         request = _encode.encode(
             source, spec, positions, starts, mode, scale, seq_axis, inverse
         )
@@ -195,6 +203,7 @@ class Client(BaseClient):
         positions: Array | None = None,
         *,
         starts: Array | None = None,
+        from_positions: Array | None = None,
         mode: _encode.Mode | None = None,
         scale: float = 1.0,
         seq_axis: int | None = None,
@@ -202,6 +211,11 @@ class Client(BaseClient):
     ) -> Stream:
         """`encode` in pieces of the shape `[vectors, width]`. `x` may be a memmap."""
         source, retry = Input.of("x", x), self._retry(spec)
+        if from_positions is not None:
+            spec, positions = _encode.move(
+                source, spec, from_positions, positions, starts, seq_axis, inverse
+            )
+            starts = None
         request = _encode.encode(
             source, spec, positions, starts, mode, scale, seq_axis, inverse
         )
@@ -407,8 +421,11 @@ class Client(BaseClient):
         *,
         model: Model | None = None,
         layer_type: str | None = None,
+        layer: int | None = None,
         before: Array | None = None,
         against: Array | None = None,
+        table: Array | None = None,
+        from_positions: Array | None = None,
         tolerance: float | None = None,
         seq_axis: int | None = None,
         scale: float | None = None,
@@ -416,21 +433,26 @@ class Client(BaseClient):
         """Says which encoding a table follows, or what is wrong with it.
 
         Args:
-            subject: A table, a `(cos, sin)` pair, complex `freqs_cis`, or a file or
-                archive of one tensor. With `before`, the encoded embeddings.
+            subject: A table, a `(cos, sin)` pair, complex `freqs_cis`, `inv_freq`,
+                `[heads, queries, keys]` biases, or a file or archive of one tensor.
+                With `before`, the encoded embeddings.
             spec, model: What it should be. With neither, it is identified.
             positions: Where its rows should be. By default 0, 1, 2, ...
             before: The embeddings before they were encoded.
             against: Instead of a spec, another table that it should equal.
+            table: The learned table that should have been added to `before`, or that
+                the biases should come from.
+            from_positions: For cached keys in `before`: where they were moved from.
             tolerance: How much float32 noise to accept. By default 1e-3.
             seq_axis, scale: For embeddings, as in `encode`. By default any scale fits.
         """
         if model is not None and spec is None:
-            spec = self.resolve_model(model, layer_type)
+            spec = self.resolve_model(model, layer_type, layer=layer)
         elif model is not None:
             raise InvalidArgumentError("spec and model are both given; give one")
-        elif layer_type is not None:
-            raise InvalidArgumentError("layer_type is given; give model too")
+        elif layer_type is not None or layer is not None:
+            name = "layer_type" if layer is None else "layer"
+            raise InvalidArgumentError(f"{name} is given; give model too")
         return _diagnosis.diagnose(
             self._retry(spec),
             subject,
@@ -438,6 +460,8 @@ class Client(BaseClient):
             positions,
             before=before,
             against=against,
+            table=table,
+            from_positions=from_positions,
             tolerance=tolerance,
             seq_axis=seq_axis,
             scale=scale,

@@ -37,6 +37,7 @@ class Finding(Record, message="Finding"):
     first_channel: int | None
     max_error: float | None
     fitted: dict[str, float] = field(hash=False)
+    first_index: tuple[int, ...] = ()
 
     def __str__(self) -> str:
         return self.message
@@ -112,11 +113,14 @@ def diagnose(
     *,
     before: Array | None,
     against: Array | None,
+    table: Array | None,
+    from_positions: Array | None,
     tolerance: float | None,
     seq_axis: int | None,
     scale: float | None,
 ) -> Diagnosis:
     given = {"subject": subject, "before": before, "against": against}
+    given["learned_table"] = table
     dumps: dict[str, Input] = {}
     for role, dump in given.items():
         if dump is not None:
@@ -147,8 +151,14 @@ def diagnose(
         want_error_map=True,
     )
     rows = None if positions is None else _listed(positions, spec, "before" in dumps)
+    old = None
+    if from_positions is not None:
+        old = np.asarray(_listed(from_positions, spec, True, "from_positions"))
+        dumps["from_positions"] = Input.of("from_positions", old)
     if spec is not None and lacks_seq_len(spec):
         seen = range(_length(dumps, seq_axis)) if rows is None else rows
+        if old is not None:
+            seen = np.append(seen, old)
         header.MergeFrom(make("DiagnoseHeader", spec=fit_to_positions(spec, seen)))
     if isinstance(rows, np.ndarray) and rows.size > MAX_LISTED_COORDINATES:
         dumps["positions"] = Input.of("positions", rows)
@@ -180,9 +190,11 @@ def _from_answer(answer: Message) -> Diagnosis:
     return Diagnosis(**values, _serialized=answer.SerializeToString())
 
 
-def _listed(value: Array, spec: Spec | None, of_embeddings: bool) -> Positions:
+def _listed(
+    value: Array, spec: Spec | None, of_embeddings: bool, name: str = "positions"
+) -> Positions:
     """Flattens `[batch, seq]`, as models keep their position ids."""
-    positions = to_numbers("positions", value)
+    positions = to_numbers(name, value)
     if isinstance(positions, range) or positions.ndim == 1:
         return positions
     last = positions.shape[-1]

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -172,6 +172,42 @@ def encode(
     return Request(header, fields, layout)
 
 
+def move(
+    x: Input,
+    spec: Spec,
+    old: Array,
+    new: Array | None,
+    starts: Array | None,
+    seq_axis: int | None,
+    inverse: bool,
+) -> tuple[Spec, NDArray[Any]]:
+    """The spec and the positions that move rotated keys from `old` to `new`."""
+    if not isinstance(spec, Rotary):
+        raise InvalidArgumentError(
+            "from_positions is for keys that RoPE rotated; give a posenc.Rotary spec"
+        )
+    if inverse:
+        raise InvalidArgumentError(
+            "from_positions already undoes the old rotation; leave out inverse"
+        )
+    if new is not None and starts is not None:
+        raise InvalidArgumentError("positions and starts are both given; give one")
+    layout = _Layout(x, seq_axis)
+    steps = layout.for_all(np.arange(layout.length))
+    if starts is not None:
+        new = np.expand_dims(_firsts(starts, layout), int(layout.batch_first)) + steps
+    before, after = (
+        _for_each_token(name, value, axes_of(spec), layout)
+        for name, value in [
+            ("from_positions", old),
+            ("positions", steps if new is None else new),
+        ]
+    )
+    sized = cast(Rotary, fit_to_positions(spec, np.append(before, after)))
+    moves = after - before
+    return replace(sized, amplitude=1), moves[..., 0] if moves.shape[-1] == 1 else moves
+
+
 def _check_width(x: Input, spec: Spec, mode: Mode | None) -> None:
     """Only the server knows the width of a stored table."""
     width = x.shape[-1]
@@ -207,13 +243,17 @@ def _check_whole_grid(x: Input, spec: Spec, layout: _Layout) -> None:
 _Placement = tuple[Positions, NDArray[Any] | None]
 
 
-def _place_starts(starts: Array, layout: _Layout, header: Message) -> _Placement:
+def _firsts(starts: Array, layout: _Layout) -> NDArray[Any]:
     given = Input.of("starts", starts).require_integers()
     if given.shape not in ((), (layout.batch,)):
         raise given.wrong_shape(f"give one for each of the {layout.batch} sequences")
-    firsts = np.asarray(
+    return np.asarray(
         to_numbers("starts", np.broadcast_to(given.values, (layout.batch,)))
     )
+
+
+def _place_starts(starts: Array, layout: _Layout, header: Message) -> _Placement:
+    firsts = _firsts(starts, layout)
     if layout.batch <= MAX_LISTED_COORDINATES:
         header.sequence_starts.CopyFrom(make("SequenceStarts", starts=firsts))
         return firsts + (layout.length - 1), None
@@ -221,25 +261,41 @@ def _place_starts(starts: Array, layout: _Layout, header: Message) -> _Placement
     return each, (each if layout.batch_first else each.T)[..., None]
 
 
-def _place(value: Array, axes: int, layout: _Layout, header: Message) -> _Placement:
-    positions = to_numbers("positions", value)
+def _is_shared(name: str, positions: Positions, axes: int, layout: _Layout) -> bool:
+    """Whether they are for all sequences, and not for each token."""
     shape = (len(positions),) if isinstance(positions, range) else positions.shape
     one_sequence = (1, layout.length)[:: 1 if layout.batch_first else -1]
     is_shared = shape in ((layout.length,), (layout.length, axes))
     is_each = shape[:2] in (layout.tokens, one_sequence) and shape[2:] in ((), (axes,))
     if is_shared and is_each and axes > 1:
         raise InvalidArgumentError(
-            f"positions has the shape {list(shape)}, which could be one number for "
+            f"{name} has the shape {list(shape)}, which could be one number for "
             f"each token, or {axes} coordinates that all sequences share; give each "
             "token all its coordinates, on a third axis"
         )
     if not is_shared and not is_each:
         raise InvalidArgumentError(
-            f"positions has the shape {list(shape)}, but the sequences have "
+            f"{name} has the shape {list(shape)}, but the sequences have "
             f"{layout.length} tokens; use [{layout.length}] for all of them or "
             f"{list(layout.tokens)} for each token"
             + (f", with a last axis of {axes}" if axes > 1 else "")
         )
+    return is_shared
+
+
+def _for_each_token(
+    name: str, value: Array, axes: int, layout: _Layout
+) -> NDArray[Any]:
+    """An array that broadcasts to [*tokens, axes]."""
+    positions = np.asarray(to_numbers(name, value))
+    if _is_shared(name, positions, axes, layout):
+        positions = layout.for_all(positions)
+    return positions if positions.ndim == 3 else positions[..., None]
+
+
+def _place(value: Array, axes: int, layout: _Layout, header: Message) -> _Placement:
+    positions = to_numbers("positions", value)
+    is_shared = _is_shared("positions", positions, axes, layout)
     if isinstance(positions, range) or (
         is_shared and positions.size <= MAX_LISTED_COORDINATES
     ):

@@ -35,6 +35,7 @@ void CheckRows(Session& session, const TableDumps& dumps,
     return then(Outcome::Fault(CountFinding(table, given.placement.count,
                                             "the number of positions is")));
   }
+  Rows rows = table.rows;
   if (!given.stated) {
     const auto length = reference.checked().signature().domain.length;
     if (CoversGrid(spec) && length && *length != table.rows.count) {
@@ -46,6 +47,7 @@ void CheckRows(Session& session, const TableDumps& dumps,
     }
     if (HoldsIndices(spec) && !CoversGrid(spec)) {
       positions = KeyMinusQuery(table);
+      NameQueriesAndKeys(rows);
     }
     // One axis alone holds the slopes, which are the biases at position 1.
     if (spec.has_alibi() && dumps.values.shape().size() == 1 &&
@@ -56,8 +58,8 @@ void CheckRows(Session& session, const TableDumps& dumps,
   if (std::optional<Finding> overrun = FindOverrun(reference, *positions)) {
     return then(Outcome::Fault(*std::move(overrun)));
   }
-  CompareAndExplain(session, table.rows,
-                    ExpectSpec(session, reference, formula, {*positions}),
+  CompareAndExplain(session, rows,
+                    ExpectSpec(session, reference, formula, {*positions}, rows),
                     [=, then = std::move(then)](Outcome outcome) {
                       NotePrecision(dumps, table, outcome);
                       if (outcome.findings.empty()) {

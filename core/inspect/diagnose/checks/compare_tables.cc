@@ -210,7 +210,8 @@ void Comparison::Finish(Outcome outcome) {
     if (finding.code == v1::FINDING_CODE_NON_FINITE) {
       outcome.findings.push_back(std::move(finding));
     } else {
-      outcome.notes.push_back(ToMessage(finding, {}).message());
+      outcome.notes.push_back(
+          ToMessage(finding, /*in_embeddings=*/false).message());
     }
   }
   details.set_precision(own_.outcome.details.precision());

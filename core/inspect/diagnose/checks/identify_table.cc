@@ -112,7 +112,8 @@ void ReportHealth(Session& session, const TableDumps& dumps,
           outcome.notes.clear();
         }
         NotePrecision(dumps, table, outcome);
-        if (outcome.unknown || !outcome.findings.empty()) {
+        if (!outcome.findings.empty() || table.rows.width == 1 ||
+            table.rows.count < kFewestRowsToIdentify) {
           return then({}, std::move(outcome));
         }
         LookForNearFormula(session, dumps, table, std::move(outcome), then);

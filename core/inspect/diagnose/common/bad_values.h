@@ -4,6 +4,9 @@
 #define POSENC_CORE_INSPECT_DIAGNOSE_COMMON_BAD_VALUES_H_
 
 #include <cstdint>
+#include <string>
+
+#include "core/inspect/diagnose/common/tensor_map.h"
 
 namespace posenc::diagnose {
 
@@ -26,6 +29,11 @@ struct BadValues {
   int first_channel = 0;
   double seen = 0;
   double expected = 0;
+
+  // In the user's own tensor: the first of them, and their rows in words, as in
+  // "head 3". The words are empty if the numbers of the rows say enough.
+  Place place;
+  std::string where;
 };
 
 }  // namespace posenc::diagnose

@@ -92,6 +92,22 @@ bool Sample::Fits(Predictor predictor) const {
   return true;
 }
 
+std::vector<bool> Sample::AgreeingChannels(const Predictor& predictor) const {
+  Row expected = rows[0];
+  std::vector<bool> agree(expected.width(), true);
+  for (int i = 0; i < size(); ++i) {
+    const Row& seen = rows[i];
+    const double noise = predictor(numbers[i], seen, expected);
+    for (int c = 0; c < seen.width(); ++c) {
+      if (std::abs(seen.values[c] - expected.values[c]) >
+          seen.slack[c] + expected.slack[c] + noise) {
+        agree[c] = false;
+      }
+    }
+  }
+  return agree;
+}
+
 RowPositions Consecutive(int64_t count) {
   return {count, 1,
           [](int64_t row) { return Point{static_cast<double>(row)}; }};

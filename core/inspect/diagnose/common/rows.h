@@ -8,7 +8,10 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <vector>
+
+#include "core/inspect/diagnose/common/tensor_map.h"
 
 namespace posenc::diagnose {
 
@@ -42,9 +45,14 @@ struct Rows {
     fill(number, row);
   }
 
+  TensorMap Map() const {
+    return map ? *map : TensorMap::RowMajor({count, width});
+  }
+
   int64_t count = 0;
   int width = 0;
   std::function<void(int64_t number, Row& row)> fill;
+  std::optional<TensorMap> map;  // Not needed for a plain matrix.
 };
 
 // A position, with room for as many coordinates as a spec may have.
@@ -89,6 +97,9 @@ struct Sample {
   Sample Head(int count) const;
 
   bool Fits(Predictor predictor) const;
+
+  // For each channel, whether it fits in every row.
+  std::vector<bool> AgreeingChannels(const Predictor& predictor) const;
 
   std::vector<int64_t> numbers;
   std::vector<Row> rows;

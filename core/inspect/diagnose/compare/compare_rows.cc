@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/encodings/checked_spec.h"
 #include "core/inspect/diagnose/common/bad_values.h"
 #include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
@@ -88,10 +89,13 @@ class RowComparison : public std::enable_shared_from_this<RowComparison> {
           stats.Add(number, seen, expected, noise);
           if (map != nullptr) AddToErrorMap(number, seen, expected, *map);
         });
+    session_.steps.Then([&stats] { stats.Finish(); });
   }
 
   std::optional<Explanation> FindExplanation(const Sample& sample) const;
-  std::optional<Explanation> ExplainBadRows(const Sample& sample) const;
+  std::optional<Explanation> ExplainBadRows(const Sample& sample,
+                                            const Explainer& explain) const;
+  void SayWhereIdsAreWrong(Finding& finding) const;
   void Explain();
   void CheckExplanation();
   void Conclude();
@@ -113,21 +117,22 @@ std::optional<Explanation> RowComparison::FindExplanation(
   const BadValues& bad = errors_.finite();
   const bool widespread = bad.rows >= 3 && bad.values > 2 * bad.rows;
   for (const Explainer& explain : expectation_.explainers) {
-    if (auto explanation = explain(sample, widespread)) return explanation;
+    std::optional<Explanation> explanation = explain(sample, widespread);
+    if (explanation && !explanation->findings.empty()) return explanation;
   }
   return std::nullopt;
 }
 
 // For a fault that only some rows have, as when a scaling changes midway.
 std::optional<Explanation> RowComparison::ExplainBadRows(
-    const Sample& sample) const {
+    const Sample& sample, const Explainer& explain) const {
   const Sample bad = sample.Where([&](int i) {
     return !Sample{{sample.numbers[i]}, {sample.rows[i]}}.Fits(
         expectation_.predictor);
   });
   if (bad.size() < 3 || bad.size() == sample.size()) return std::nullopt;
-  std::optional<Explanation> explanation = FindExplanation(bad);
-  if (!explanation || explanation->findings.empty()) return std::nullopt;
+  std::optional<Explanation> explanation = explain(bad, true);
+  if (!explanation) return std::nullopt;
   for (Finding& finding : explanation->findings) {
     finding.fault = absl::StrCat("in ", RowsInWords(errors_.finite()),
                                  " only, ", finding.fault);
@@ -142,15 +147,39 @@ std::optional<Explanation> RowComparison::ExplainBadRows(
   return explanation;
 }
 
+// Ids that are read off the rows can explain any of them, and so hide a
+// pattern.
+void RowComparison::SayWhereIdsAreWrong(Finding& finding) const {
+  const std::string& where = errors_.wrong().where;
+  if (finding.code == v1::FINDING_CODE_WRONG_POSITION_IDS && !where.empty() &&
+      errors_.wrong_rows().IsRegular()) {
+    finding.fault = absl::StrCat("in ", where, " only, ", finding.fault);
+  }
+}
+
 void RowComparison::Explain() {
   if (!errors_.finite()) return Conclude();
   const std::vector<int64_t>& more =
       (explanation_ ? remaining_ : errors_).examples();
   outcome_.examples.insert(outcome_.examples.end(), more.begin(), more.end());
   const Sample sample = Sample::Spread(rows_, outcome_.examples);
-  std::optional<Explanation> found = FindExplanation(sample);
-  if (!found && !explanation_) found = ExplainBadRows(sample);
-  if (!found || found->findings.empty()) return Conclude();
+  const Explainer& untouched = expectation_.untouched;
+  std::optional<Explanation> found;
+  if (untouched) found = untouched(sample, true);
+  if (untouched && !found) found = ExplainBadRows(sample, untouched);
+  if (!found) {
+    found = FindExplanation(sample);
+    if (found) SayWhereIdsAreWrong(found->findings[0]);
+  }
+  // Some other spec would match any few wrong indices by chance.
+  const bool has_indices =
+      expectation_.spec && HoldsIndices(*expectation_.spec);
+  if (!found && !explanation_ && !has_indices) {
+    found = ExplainBadRows(sample, [this](const Sample& bad, bool) {
+      return FindExplanation(bad);
+    });
+  }
+  if (!found) return Conclude();
 
   explanation_ = std::move(found);
   remaining_ = NewStats();
@@ -170,7 +199,10 @@ void RowComparison::Conclude() {
     explanation_.reset();
   }
   std::vector<Finding>& findings = outcome_.findings;
-  if (errors_.non_finite()) {
+  // Memory that was never written explains its NaNs too.
+  const bool is_garbage = explanation_ && explanation_->findings[0].code ==
+                                              v1::FINDING_CODE_UNINITIALIZED;
+  if (errors_.non_finite() && !is_garbage) {
     findings.push_back(NonFiniteFinding(errors_.non_finite()));
   }
   if (explanation_) {
@@ -196,12 +228,13 @@ void RowComparison::Conclude() {
   const bool unexplained =
       left.wrong() && findings.back().code == v1::FINDING_CODE_MISMATCH;
   if (unexplained && spec && !spec->has_learned() &&
+      !FindPattern(left, rows_) &&
       left.wrong().max_error < 0.01 * expectation_.amplitude) {
     findings.back().fix =
         "they are close, so look for an approximate sine, a step in a narrower "
         "dtype, or a table that was trained a little";
   }
-  if (left.drift() && !unexplained) {
+  if (left.drift() && !unexplained && !is_garbage) {
     findings.push_back(
         DriftFinding(left.drift(), session_.tolerance,
                      spec && spec->rotary().compatibility() ==

@@ -6,7 +6,13 @@
 namespace posenc::diagnose {
 
 ErrorStats::ErrorStats(const Rows& rows, double tolerance)
-    : tolerance_(tolerance), wrong_channels_(rows.width) {}
+    : map_(rows.Map()),
+      tolerance_(tolerance),
+      wrong_channels_(rows.width),
+      non_finite_rows_(rows),
+      flat_rows_(rows),
+      wrong_rows_(rows),
+      finite_rows_(rows) {}
 
 void ErrorStats::Add(int64_t number, const Row& seen, const Row& expected,
                      double noise) {
@@ -60,6 +66,11 @@ void ErrorStats::Classify(int64_t number, const Row& seen, const Row& expected,
     drift_.Append(drift);
     max_noise_ = std::max(max_noise_, max_noise);
   }
+  if (non_finite_.last_row == number) non_finite_rows_.Add(number);
+  if (bad) {
+    (flat ? flat_rows_ : wrong_rows_).Add(number);
+    finite_rows_.Add(number);
+  }
   (flat ? flat_ : wrong_).Append(bad);
   finite_.Append(bad);
   if (bad.max_error < kInfinity) {
@@ -67,8 +78,22 @@ void ErrorStats::Classify(int64_t number, const Row& seen, const Row& expected,
   }
 }
 
-int ErrorStats::WrongChannels() const {
-  return std::count(wrong_channels_.begin(), wrong_channels_.end(), 1);
+void ErrorStats::Finish() {
+  non_finite_.where = non_finite_rows_.InWords();
+  flat_.where = flat_rows_.InWords();
+  wrong_.where = wrong_rows_.InWords();
+  finite_.where = finite_rows_.InWords();
+  for (BadValues* bad : {&non_finite_, &flat_, &wrong_, &finite_, &drift_}) {
+    bad->place = map_.Locate(bad->first_row, bad->first_channel);
+  }
+}
+
+std::vector<int> ErrorStats::WrongChannels() const {
+  std::vector<int> channels;
+  for (int c = 0; c < std::ssize(wrong_channels_); ++c) {
+    if (wrong_channels_[c] != 0) channels.push_back(c);
+  }
+  return channels;
 }
 
 }  // namespace posenc::diagnose

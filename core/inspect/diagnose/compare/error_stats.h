@@ -6,6 +6,7 @@
 
 #include "core/inspect/diagnose/common/bad_values.h"
 #include "core/inspect/diagnose/common/rows.h"
+#include "core/inspect/diagnose/report/patterns.h"
 
 namespace posenc::diagnose {
 
@@ -16,6 +17,9 @@ class ErrorStats {
   ErrorStats(const Rows& rows, double tolerance);
 
   void Add(int64_t number, const Row& seen, const Row& expected, double noise);
+
+  // Call this after the last row. It says where each kind of bad value lies.
+  void Finish();
 
   // Values that no rounding or noise accounts for, by kind, and all together.
   const BadValues& non_finite() const { return non_finite_; }
@@ -33,13 +37,15 @@ class ErrorStats {
   // The first rows with finite wrong values, and a few of the later ones.
   const std::vector<int64_t>& examples() const { return examples_; }
 
-  // How many channels have a wrong value.
-  int WrongChannels() const;
+  // The rows and the channels that have a wrong value.
+  const RowSet& wrong_rows() const { return wrong_rows_; }
+  std::vector<int> WrongChannels() const;
 
  private:
   void Classify(int64_t number, const Row& seen, const Row& expected,
                 double noise);
 
+  TensorMap map_;
   double tolerance_;
   BadValues non_finite_;
   BadValues flat_;
@@ -51,6 +57,10 @@ class ErrorStats {
   std::vector<int64_t> examples_;
   int64_t next_example_ = 0;  // As a count of damaged rows.
   std::vector<int> wrong_channels_;
+  RowSet non_finite_rows_;
+  RowSet flat_rows_;
+  RowSet wrong_rows_;
+  RowSet finite_rows_;
 };
 
 }  // namespace posenc::diagnose

@@ -4,8 +4,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/inspect/diagnose/explain/channel_axes.h"
+#include "core/inspect/diagnose/explain/formula_slips.h"
 #include "core/inspect/diagnose/explain/row_explainer.h"
 #include "core/inspect/diagnose/explain/similar_specs.h"
+#include "core/inspect/diagnose/explain/uninitialized.h"
 #include "core/inspect/diagnose/explain/value_explainer.h"
 #include "core/inspect/diagnose/explain/variants.h"
 #include "core/inspect/diagnose/explain/wave_explainer.h"
@@ -30,6 +33,7 @@ void AddRowExplainers(const PredictAt& predict_at, int64_t length,
   }));
   explainers.push_back(ExplainByFactor(expectation.predictor, 1, context.use));
   explainers.push_back(ExplainByChannelOrder(expectation.predictor));
+  explainers.push_back(ExplainByUninitializedTable(expectation.predictor));
   if (length == 0) return;
   explainers.push_back(ExplainByLookup(predict_at(Consecutive(length)), length,
                                        context.positions));
@@ -39,15 +43,25 @@ void AddRowExplainers(const PredictAt& predict_at, int64_t length,
 
 Expectation ExpectSpec(Session& session, const Reference& reference,
                        const std::optional<Formula>& formula,
-                       const RowContext& context) {
+                       const RowContext& context, const Rows& rows) {
   Expectation expectation = {.use = context.use, .spec = reference.spec()};
   if (formula) {
     const double amplitude = formula->model.amplitude;
     const Predictor exact = reference.Predict(context.positions, *formula);
     expectation.predictor = GuardNoise(exact, formula->model);
     expectation.amplitude = std::abs(amplitude);
+    const WaveProblem problem = WaveProblemFor(*formula, context);
+    // If many channels follow another axis, the search may have a name for it.
+    constexpr double kFewChannels = 1.0 / 3;
     expectation.explainers = {
-        ExplainByWaves(WaveProblemFor(*formula, context)),
+        ExplainBySlips(*formula, context.positions),
+        ExplainByUninitializedTable(expectation.predictor),
+        ExplainByUninitializedFrequencies(expectation.predictor,
+                                          formula->model),
+        ExplainByChannelAxes(formula->model, problem.coordinates, rows,
+                             kFewChannels),
+        ExplainByWaves(problem),
+        ExplainByChannelAxes(formula->model, problem.coordinates, rows, 1),
         ExplainByFactor(expectation.predictor, amplitude, context.use),
         ExplainByChannelOrder(expectation.predictor)};
     if (!formula->model.linear) {

@@ -22,13 +22,17 @@ struct Expectation {
   RowSource use = RowSource::kTable;
   double amplitude = 1;  // The tolerance is relative to this.
   std::optional<v1::EncodingSpec> spec;
+
+  // For embeddings: that nothing was done to them. It is tried before the
+  // others, on all rows and then on the wrong ones alone.
+  Explainer untouched;
 };
 
-// The rows of a spec. `formula` says how they are arranged, and is empty for a
-// spec that has none.
+// For `rows` that should be those of a spec. `formula` says how they are
+// arranged, and is empty for a spec that has none.
 Expectation ExpectSpec(Session& session, const Reference& reference,
                        const std::optional<Formula>& formula,
-                       const RowContext& context);
+                       const RowContext& context, const Rows& rows);
 
 // The rows of a `table` that follows no formula, whose row p is at position p.
 Expectation ExpectTable(const Rows& table, const RowContext& context);

@@ -10,6 +10,8 @@
 #include "core/inspect/diagnose/common/bad_values.h"
 #include "core/inspect/diagnose/common/finding.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/compare/learned_evidence.h"
+#include "core/inspect/diagnose/explain/uninitialized.h"
 #include "core/inspect/diagnose/report/value_findings.h"
 #include "core/inspect/diagnose/report/wording.h"
 #include "core/tensor/chunk.h"
@@ -257,33 +259,6 @@ Outcome HealthCheck::Finish() {
   return outcome;
 }
 
-// A pure wave has x[r - 1] + x[r + 1] = k x[r], for some k.
-bool AreAllChannelsWaves(const Rows& rows) {
-  constexpr int64_t kRows = 32;
-  std::vector<int64_t> numbers;
-  for (int64_t r = 0; r < std::min(rows.count, kRows); ++r) {
-    numbers.push_back(r);
-  }
-  const Sample head = Sample::Of(rows, numbers);
-  for (int c = 0; c < rows.width; ++c) {
-    const auto x = [&](int r) { return head.rows[r].values[c]; };
-    double xx = 0;
-    double xy = 0;
-    double slack = 0;
-    for (int r = 1; r + 1 < head.size(); ++r) {
-      xx += x(r) * x(r);
-      xy += x(r) * (x(r - 1) + x(r + 1));
-      slack = std::max(slack, head.rows[r].slack[c] + 1e-5 * std::abs(x(r)));
-    }
-    for (int r = 1; r + 1 < head.size() && xx > 0; ++r) {
-      if (std::abs(x(r - 1) + x(r + 1) - xy / xx * x(r)) > 4 * slack) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
-
 }  // namespace
 
 void CheckHealth(Session& session, const Rows& rows, int64_t period,
@@ -294,17 +269,22 @@ void CheckHealth(Session& session, const Rows& rows, int64_t period,
   });
   session.steps.Then([check, rows, then = std::move(then)] {
     Outcome outcome = check->Finish();
-    if (!outcome.unknown && AreAllChannelsWaves(rows)) {
+    if (LooksUninitialized(Sample::Spread(rows))) {
+      outcome.findings = {UninitializedFinding(
+          "the table holds huge or tiny numbers at random")};
+    } else if (const auto doubt = DoubtThatItIsLearned(rows);
+               doubt && !outcome.unknown) {
       // Cosines alone are all 1 at position 0.
       std::erase_if(outcome.findings, [](const Finding& finding) {
         return finding.code == v1::FINDING_CODE_CONSTANT_ROWS &&
                finding.evidence.last_row == 0;
       });
       outcome.unknown = true;
-      outcome.summary =
-          "Each channel is a pure wave or a straight line, but no known "
-          "encoding matches; give the spec, and if these are RoPE cosines, "
-          "give the sines too.";
+      outcome.summary = *doubt;
+    }
+    for (Finding& finding : outcome.findings) {
+      BadValues& bad = finding.evidence;
+      bad.place = rows.Map().Locate(bad.first_row, bad.first_channel);
     }
     then(std::move(outcome));
   });

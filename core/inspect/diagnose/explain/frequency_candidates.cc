@@ -389,7 +389,9 @@ std::optional<v1::EncodingSpec> FrequencyCandidate::ToSpec() const {
     v1::RotarySpec& rotary = *result.mutable_rotary();
     const bool plain = rotary.has_linear() ||
                        rotary.scaling_case() == v1::RotarySpec::SCALING_NOT_SET;
-    if (named && plain && !rotary.has_axes() && factors[0] > 0) {
+    if (named && !rotary.has_axes() && factors[0] == -1) {
+      rotary.set_reversed(!rotary.reversed());
+    } else if (named && plain && !rotary.has_axes() && factors[0] > 0) {
       const double factor = rotary.has_linear() ? rotary.linear().factor() : 1;
       rotary.mutable_linear()->set_factor(factor / factors[0]);
     } else {

@@ -11,6 +11,7 @@
 #include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/compare/compare_rows.h"
 #include "core/inspect/diagnose/compare/expectation.h"
+#include "core/inspect/diagnose/explain/formula_slips.h"
 #include "core/inspect/diagnose/explain/frequency_candidates.h"
 #include "core/inspect/diagnose/explain/wave_search.h"
 #include "core/inspect/diagnose/predict/reference.h"
@@ -153,6 +154,24 @@ std::optional<IdentifiedSpec> FitStartingPoint(const StartingPoint& start,
   return identified;
 }
 
+// The usual formula, if the rows come from a slip in it. A search would take
+// some of those for an unusual base.
+std::optional<IdentifiedSpec> FitSlip(const StartingPoint& start,
+                                      const Sample& sample) {
+  std::vector<Formula> formulas = {start.formula};
+  for (const v1::Layout layout : {v1::LAYOUT_SIN_COS, v1::LAYOUT_COS_SIN}) {
+    if (!start.formula.spec.has_sinusoidal()) break;
+    formulas.push_back(
+        *Formula::Of(WithChanges(start.formula.spec, {.layout = layout})));
+  }
+  for (const Formula& formula : formulas) {
+    if (ExplainBySlips(formula, start.context.positions)(sample, true)) {
+      return IdentifiedSpec{formula.spec, formula, start.context};
+    }
+  }
+  return std::nullopt;
+}
+
 // What a spec's own summary leaves out.
 std::string Describe(const IdentifiedSpec& identified,
                      const Reference& reference) {
@@ -206,7 +225,7 @@ void CompareWithIdentified(Session& session, const Rows& rows,
   }
   CompareAndExplain(
       session, rows,
-      ExpectSpec(session, *reference, identified.formula, context),
+      ExpectSpec(session, *reference, identified.formula, context, rows),
       [=, summary = Describe(identified, *reference)](Outcome outcome) {
         outcome.summary = summary;
         LookForRoundedFrequencies(identified, outcome);
@@ -275,6 +294,9 @@ std::optional<IdentifiedSpec> FitStartingPoints(
         return row.values == sample.rows[0].values;
       })) {
     return std::nullopt;
+  }
+  for (const StartingPoint& start : starts) {
+    if (auto identified = FitSlip(start, sample)) return identified;
   }
   for (const StartingPoint& start : starts) {
     if (auto identified = FitStartingPoint(start, sample)) return identified;

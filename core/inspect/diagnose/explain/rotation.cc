@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/predict/wave_model.h"
+#include "core/inspect/diagnose/report/frequency_findings.h"
 #include "core/numerics/apply/apply.h"
 
 namespace posenc::diagnose {
@@ -71,8 +72,12 @@ RotarySlice RotarySlice::Of(const v1::RotarySpec& spec) {
           .blocks = static_cast<int>(rotation.blocks)};
 }
 
-std::vector<RotarySlice> RotarySlice::Usual(int head_dim,
-                                            const RotarySlice& own) {
+std::vector<RotarySlice> RotarySlice::Usual(const v1::RotarySpec& spec) {
+  const RotarySlice own = Of(spec);
+  const int head_dim = spec.head_dim();
+  const int turning = spec.has_proportional()
+                          ? 2 * spec.proportional().turning_pairs()
+                          : own.dim;
   std::vector<RotarySlice> slices;
   const auto add = [&](const RotarySlice& slice) {
     if (slice.dim >= 2 && slice.dim % 2 == 0 && slice != own &&
@@ -81,11 +86,16 @@ std::vector<RotarySlice> RotarySlice::Usual(int head_dim,
       slices.push_back(slice);
     }
   };
-  for (const int dim : {own.dim, head_dim, head_dim / 2, head_dim / 4,
+  for (const int dim : {own.dim, turning, head_dim, head_dim / 2, head_dim / 4,
                         head_dim * 3 / 4, head_dim / 3, head_dim * 2 / 5}) {
     for (const int start : {own.start, 0, head_dim - dim}) {
-      add({start, dim, own.half});
-      add({start, dim, !own.half});
+      for (const bool half : {own.half, !own.half}) {
+        RotarySlice slice = {start, dim, half};
+        // With idle pairs, another width would not give the same ladder anyway.
+        if (dim >= own.dim || turning == own.dim) add(slice);
+        slice.keeps_frequencies = true;
+        if (dim < own.dim && !spec.has_axes()) add(slice);
+      }
     }
   }
   add({own.start, own.dim, false, true});
@@ -94,6 +104,13 @@ std::vector<RotarySlice> RotarySlice::Usual(int head_dim,
 
 std::optional<Formula> RotarySlice::Apply(v1::EncodingSpec spec) const {
   v1::RotarySpec& rotary = *spec.mutable_rotary();
+  if (keeps_frequencies) {
+    const WaveModel whole = Formula::Of(spec)->model;
+    rotary.mutable_frequencies()->mutable_values()->Assign(
+        whole.frequencies.begin(), whole.frequencies.begin() + dim / 2);
+    rotary.set_reversed(false);  // The frequencies have the sign.
+    if (whole.amplitude != 1) rotary.set_amplitude(whole.amplitude);
+  }
   rotary.set_rotary_start(start);
   rotary.set_rotary_dim(dim);
   rotary.set_pairing(half ? v1::PAIRING_HALF : v1::PAIRING_INTERLEAVED);
@@ -153,7 +170,8 @@ Rows RecoverRotation(const Embeddings& embeddings, const RotarySlice& slice,
           (2 * slack + 0.5 * (x.slack[a] + x.slack[b])) / std::sqrt(square);
     }
   };
-  return {embeddings.after.count, embeddings.after.width, fill};
+  return {embeddings.after.count, embeddings.after.width, fill,
+          embeddings.after.map};
 }
 
 Finding SliceFinding(const RotarySlice& found, const RotarySlice& own) {
@@ -181,6 +199,13 @@ Finding SliceFinding(const RotarySlice& found, const RotarySlice& own) {
   finding.fix = absl::StrCat("slice out those ", own.dim,
                              " channels first, and take both the partners and "
                              "the frequencies from that width");
+  if (found.keeps_frequencies) {
+    finding.fix =
+        absl::StrCat("pair ", PairingInWords(own), " in all ", own.dim,
+                     " channels, and keep the frequencies as they are");
+  } else if (own.dim == found.dim) {
+    finding.fix = "rotate those channels instead";
+  }
   finding.fitted = {{"rotary_dim", found.dim}, {"rotary_start", found.start}};
   return finding;
 }
@@ -226,7 +251,7 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
     return finding(
         "both sine terms of a pair have the same sign, so the pair is sheared "
         "and not rotated",
-        "rotate (u, v) to (u cos - v sin, u sin + v cos)");
+        RotationFix(formula.spec.rotary().reversed()));
   }
   if (fits({.partners = own, .half_angles = own.half, .in_place = true})) {
     return Finding{v1::FINDING_CODE_CORRUPT_VALUES,

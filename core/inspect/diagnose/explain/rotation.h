@@ -19,8 +19,8 @@ namespace posenc::diagnose {
 struct RotarySlice {
   static RotarySlice Of(const v1::RotarySpec& spec);
 
-  // Those that code is likely to use instead of `own`.
-  static std::vector<RotarySlice> Usual(int head_dim, const RotarySlice& own);
+  // Those that code is likely to use instead of the spec's own.
+  static std::vector<RotarySlice> Usual(const v1::RotarySpec& spec);
 
   bool operator==(const RotarySlice&) const = default;
 
@@ -38,6 +38,10 @@ struct RotarySlice {
 
   // Half pairing may work inside each of several equal blocks.
   int blocks = 1;
+
+  // A narrower slice may have the spec's fastest frequencies, and not those
+  // that its own width gives.
+  bool keeps_frequencies = false;
 };
 
 // A pair's first channel holds the cosine, and its second the sine. A channel

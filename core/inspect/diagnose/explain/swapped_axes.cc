@@ -18,11 +18,14 @@ Finding TransposedFinding(const TableDumps& dumps) {
 std::optional<DumpedTable> ReadByColumns(TableDumps dumps) {
   const DumpedTable plain = DumpedTable::Read(dumps, nullptr);
   if (plain.rotary || plain.period != plain.rows.count) return std::nullopt;
+  const std::vector<int64_t> shape = dumps.values.shape();
   v1::TensorInfo& info = *dumps.values.dump.mutable_info();
   info.clear_shape();
   info.add_shape(plain.rows.width);
   info.add_shape(plain.rows.count);
-  return DumpedTable::ReadTransposed(dumps);
+  std::optional<DumpedTable> table = DumpedTable::ReadTransposed(dumps);
+  if (table) table->rows.map->shape = shape;
+  return table;
 }
 
 Finding ByColumnsFinding() {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/common/precision.h"
+#include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/common/rows.h"
 #include "core/inspect/diagnose/explain/frequency_candidates.h"
 #include "core/inspect/diagnose/explain/position_decoder.h"
@@ -59,6 +60,20 @@ void AddRoundingFindings(const WaveFit& fit, const Sample& sample,
   }
 }
 
+// Whether the amplitude is wrong only because the RoPE scaling is. Correcting
+// both would then apply the attention factor twice.
+bool FollowsFromScaling(const WaveFit& fit) {
+  const auto is_about = [&](const Formula& formula) {
+    return std::abs(fit.model.amplitude / formula.model.amplitude - 1) < 2e-3;
+  };
+  if (fit.candidate.kind != FrequencyCandidate::kNamed ||
+      fit.model.amplitude == fit.variant.formula.model.amplitude) {
+    return false;
+  }
+  const std::optional<Formula> scaled = Formula::Of(fit.candidate.spec);
+  return scaled && is_about(*scaled);
+}
+
 // Most important first: faults in every row come before errors that grow with
 // the position.
 std::vector<Finding> FindingsOf(const WaveFit& fit, const Sample& sample,
@@ -67,8 +82,16 @@ std::vector<Finding> FindingsOf(const WaveFit& fit, const Sample& sample,
   std::vector<Finding> findings;
   if (fit.position_mistake) findings.push_back(*fit.position_mistake);
   if (fit.variant.finding) findings.push_back(*fit.variant.finding);
+  const bool amplitude_follows = FollowsFromScaling(fit);
   if (fit.candidate.kind != FrequencyCandidate::kExpected) {
     findings.push_back(FrequencyFinding(formula, fit.candidate, use));
+    if (amplitude_follows) {
+      absl::StrAppend(&findings.back().fault,
+                      ", which also makes the amplitude ",
+                      Show(fit.model.amplitude, 4), ", not ",
+                      Show(formula.model.amplitude, 4));
+      findings.back().fitted["amplitude"] = fit.model.amplitude;
+    }
   }
   const bool twice = !findings.empty() &&
                      findings.back().code == v1::FINDING_CODE_APPLIED_TWICE;
@@ -97,7 +120,7 @@ std::vector<Finding> FindingsOf(const WaveFit& fit, const Sample& sample,
   const double own = formula.model.amplitude;
   const double factor = fit.model.amplitude / own;
   // Rotating twice applies the amplitude twice.
-  if (fit.model.amplitude != own &&
+  if (fit.model.amplitude != own && !amplitude_follows &&
       !(twice && std::abs(factor / own - 1) < 0.01)) {
     findings.push_back(AmplitudeFinding(factor, own, use));
     if (own == 0) findings.back().fault = "the amplitude is not 0";

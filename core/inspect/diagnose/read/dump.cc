@@ -86,7 +86,8 @@ Precision PrintedPrecisionOf(const v1::Dump& dump) {
   return {dump.has_significant_digits()
               ? 10 * PrintedSlack(dump.significant_digits())
               : 0,
-          dump.has_decimal_places() ? PrintedSlack(dump.decimal_places()) : 0};
+          // Whole numbers would fit any table. Report() doubts them instead.
+          dump.decimal_places() != 0 ? PrintedSlack(dump.decimal_places()) : 0};
 }
 
 // Channels that come from one tensor.
@@ -103,6 +104,15 @@ Rows Join(const std::vector<Part>& parts, int64_t count, int width,
   for (const Part& part : parts) {
     precisions.push_back(precision + PrintedPrecisionOf(part.view.dump));
   }
+  const bool has_sines =
+      parts.back().view.bytes.data() != parts[0].view.bytes.data();
+  TensorMap map = {parts[0].view.shape(),
+                   [parts, width](int64_t row, int channel) {
+                     const Strides& strides = parts[channel / width].strides;
+                     return strides.first + row * strides.row +
+                            channel % width * strides.channel;
+                   },
+                   has_sines ? width : 0};
   return {count, static_cast<int>(parts.size()) * width,
           [=](int64_t number, Row& row) {
             for (size_t i = 0; i < parts.size(); ++i) {
@@ -110,7 +120,8 @@ Rows Join(const std::vector<Part>& parts, int64_t count, int width,
               Widen(view, strides.first + number * strides.row, strides.channel,
                     width, precisions[i], row, i * width);
             }
-          }};
+          },
+          std::move(map)};
 }
 
 Format Narrower(Format a, Format b) { return Epsilon(a) > Epsilon(b) ? a : b; }
@@ -176,6 +187,13 @@ class ShapeReader {
     // three.
     if (spec_ != nullptr && spec_->has_alibi()) precision.relative /= 2;
     table.rows = Join(parts_, count, width_, precision);
+    if (spec_ != nullptr && spec_->has_alibi()) {
+      const Place last = table.rows.map->Locate(0, width_ - 1);
+      for (const int64_t index : last.index) {
+        table.rows.map->kinds.push_back(index > 0 ? AxisKind::kHead
+                                                  : AxisKind::kUnknown);
+      }
+    }
     table.rotary = FindArrangement(sample, table.rows.width);
     return table;
   }
@@ -312,6 +330,19 @@ Format DumpView::stored_format() const {
 Rows DumpView::Cut(int width) const {
   return Join({{*this, {.row = width}}}, ElementCount(shape()) / width, width,
               {});
+}
+
+Rows DumpView::Columns(int64_t batch, int width) const {
+  const int64_t period = ElementCount(shape()) / batch / width;
+  const auto element = [=](int64_t row, int channel) {
+    return (row / period * width + channel) * period + row % period;
+  };
+  return {batch * period, width,
+          [=, view = *this, printed = PrintedPrecisionOf(dump)](int64_t number,
+                                                                Row& row) {
+            Widen(view, element(number, 0), period, width, printed, row, 0);
+          },
+          TensorMap{shape(), element}};
 }
 
 Format DumpView::FindFormat(int width) const {

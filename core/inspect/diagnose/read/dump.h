@@ -28,6 +28,9 @@ struct DumpView {
   // Rows of `width` values. Their slack is only that of printing.
   Rows Cut(int width) const;
 
+  // The same for a tensor that is [batch, width, rows].
+  Rows Columns(int64_t batch, int width) const;
+
   // The format that its values were rounded to, which may be narrower than the
   // stored one.
   Format FindFormat(int width) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/inspect/diagnose/common/round_numbers.h"
 
@@ -76,19 +77,53 @@ Regression RegressRemainder(const Embeddings& embeddings,
   return regression;
 }
 
+Rows Channels(const Rows& rows, int first, int count) {
+  TensorMap map = TensorMap::RowMajor(rows.map->shape, first);
+  map.kinds = rows.map->kinds;
+  return {
+      rows.count, count,
+      [rows, first, count, whole = Row()](int64_t number, Row& row) mutable {
+        rows.Read(number, whole);
+        std::copy_n(whole.values.begin() + first, count, row.values.begin());
+        std::copy_n(whole.slack.begin() + first, count, row.slack.begin());
+      },
+      std::move(map)};
+}
+
 }  // namespace
 
-Embeddings Embeddings::Read(const DumpView& before, const DumpView& after) {
+Embeddings Embeddings::Read(const DumpView& before, const DumpView& after,
+                            const TokenLayout& layout) {
   const int width = after.shape().back();
   const Format format = after.FindFormat(width);
   // Round numbers in `before` are the true input, and no sign of rounding.
   const Format stored = before.stored_format();
-  return {
+  Embeddings embeddings = {
       WithMoreSlack(
-          before.Cut(width),
+          before.Cut(before.shape().back()),
           Precision::Of(Epsilon(stored) > Epsilon(format) ? stored : format)),
       WithMoreSlack(after.Cut(width), Precision::Of(format)), format,
       after.shape()};
+  // The first of the other axes is the batch.
+  std::vector<AxisKind>& kinds = embeddings.after.map->kinds;
+  kinds.assign(embeddings.shape.size(), AxisKind::kHead);
+  kinds[layout.seq_axis() == 0 ? 1 : 0] = AxisKind::kBatch;
+  kinds[layout.seq_axis()] = AxisKind::kToken;
+  kinds.back() = AxisKind::kUnknown;
+  return embeddings;
+}
+
+std::pair<Embeddings, Embeddings> Embeddings::Split(bool table_first) const {
+  const int width = after.width - before.width;
+  Embeddings kept = *this;
+  kept.after = Channels(after, table_first ? width : 0, before.width);
+  Embeddings table = *this;
+  table.after = Channels(after, table_first ? 0 : before.width, width);
+  table.before = {after.count, width, [](int64_t, Row& row) {
+                    std::fill(row.values.begin(), row.values.end(), 0);
+                    std::fill(row.slack.begin(), row.slack.end(), 0);
+                  }};
+  return {std::move(kept), std::move(table)};
 }
 
 double Embeddings::FitScale(
@@ -146,7 +181,8 @@ Rows Embeddings::Added(double scale) const {
               row.slack[c] +=
                   spread * x.slack[c] + precision.SlackAt(row.values[c]);
             }
-          }};
+          },
+          after.map};
 }
 
 }  // namespace posenc::diagnose

@@ -27,6 +27,10 @@ std::string DumpName(v1::DumpRole role) {
       return "the dump of the other table's sines";
     case v1::DUMP_ROLE_POSITIONS:
       return "the dump of positions";
+    case v1::DUMP_ROLE_FROM_POSITIONS:
+      return "the dump of the old positions";
+    case v1::DUMP_ROLE_LEARNED_TABLE:
+      return "the learned table";
     default:
       return v1::DumpRole_Name(role);
   }
@@ -52,7 +56,8 @@ absl::Status CheckDump(const v1::Dump& dump) {
                            " significant_digits; give those of its text, or "
                            "leave them out");
   }
-  if (dump.role() == v1::DUMP_ROLE_POSITIONS &&
+  if ((dump.role() == v1::DUMP_ROLE_POSITIONS ||
+       dump.role() == v1::DUMP_ROLE_FROM_POSITIONS) &&
       (info.shape_size() > 2 || (info.dtype() != v1::DTYPE_INT64 &&
                                  info.dtype() != v1::DTYPE_FLOAT64))) {
     return InvalidArgument(
@@ -112,6 +117,32 @@ absl::Status CheckSines(const v1::DiagnoseHeader& header,
       "table");
 }
 
+absl::Status CheckOptionalDumps(const v1::DiagnoseHeader& header) {
+  const bool has_before = FindDump(header, v1::DUMP_ROLE_BEFORE) >= 0;
+  if (FindDump(header, v1::DUMP_ROLE_FROM_POSITIONS) >= 0 &&
+      !(has_before && header.spec().has_rotary())) {
+    return InvalidArgument(
+        "from_positions is for keys that RoPE moved; give a RoPE spec and the "
+        "keys from before the move, or leave it out");
+  }
+  const int index = FindDump(header, v1::DUMP_ROLE_LEARNED_TABLE);
+  if (index < 0) return absl::OkStatus();
+  const v1::TensorInfo& table = header.dumps(index).info();
+  if (!IsFloat(table.dtype()) || table.shape_size() != 2) {
+    return InvalidArgument("the learned table is ", FormatTensorInfo(table),
+                           "; give floats of the shape [rows, width]");
+  }
+  const v1::TensorInfo& subject =
+      header.dumps(FindDump(header, v1::DUMP_ROLE_SUBJECT)).info();
+  const bool has_biases = HoldsIndices(header.spec()) &&
+                          IsFloat(subject.dtype()) && subject.shape_size() >= 3;
+  if (has_before ? !header.has_spec() : has_biases) return absl::OkStatus();
+  return InvalidArgument(
+      "a learned table goes with the embeddings from before and no spec, or "
+      "with [heads, queries, keys] biases "
+      "and a spec of their indices; leave it out");
+}
+
 absl::Status CheckEmbeddingsHeader(const v1::DiagnoseHeader& header) {
   for (const v1::DumpRole role :
        {v1::DUMP_ROLE_SUBJECT_SINES, v1::DUMP_ROLE_AGAINST}) {
@@ -168,6 +199,7 @@ absl::Status CheckHeader(const v1::DiagnoseHeader& header) {
       CheckSines(header, v1::DUMP_ROLE_SUBJECT, v1::DUMP_ROLE_SUBJECT_SINES));
   POSENC_RETURN_IF_ERROR(
       CheckSines(header, v1::DUMP_ROLE_AGAINST, v1::DUMP_ROLE_AGAINST_SINES));
+  POSENC_RETURN_IF_ERROR(CheckOptionalDumps(header));
   if (!(header.tolerance() >= 0)) {
     return InvalidArgument("tolerance is ", FormatReal(header.tolerance()),
                            "; use 0 or more");

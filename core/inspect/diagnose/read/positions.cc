@@ -70,13 +70,16 @@ absl::StatusOr<GivenPositions> ReadPositions(const v1::DiagnoseHeader& header,
 absl::StatusOr<GivenPositions> ReadPositions(const DumpView& view,
                                              const Question& question) {
   const v1::TensorInfo& info = view.dump.info();
+  const char* const name = view.dump.role() == v1::DUMP_ROLE_POSITIONS
+                               ? "positions"
+                               : "from_positions";
   const int axes = info.shape_size() == 2 ? info.shape(1) : 1;
   POSENC_ASSIGN_OR_RETURN(const PositionDomain domain,
                           DomainFor(question, axes));
   const size_t piece = axes * kChunkBytes;
   for (size_t at = 0; at < view.bytes.size(); at += piece) {
     POSENC_RETURN_IF_ERROR(domain
-                               .ReadList("positions", info.dtype(),
+                               .ReadList(name, info.dtype(),
                                          view.bytes.subspan(at, piece), axes,
                                          at / sizeof(double))
                                .status());
@@ -107,6 +110,15 @@ std::optional<RowPositions> PlaceRows(const DumpedTable& table,
   return RowPositions{rows, own.axes, [at = own.at, period](int64_t row) {
                         return at(row % period);
                       }};
+}
+
+void NameQueriesAndKeys(Rows& rows) {
+  std::vector<AxisKind>& kinds = rows.map->kinds;
+  kinds.assign(rows.map->shape.size(), AxisKind::kBatch);
+  if (kinds.size() < 2) return kinds.clear();
+  kinds.back() = AxisKind::kKey;
+  kinds.end()[-2] = AxisKind::kQuery;
+  if (kinds.size() > 2) kinds.end()[-3] = AxisKind::kHead;
 }
 
 RowPositions KeyMinusQuery(const DumpedTable& table) {

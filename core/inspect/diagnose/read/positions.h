@@ -28,6 +28,9 @@ std::optional<RowPositions> PlaceRows(const DumpedTable& table,
                                       const GivenPositions& given,
                                       bool one_grid);
 
+// Marks the last axes of the rows' tensor as heads, queries and keys.
+void NameQueriesAndKeys(Rows& rows);
+
 // T5's buckets are usually a matrix of queries by keys.
 RowPositions KeyMinusQuery(const DumpedTable& table);
 

@@ -20,8 +20,10 @@ struct Question {
   TableDumps subject;
   std::optional<TableDumps> against;
   std::optional<DumpView> before;
+  std::optional<DumpView> learned_table;
   std::optional<Reference> reference;
   GivenPositions positions;
+  std::optional<GivenPositions> from_positions;
   std::optional<int> seq_axis;
   std::optional<double> scale;
 };

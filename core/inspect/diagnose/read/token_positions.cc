@@ -52,6 +52,38 @@ std::optional<RowContext> PlaceTokens(const std::vector<int64_t>& shape,
   return context;
 }
 
+RowContext MovesBetween(const RowPositions& from, const RowPositions& to) {
+  // Each row at `new_sign` x its new position + `old_sign` x its old one.
+  const auto sum = [&](int new_sign, int old_sign) {
+    return RowPositions{to.count, to.axes, [=](int64_t row) {
+                          Point position = to.at(row);
+                          const Point old = from.at(row);
+                          for (int axis = 0; axis < to.axes; ++axis) {
+                            position[axis] = new_sign * position[axis] +
+                                             old_sign * old[axis];
+                          }
+                          return position;
+                        }};
+  };
+  const std::string fix =
+      "rotate each key by its new position minus its old one";
+  return {sum(1, -1),
+          {{sum(1, 0),
+            {v1::FINDING_CODE_APPLIED_TWICE,
+             "the keys were rotated by their new positions on top of the old "
+             "rotation",
+             fix}},
+           {sum(-1, 1),
+            {v1::FINDING_CODE_WRONG_POSITION_IDS,
+             "the keys were moved in the wrong direction",
+             fix,
+             {v1::FINDING_CODE_WRONG_FREQUENCIES}}},
+           {sum(0, -1),
+            {v1::FINDING_CODE_NOT_APPLIED,
+             "the old rotation was undone, but the new one was not applied",
+             fix}}}};
+}
+
 RowPositions IndexAlong(const std::vector<int64_t>& shape, int axis) {
   return {ElementCount(shape) / shape.back(), 1,
           [stride = StrideOf(shape, axis), length = shape[axis]](int64_t row) {

@@ -17,6 +17,9 @@ std::optional<RowContext> PlaceTokens(const std::vector<int64_t>& shape,
                                       const TokenLayout& layout,
                                       const RowPositions& given);
 
+// For keys that are moved: each is rotated by the difference of its positions.
+RowContext MovesBetween(const RowPositions& from, const RowPositions& to);
+
 // Each row's index along one axis of `shape`.
 RowPositions IndexAlong(const std::vector<int64_t>& shape, int axis);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/common/rows.h"
+#include "core/inspect/diagnose/report/frequency_findings.h"
 #include "core/inspect/diagnose/report/table_findings.h"
 #include "core/tensor/tensor_info.h"
 
@@ -32,10 +33,17 @@ std::optional<Finding> FindShapeFault(
                                 FormatShape(shape), ", but ", but),
                    std::move(fix)};
   };
-  if (WithoutOnes(question.before->shape()) != WithoutOnes(shape)) {
+  std::vector<int64_t> before = question.before->shape();
+  const int64_t table_width = shape.back() > before.back()
+                                  ? shape.back() - before.back()
+                                  : shape.back();
+  const bool rotates =
+      question.reference && question.reference->spec().has_rotary();
+  // An encoding may have been concatenated.
+  if (!rotates) before.back() = std::max(before.back(), shape.back());
+  if (WithoutOnes(before) != WithoutOnes(shape)) {
     return fault("had " + FormatShape(question.before->shape()) + " before",
-                 "look for a broadcast or a transpose, or if the encoding is "
-                 "concatenated, diagnose its channels as a table");
+                 "look for a broadcast or a transpose");
   }
   if (!context) {
     return fault(absl::StrCat("there are ", question.positions.placement.count,
@@ -43,11 +51,19 @@ std::optional<Finding> FindShapeFault(
                  "give one for each step or for each token, or correct the "
                  "sequence axis");
   }
+  if (question.learned_table) {
+    const std::vector<int64_t> table = question.learned_table->shape();
+    const double last = context->positions.at(context->positions.count - 1)[0];
+    if (table[1] == table_width && last < table[0]) return std::nullopt;
+    return fault(
+        "the learned table has the shape " + FormatShape(table),
+        "give a table that is as wide, and has a row for each position");
+  }
   if (!question.reference) return std::nullopt;
   const v1::EncodingSpec& spec = question.reference->spec();
   const int width = spec.has_rotary() ? spec.rotary().head_dim()
                                       : question.reference->width();
-  if (width == shape.back()) {
+  if (width == table_width) {
     return FindOverrun(*question.reference, context->positions);
   }
   return fault(absl::StrCat("the encoding is for a width of ", width),
@@ -73,6 +89,25 @@ Finding NotAppliedFinding(RowSource use, const std::vector<int64_t>& shape) {
     finding.equivalents.push_back(v1::FINDING_CODE_AXES_SWAPPED);
   }
   return finding;
+}
+
+Finding ForgottenOffsetFinding(double position) {
+  return {v1::FINDING_CODE_POSITION_OFFSET,
+          absl::StrCat(
+              "the token is rotated as at position 0, not ", Show(position),
+              ": the cache's offset is forgotten, or the rotation is skipped"),
+          "when decoding, start the positions at the length of the cache",
+          {v1::FINDING_CODE_NOT_APPLIED, v1::FINDING_CODE_WRONG_POSITION_IDS},
+          {{"offset", -position}}};
+}
+
+Finding BackwardsFinding() {
+  return {v1::FINDING_CODE_WRONG_FREQUENCIES,
+          "the rotation runs backwards, unlike that of nearly every model",
+          RotationFix(/*reversed=*/false) +
+              ", or if that is meant, give a spec with `reversed`",
+          {v1::FINDING_CODE_WRONG_LAYOUT, v1::FINDING_CODE_WRONG_POSITION_IDS},
+          {{"factor", -1}}};
 }
 
 Finding DoubledFinding(RowSource use) {

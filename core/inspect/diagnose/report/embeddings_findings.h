@@ -21,6 +21,12 @@ std::optional<Finding> FindShapeFault(const Question& question,
 
 Finding NotAppliedFinding(RowSource use, const std::vector<int64_t>& shape);
 
+// One decoded token is unchanged, although it should be at `position`.
+Finding ForgottenOffsetFinding(double position);
+
+// For a rotation that was identified, and has negative frequencies.
+Finding BackwardsFinding();
+
 // For an encoding that was identified, and is just twice a usual one.
 Finding DoubledFinding(RowSource use);
 

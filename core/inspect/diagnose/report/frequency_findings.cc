@@ -132,6 +132,7 @@ void CompareSlopes(const v1::AlibiSpec& own, const v1::AlibiSpec& found,
 // Scaled frequencies and scaled positions give the same angles.
 void AddFactor(const WaveModel& model, const Point& factors, RowSource use,
                Differences& differences) {
+  const bool reversed = model.frequencies[0] < 0;
   const auto end = factors.begin() + model.axes;
   const bool uniform =
       std::count(factors.begin(), end, factors[0]) == model.axes;
@@ -157,11 +158,9 @@ void AddFactor(const WaveModel& model, const Point& factors, RowSource use,
     finding.equivalents.push_back(v1::FINDING_CODE_WRONG_LAYOUT);
     differences.Add(
         "every angle has the wrong sign, as when the sines or the positions "
-        "are "
-        "negated",
-        use == RowSource::kRotated
-            ? "rotate (u, v) to (u cos - v sin, u sin + v cos)"
-            : "negate the sines");
+        "are negated",
+        use == RowSource::kRotated ? RotationFix(reversed)
+                                   : "negate the sines");
   } else if (uniform && factor == 2 && use == RowSource::kRotated && alone) {
     finding.code = v1::FINDING_CODE_APPLIED_TWICE;
     finding.equivalents.push_back(v1::FINDING_CODE_WRONG_FREQUENCIES);
@@ -271,6 +270,12 @@ Finding RoundedFrequenciesFinding(const Formula& formula, Format format) {
                        ", so the error grows with the position"),
           "keep them in float32, and not in a buffer that is converted when "
           "the model is cast"};
+}
+
+std::string RotationFix(bool reversed) {
+  return reversed ? "rotate (u, v) to (u cos + v sin, v cos - u sin), since "
+                    "this encoding turns backwards"
+                  : "rotate (u, v) to (u cos - v sin, u sin + v cos)";
 }
 
 Finding AnglesFinding(const std::string& how, Format format) {

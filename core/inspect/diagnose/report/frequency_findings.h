@@ -16,6 +16,9 @@ Finding FrequencyFinding(const Formula& formula,
 
 Finding RoundedFrequenciesFinding(const Formula& formula, Format format);
 
+// The formula of the rotation, as a fix.
+std::string RotationFix(bool reversed);
+
 // The angles went through `format`. `how` is "rounded to " or "computed in ".
 Finding AnglesFinding(const std::string& how, Format format);
 

@@ -69,23 +69,45 @@ std::optional<Finding> MergedIds(const std::vector<FoundId>& ids,
   return std::nullopt;
 }
 
+// Whether the expected ids stand still at `index` as they do over padding:
+// at 0 or 1, and not in the middle of a count.
+bool IsPadding(const std::vector<FoundId>& ids, size_t index) {
+  const double id = ids[index].given[0];
+  return (id == 0 || id == 1) && ids[index - 1].given[0] == id &&
+         (index < 2 || ids[index - 2].given[0] >= id);
+}
+
 // `first` is the first id that is wrong.
 std::string IdsFix(const std::vector<FoundId>& ids, size_t first, int axes) {
-  const FoundId& id = ids[first];
-  const bool follows = first > 0 && ids[first - 1].row == id.row - 1;
-  if (axes == 1 && follows) {
-    const double given_step = id.given[0] - ids[first - 1].given[0];
-    const double found_step = id.found[0] - ids[first - 1].found[0];
-    if (found_step == 1 && given_step <= 0) {
-      return "the ids keep counting where they should restart or skip padding, "
-             "so build them from the attention mask or the packed lengths";
-    }
-    if (given_step == 1 && found_step < 0) {
-      return "the ids restart there, so look for a wrapped index, or if "
-             "the sequences are packed, give their positions";
-    }
+  const char* const pass_ids = "pass the intended position ids to the encoding";
+  if (axes > 1) return pass_ids;
+  if (AllIds(ids, [](double given, double found) {
+        return std::abs(found) == std::abs(given);
+      })) {
+    return "the sign is lost, so look for an abs() or a subtraction in the "
+           "wrong order";
   }
-  return "pass the intended position ids to the encoding";
+  const FoundId& id = ids[first];
+  if (first == 0 || ids[first - 1].row != id.row - 1) return pass_ids;
+  const double given_step = id.given[0] - ids[first - 1].given[0];
+  const double found_step = id.found[0] - ids[first - 1].found[0];
+  const bool is_sequence =
+      AllIds(ids, [](double given, double) { return given >= 0; });
+  const bool restarts = given_step < 0 && id.given[0] <= 1;
+  if (found_step == 1 && is_sequence && (restarts || IsPadding(ids, first))) {
+    return "the ids keep counting where they should restart or skip padding, "
+           "so build them from the attention mask or the packed lengths";
+  }
+  if (found_step == 1) {
+    return "the encoding counts the tokens there, so make it read the position "
+           "ids instead";
+  }
+  if (is_sequence && given_step == 1 && found_step < 0 &&
+      id.found[0] == ids[0].found[0]) {
+    return "the ids restart there, so look for a wrapped index, or if "
+           "the sequences are packed, give their positions";
+  }
+  return pass_ids;
 }
 
 }  // namespace
@@ -174,11 +196,14 @@ Finding IdsFinding(const std::vector<FoundId>& ids,
   if (AnyCollide(ids) &&
       std::all_of(ids.begin(), ids.end(),
                   [&](const FoundId& id) { return id.found == last; })) {
-    return {v1::FINDING_CODE_CONSTANT_ROWS,
-            "every row is that of position " + ShowPosition(last, axes),
+    return {
+        v1::FINDING_CODE_CONSTANT_ROWS,
+        "every row is that of position " + ShowPosition(last, axes),
+        absl::StrCat(
             "look for an index or a broadcast that leaves out the position",
-            {v1::FINDING_CODE_WRONG_POSITION_IDS,
-             v1::FINDING_CODE_POSITION_COLLISION}};
+            last == Point{} ? ", or for frequencies that are all zero" : ""),
+        {v1::FINDING_CODE_WRONG_POSITION_IDS,
+         v1::FINDING_CODE_POSITION_COLLISION}};
   }
   if (axes == 1) {
     if (std::optional<Finding> merged = MergedIds(ids, placement)) {
@@ -191,18 +216,23 @@ Finding IdsFinding(const std::vector<FoundId>& ids,
   }
   std::vector<std::string> given;
   std::vector<std::string> found;
-  for (size_t i = first; i < std::min(ids.size(), first + kMostShown) &&
-                         ids[i].row - ids[first].row == std::ssize(given);
+  for (size_t i = first;
+       i < ids.size() && given.size() < kMostShown &&
+       ids[i].row - ids[first].row == static_cast<int64_t>(i - first);
        ++i) {
+    // The heads of one token share its position.
+    if (i > first && ids[i].given == ids[i - 1].given &&
+        ids[i].found == ids[i - 1].found)
+      continue;
     given.push_back(ShowPosition(ids[i].given, axes));
     found.push_back(ShowPosition(ids[i].found, axes));
   }
   Finding finding = {
       v1::FINDING_CODE_WRONG_POSITION_IDS,
-      absl::StrCat("the rows are those of other positions: from row ",
-                   ids[first].row, " on they are at ",
-                   absl::StrJoin(found, ", "), " and should be at ",
-                   absl::StrJoin(given, ", ")),
+      absl::StrCat(
+          "the rows are those of other positions: the first wrong ones are at ",
+          absl::StrJoin(found, ", "), " and should be at ",
+          absl::StrJoin(given, ", ")),
       IdsFix(ids, first, axes)};
   if (AnyCollide(ids)) {
     finding.equivalents = {v1::FINDING_CODE_POSITION_COLLISION};

@@ -21,32 +21,42 @@ std::string TableEvidence(const BadValues& bad) {
          Show(bad.seen, digits - 1) == Show(bad.expected, digits - 1)) {
     ++digits;
   }
-  std::string text =
-      absl::StrCat("row ", bad.first_row, ", channel ", bad.first_channel,
-                   " is ", Show(bad.seen, digits));
+  const auto& [index, in_sines] = bad.place;
+  const bool is_plain =
+      index.empty() || (index.size() == 2 && index[0] == bad.first_row);
+  std::string text = absl::StrCat(
+      is_plain ? absl::StrCat("row ", bad.first_row, ", channel ",
+                              index.empty() ? bad.first_channel : index[1])
+               : "index " + FormatShape(index),
+      in_sines ? " of the sines" : "", " is ", Show(bad.seen, digits));
   if (!std::isfinite(bad.expected)) return text;
   return absl::StrCat(text, " and should be ", Show(bad.expected, digits));
 }
 
-std::string EmbeddingsEvidence(const BadValues& bad,
-                               std::vector<int64_t> shape) {
-  int64_t rest = bad.first_row * shape.back() + bad.first_channel;
-  for (auto axis = shape.rbegin(); axis != shape.rend(); ++axis) {
-    const int64_t length = *axis;
-    *axis = rest % length;
-    rest /= length;
-  }
-  return absl::StrCat("first at index ", FormatShape(shape));
+// A CSV of whole numbers may be a float table that was printed with %.0f.
+void DoubtWholeNumbers(const Question& question, Outcome& outcome) {
+  const v1::Dump& dump = question.subject.values.dump;
+  if (!dump.has_decimal_places() || dump.decimal_places() != 0) return;
+  const bool only_rounded = outcome.findings.size() == 1 &&
+                            outcome.findings[0].fitted.contains("decimals") &&
+                            outcome.findings[0].evidence.max_error <= 0.5;
+  const bool unidentified = !question.reference && !question.against &&
+                            !outcome.details.has_fitted_spec();
+  if (!only_rounded && !unidentified) return;
+  outcome = Outcome::Unknown(absl::StrCat(
+      "The file has only whole numbers, which ",
+      only_rounded ? "are the right values rounded, but " : "",
+      "are too coarse to check; print more digits. If the table itself holds "
+      "whole numbers, keep it in floats instead."));
 }
 
 }  // namespace
 
 v1::Diagnosis Report(Outcome outcome, const Question& question) {
+  DoubtWholeNumbers(question, outcome);
   v1::Diagnosis diagnosis = std::move(outcome.details);
   for (const Finding& finding : outcome.findings) {
-    *diagnosis.add_findings() =
-        ToMessage(finding, question.before ? question.subject.values.shape()
-                                           : std::vector<int64_t>());
+    *diagnosis.add_findings() = ToMessage(finding, question.before.has_value());
   }
   for (std::string& note : outcome.notes) diagnosis.add_notes(std::move(note));
   if (question.reference) {
@@ -63,8 +73,7 @@ v1::Diagnosis Report(Outcome outcome, const Question& question) {
   return diagnosis;
 }
 
-v1::Finding ToMessage(const Finding& finding,
-                      const std::vector<int64_t>& embeddings_shape) {
+v1::Finding ToMessage(const Finding& finding, bool in_embeddings) {
   v1::Finding message;
   message.set_code(finding.code);
   for (const v1::FindingCode code : finding.equivalents) {
@@ -76,14 +85,16 @@ v1::Finding ToMessage(const Finding& finding,
   if (const BadValues& bad = finding.evidence) {
     message.set_first_row(bad.first_row);
     message.set_first_channel(bad.first_channel);
+    message.mutable_first_index()->Assign(bad.place.index.begin(),
+                                          bad.place.index.end());
     absl::StrAppend(&text, " (",
-                    embeddings_shape.empty()
-                        ? TableEvidence(bad)
-                        : EmbeddingsEvidence(bad, embeddings_shape));
+                    in_embeddings
+                        ? "first at index " + FormatShape(bad.place.index)
+                        : TableEvidence(bad));
     if (bad.max_error > 0 && std::isfinite(bad.max_error)) {
       message.set_max_error(bad.max_error);
       absl::StrAppend(&text,
-                      embeddings_shape.empty()
+                      !in_embeddings
                           ? ", and errors reach "
                           : ", and the encoding recovered from the embeddings "
                             "differs from the expected one by up to ",

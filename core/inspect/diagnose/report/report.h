@@ -18,9 +18,8 @@ namespace posenc::diagnose {
 // first finding.
 v1::Diagnosis Report(Outcome outcome, const Question& question);
 
-// Writes a finding as one sentence. `embeddings_shape` is empty for a table.
-v1::Finding ToMessage(const Finding& finding,
-                      const std::vector<int64_t>& embeddings_shape);
+// Writes a finding as one sentence.
+v1::Finding ToMessage(const Finding& finding, bool in_embeddings);
 
 // Reports the positions that were fitted. A RoPE or ALiBi spec has no offset
 // field, so it gives the table only at those positions.

@@ -41,8 +41,7 @@ Finding WidthFinding(const TableDumps& dumps, const Reference& reference,
       {{"width", width}, {"expected_width", reference.width()}}};
   if (dumps.values.shape().size() == 1) {
     finding.fix =
-        "give a table with a row for each position, not frequencies or a "
-        "flattened table";
+        "give a table that is not flattened, or one frequency for each pair";
   } else if (rotary.rotary_dim() != rotary.head_dim()) {
     finding.fix = absl::StrCat("build it for the ", rotary.rotary_dim(),
                                " channels that are rotated, and not for all ",

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
+#include "core/inspect/diagnose/report/patterns.h"
 #include "core/inspect/diagnose/report/wording.h"
 
 namespace posenc::diagnose {
@@ -35,7 +36,8 @@ Finding FlatRowsFinding(const BadValues& bad, int64_t total_rows,
   Finding finding = {
       .code = v1::FINDING_CODE_CONSTANT_ROWS,
       .fault = absl::StrCat(
-          RowsInWords(bad), bad.rows == 1 ? " holds " : " hold ",
+          bad.where.empty() ? "" : "the rows of ", RowsInWords(bad),
+          bad.rows == 1 && bad.where.empty() ? " holds " : " hold ",
           bad.seen == 0 ? "only zeros" : "one value in every channel"),
       .fix =
           "look for a buffer that was never filled, or was reset when the "
@@ -52,24 +54,57 @@ Finding FlatRowsFinding(const BadValues& bad, int64_t total_rows,
   return finding;
 }
 
+std::optional<Finding> FindPattern(const ErrorStats& stats, const Rows& rows) {
+  const BadValues& bad = stats.wrong();
+  const std::vector<int> channels = stats.WrongChannels();
+  const int64_t count = channels.size();
+  const bool dense = bad.values >= 3 && 2 * bad.values >= bad.rows * count;
+  const bool some_channels = 10 * count < 9 * rows.width;
+  const bool whole_rows = 2 * count > rows.width;
+  // Damage to a file lies in one run, or is scattered over single values.
+  const bool scattered_rows = whole_rows && rows.width >= 4 && bad.rows >= 3 &&
+                              2 * bad.rows < bad.last_row - bad.first_row;
+  const bool by_rows =
+      dense && (scattered_rows || (stats.wrong_rows().IsRegular() &&
+                                   (bad.rows >= 3 || whole_rows)));
+  const bool by_channels =
+      some_channels && bad.rows >= 3 &&
+      ((dense && (by_rows || 2 * bad.rows > rows.count)) ||
+       (4 * count <= rows.width && bad.values >= 4 * count));
+  if (!by_rows && !by_channels) return std::nullopt;
+  return Finding{
+      .code = v1::FINDING_CODE_MISMATCH,
+      .fault = absl::StrCat("the values are wrong only in ",
+                            by_channels ? ChannelsInWords(rows, channels) : "",
+                            by_channels && by_rows ? " of " : "",
+                            by_rows ? RowsInWords(bad) : ""),
+      .fix =
+          "look for an index, a slice or a mask that treats those differently",
+      .evidence = bad};
+}
+
 Finding WrongValuesFinding(const ErrorStats& stats, const Rows& rows) {
+  if (std::optional<Finding> pattern = FindPattern(stats, rows))
+    return *pattern;
   const BadValues& bad = stats.wrong();
   const int64_t total = rows.count * rows.width;
-  const int channels = stats.WrongChannels();
+  const int64_t channels = stats.WrongChannels().size();
   if (bad.values == 1 || 10 * bad.values <= total ||
       4 * bad.rows <= rows.count || 4 * channels <= rows.width) {
-    return {.code = v1::FINDING_CODE_CORRUPT_VALUES,
-            .fault = absl::StrCat(
-                Counted(bad.values, "value"), " in ", RowsInWords(bad),
-                bad.values > 1 && channels == 1
-                    ? absl::StrCat(", all in channel ", bad.first_channel, ",")
-                    : "",
-                bad.values == 1 ? " is" : " are",
-                " wrong while the others are right"),
-            .fix =
-                "look for an in-place write, dropout or a damaged file, and "
-                "rebuild the table",
-            .evidence = bad};
+    return {
+        .code = v1::FINDING_CODE_CORRUPT_VALUES,
+        .fault = absl::StrCat(
+            Counted(bad.values, "value"), " in ", RowsInWords(bad),
+            bad.values > 1 && channels == 1
+                ? absl::StrCat(", all in ",
+                               ChannelsInWords(rows, {bad.first_channel}), ",")
+                : "",
+            bad.values == 1 ? " is" : " are",
+            " wrong while the others are right"),
+        .fix =
+            "look for an in-place write, dropout or a damaged file, and "
+            "rebuild the table",
+        .evidence = bad};
   }
   return {
       .code = v1::FINDING_CODE_MISMATCH,
@@ -89,8 +124,7 @@ Finding DriftFinding(const BadValues& bad, double tolerance, bool spec_rounds) {
           spec_rounds ? "the angles are not rounded as the spec's float32 "
                         "ones are, and differ from them by more than"
                       : "the formula is right, but float32 angles drift past",
-          " the tolerance of ", Show(tolerance), " from row ", bad.first_row,
-          " on"),
+          " the tolerance of ", Show(tolerance)),
       .fix = spec_rounds
                  ? "do the float32 operations in the same order as "
                    "transformers, or "
@@ -126,6 +160,14 @@ Finding AmplitudeFinding(double factor, double amplitude, RowSource use) {
     finding.fix += ", and scale the embeddings before the sum, not after it";
   }
   return finding;
+}
+
+Finding UninitializedFinding(const std::string& fault) {
+  return {v1::FINDING_CODE_UNINITIALIZED,
+          fault + ", as in memory that was never initialized",
+          "compute the buffer again after building the model on the meta "
+          "device or calling to_empty, "
+          "since loading a checkpoint does not fill a non-persistent buffer"};
 }
 
 Finding DigitsFinding(int decimals, bool cut) {

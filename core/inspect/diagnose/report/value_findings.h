@@ -4,6 +4,8 @@
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_REPORT_VALUE_FINDINGS_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_REPORT_VALUE_FINDINGS_H_
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "core/inspect/diagnose/common/bad_values.h"
@@ -19,7 +21,11 @@ Finding NonFiniteFinding(const BadValues& bad);
 Finding FlatRowsFinding(const BadValues& bad, int64_t total_rows,
                         RowSource use);
 
-// Values that are just wrong: a few corrupt ones, or a mismatch.
+// Says which channels, heads, distances or the like the wrong values lie in.
+// Nothing if they have no such pattern.
+std::optional<Finding> FindPattern(const ErrorStats& stats, const Rows& rows);
+
+// Values that are just wrong: in a pattern, a few corrupt ones, or a mismatch.
 Finding WrongValuesFinding(const ErrorStats& stats, const Rows& rows);
 
 // `spec_rounds` says that it is the spec which has float32's angles.
@@ -27,6 +33,8 @@ Finding DriftFinding(const BadValues& bad, double tolerance, bool spec_rounds);
 
 // The rows are `factor` times what they should be, which is `amplitude`.
 Finding AmplitudeFinding(double factor, double amplitude, RowSource use);
+
+Finding UninitializedFinding(const std::string& fault);
 
 // The values were rounded, or `cut`, to a few decimals.
 Finding DigitsFinding(int decimals, bool cut);

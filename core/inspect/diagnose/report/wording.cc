@@ -15,6 +15,7 @@ std::string Counted(int64_t count, const std::string& noun) {
 }
 
 std::string RowsInWords(const BadValues& bad) {
+  if (!bad.where.empty()) return bad.where;
   if (bad.rows == 1) return absl::StrCat("row ", bad.first_row);
   const bool all = bad.rows == bad.last_row - bad.first_row + 1;
   return absl::StrCat(all ? "rows " : absl::StrCat(bad.rows, " rows from "),

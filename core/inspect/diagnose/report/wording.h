@@ -16,7 +16,8 @@ std::string Sentence(std::string clause);
 // "1 row", "2 rows".
 std::string Counted(int64_t count, const std::string& noun);
 
-// "row 5", "rows 5 to 9" or "3 rows from 5 to 9".
+// "row 5", "rows 5 to 9" or "3 rows from 5 to 9", unless `bad` has words of its
+// own.
 std::string RowsInWords(const BadValues& bad);
 
 }  // namespace posenc::diagnose

@@ -18,13 +18,15 @@ Finding FindingAtRow5() {
 }
 
 TEST(ReportTest, AFindingIsItsFaultItsEvidenceAndItsFix) {
-  EXPECT_EQ(ToMessage(FindingAtRow5(), {}).message(),
+  EXPECT_EQ(ToMessage(FindingAtRow5(), false).message(),
             "It differs (row 5, channel 2 is 0.25 and should be 1, and errors "
             "reach 0.75); rebuild it.");
 }
 
 TEST(ReportTest, EvidenceInEmbeddingsIsAnIndexIntoTheirShape) {
-  EXPECT_THAT(ToMessage(FindingAtRow5(), {2, 4, 8}).message(),
+  Finding finding = FindingAtRow5();
+  finding.evidence.place = TensorMap::RowMajor({2, 4, 8}).Locate(5, 2);
+  EXPECT_THAT(ToMessage(finding, true).message(),
               HasSubstr("first at index [1, 1, 2]"));
 }
 
