@@ -121,11 +121,14 @@ FrequencyCandidate FrequencyCheck::Fit(const Formula& formula) const {
 }
 
 Outcome FrequencyCheck::Compare(const Formula& formula) const {
-  Outcome outcome = {.summary = absl::StrCat("These are the encoding's ",
-                                             row_.width(), " frequencies.")};
+  Outcome outcome = {.summary = absl::StrCat(
+                         "These are the encoding's ", row_.width(),
+                         formula.model.linear ? " slopes." : " frequencies.")};
   outcome.details.set_precision(DtypeOf(format_));
-  const BadValues bad =
-      Differences(formula.model.frequencies, /*rounded=*/false);
+  // Rounded slopes change every bias by the same small share, which does no
+  // harm.
+  const BadValues bad = Differences(formula.model.frequencies,
+                                    formula.model.linear && is_narrow());
   if (!bad) {
     *outcome.details.mutable_fitted_spec() = formula.spec;
     return outcome;
@@ -136,9 +139,11 @@ Outcome FrequencyCheck::Compare(const Formula& formula) const {
     const FrequencyCandidate fit = Fit(formula);
     if (fit.kind != FrequencyCandidate::kExpected) {
       outcome.findings = {FrequencyFinding(formula, fit, RowSource::kTable)};
-      outcome.findings[0].equivalents.clear();  // No positions are involved.
+      std::erase(outcome.findings[0].equivalents,
+                 v1::FINDING_CODE_WRONG_POSITION_IDS);
     }
-    if (is_narrow() && fit.kind != FrequencyCandidate::kRounded &&
+    if (is_narrow() && !formula.model.linear &&
+        fit.kind != FrequencyCandidate::kRounded &&
         (fit.kind == FrequencyCandidate::kFree ||
          Differences(fit.frequencies, /*rounded=*/false))) {
       outcome.findings.push_back(RoundedFrequenciesFinding(formula, format_));
@@ -187,7 +192,9 @@ std::optional<Outcome> CheckFrequencies(const Question& question) {
   v1::EncodingSpec spec = question.reference->spec();
   if (spec.has_rotary()) spec.mutable_rotary()->set_reversed(false);
   const std::optional<Formula> formula = Formula::Of(spec);
-  if (!formula || formula->model.linear || formula->model.pairs() != count)
+  if (!formula || formula->model.pairs() != count) return std::nullopt;
+  // A row of ALiBi's table has as many values as there are slopes.
+  if (spec.has_alibi() && (shape.size() > 1 || question.positions.stated))
     return std::nullopt;
   // [1, pairs] may also be the cosines at one position.
   const bool may_be_row = shape.size() > 1 && shape.back() == count;

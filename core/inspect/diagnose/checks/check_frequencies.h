@@ -1,4 +1,5 @@
-// The check of a bare list of frequencies, such as RoPE's inv_freq.
+// The check of a bare list of frequencies, such as RoPE's inv_freq, or of
+// ALiBi's slopes.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_FREQUENCIES_H_
 #define POSENC_CORE_INSPECT_DIAGNOSE_CHECKS_CHECK_FREQUENCIES_H_

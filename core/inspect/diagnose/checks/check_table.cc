@@ -49,11 +49,6 @@ void CheckRows(Session& session, const TableDumps& dumps,
       positions = KeyMinusQuery(table);
       NameQueriesAndKeys(rows);
     }
-    // One axis alone holds the slopes, which are the biases at position 1.
-    if (spec.has_alibi() && dumps.values.shape().size() == 1 &&
-        table.rows.count == 1) {
-      positions = positions->Moved([](const Point&) { return Point{1}; });
-    }
   }
   if (std::optional<Finding> overrun = FindOverrun(reference, *positions)) {
     return then(Outcome::Fault(*std::move(overrun)));

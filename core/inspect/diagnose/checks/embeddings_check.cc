@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/compare/compare_rows.h"
-#include "core/inspect/diagnose/explain/row_explainer.h"
 #include "core/inspect/diagnose/predict/formula.h"
 #include "core/inspect/diagnose/predict/reference.h"
 #include "core/inspect/diagnose/read/dump.h"
@@ -25,10 +24,17 @@ Predictor PredictUntouched(std::vector<Channel> turning) {
   };
 }
 
-Finding EmbeddingsCheck::UntouchedFinding() const {
+Finding EmbeddingsCheck::UntouchedFinding(bool everywhere) const {
   if (question_.from_positions) {
     return {v1::FINDING_CODE_NOT_APPLIED, "the keys were not moved",
             "rotate each key by its new position minus its old one"};
+  }
+  if (!everywhere && context_.use == RowSource::kRotated) {
+    return {
+        v1::FINDING_CODE_NOT_APPLIED,
+        "nothing was rotated",
+        "look for a slice, a reshape or position ids of 0 that leave those out",
+        {v1::FINDING_CODE_WRONG_POSITION_IDS}};
   }
   if (context_.use == RowSource::kRotated &&
       embeddings_.shape[seq_axis_] == 1 && context_.positions.axes == 1) {
@@ -40,9 +46,12 @@ Finding EmbeddingsCheck::UntouchedFinding() const {
 void EmbeddingsCheck::CompareApplied(const Rows& rows, Expectation expectation,
                                      const Predictor& untouched,
                                      Continuation then) {
-  const Explanation not_applied = {{UntouchedFinding()}, untouched};
-  expectation.untouched =
-      ExplainByTrying([not_applied] { return std::vector{not_applied}; });
+  expectation.untouched = [self = shared_from_this(), untouched](
+                              const Sample& sample,
+                              bool everywhere) -> std::optional<Explanation> {
+    if (!sample.Fits(untouched)) return std::nullopt;
+    return Explanation{{self->UntouchedFinding(everywhere)}, untouched};
+  };
   const bool shows_nothing = Sample::Spread(rows).Fits(untouched);
   CompareAndExplain(
       session_, rows, std::move(expectation),

@@ -67,7 +67,7 @@ class EmbeddingsCheck : public std::enable_shared_from_this<EmbeddingsCheck> {
 
   void CompareApplied(const Rows& rows, Expectation expectation,
                       const Predictor& untouched, Continuation then);
-  Finding UntouchedFinding() const;
+  Finding UntouchedFinding(bool everywhere) const;
   void FitScale(const Expectation& expectation);
   RotarySlice ChooseSlice(const v1::EncodingSpec& spec);
   bool IdentifyRotation();  // False if they were not rotated.

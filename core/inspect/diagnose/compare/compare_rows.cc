@@ -131,7 +131,7 @@ std::optional<Explanation> RowComparison::ExplainBadRows(
         expectation_.predictor);
   });
   if (bad.size() < 3 || bad.size() == sample.size()) return std::nullopt;
-  std::optional<Explanation> explanation = explain(bad, true);
+  std::optional<Explanation> explanation = explain(bad, /*widespread=*/false);
   if (!explanation) return std::nullopt;
   for (Finding& finding : explanation->findings) {
     finding.fault = absl::StrCat("in ", RowsInWords(errors_.finite()),

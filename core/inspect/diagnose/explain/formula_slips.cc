@@ -80,7 +80,9 @@ Predictor PredictSlip(const Slip& slip, const Numerator& numerator,
                       const Formula& formula, const RowPositions& positions) {
   const v1::EncodingSpec& spec = formula.spec;
   const double dim =
-      spec.has_rotary() ? spec.rotary().rotary_dim() : spec.sinusoidal().dim();
+      spec.has_rotary()
+          ? spec.rotary().rotary_dim()
+          : spec.sinusoidal().dim() - 2 * spec.sinusoidal().frequency_shift();
   return [&slip, &numerator, model = formula.model, positions, dim,
           base = BaseOf(spec)](int64_t number, const Row&, Row& row) {
     const double position = positions.at(number)[0] + model.offsets[0];
@@ -135,9 +137,14 @@ Explainer ExplainBySlips(Formula formula, RowPositions positions) {
         spec.has_rotary()
             ? spec.rotary().scaling_case() == v1::RotarySpec::SCALING_NOT_SET &&
                   !spec.rotary().has_axes()
-            : spec.has_sinusoidal() && spec.sinusoidal().frequency_shift() == 0;
+            : spec.has_sinusoidal();
     // With two pairs, too many formulas give the same rows.
     if (!is_plain || formula.model.pairs() < 3) return std::nullopt;
+    const double shift = spec.sinusoidal().frequency_shift();
+    const std::string fix = absl::StrCat(
+        "use the angle pos / base ** (2 * i / ",
+        shift == 0 ? "dim" : absl::StrCat("(dim - ", 2 * shift, ")"),
+        ") for pair i");
     for (const Numerator& numerator : kNumerators) {
       for (const Slip& slip : kSlips) {
         const Predictor predictor =
@@ -151,7 +158,7 @@ Explainer ExplainBySlips(Formula formula, RowPositions positions) {
             {{v1::FINDING_CODE_WRONG_FREQUENCIES,
               absl::StrCat(slip.cause, ": the code computes ", slip.code,
                            ", with k = ", numerator.code),
-              "use the angle pos / base ** (2 * i / dim) for pair i"}},
+              fix}},
             predictor};
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -33,11 +34,21 @@ std::string PairingInWords(const RotarySlice& slice) {
 // after[c] = before[c] x cos + sign x before[partner] x sin.
 struct RotationFormula {
   RotarySlice partners;
-  bool half_angles;  // Whether channel c takes angle c mod pairs, or c / 2.
+  std::vector<int> angles;  // The pair whose angle each rotated channel takes.
   double first_sign = -1;
   double second_sign = 1;
   bool in_place = false;  // The second member sees the first one's result.
 };
+
+// Repeats each of the `runs` of pairs: 0, 1, 0, 1, 2, 2 for the runs 2 and 1.
+std::vector<int> RepeatRuns(const std::vector<int>& runs) {
+  std::vector<int> angles;
+  for (const int run : runs) {
+    const int first = angles.size() / 2;
+    for (int i = 0; i < 2 * run; ++i) angles.push_back(first + i % run);
+  }
+  return angles;
+}
 
 bool Follows(const RotationFormula& rotation, const RotarySlice& own,
              const Row& angles, double noise, const Row& x, const Row& y) {
@@ -47,7 +58,7 @@ bool Follows(const RotationFormula& rotation, const RotarySlice& own,
     const int c = own.start + i;
     const bool first = i / reach % 2 == 0;
     const int partner = first ? c + reach : c - reach;
-    const int pair = rotation.half_angles ? i % pairs : i / 2;
+    const int pair = rotation.angles[i];
     const double sign = first ? rotation.first_sign : rotation.second_sign;
     const Row& other = rotation.in_place && !first ? y : x;
     const double value =
@@ -234,26 +245,40 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
     return Finding{v1::FINDING_CODE_WRONG_LAYOUT, std::move(fault),
                    std::move(fix)};
   };
-  if (fits({own, own.half})) return std::nullopt;
+  const auto angles_for = [pairs = own.dim / 2](bool half) {
+    return RepeatRuns(half ? std::vector{pairs} : std::vector(pairs, 1));
+  };
+  const std::vector<int> own_angles = angles_for(own.half);
+  const char* const repeat_fix =
+      own.half ? "use rotate_half with cat((angles, angles), -1)"
+               : "pair neighbours, with repeat_interleave(2, -1)";
+  if (fits({own, own_angles})) return std::nullopt;
+  const auto& runs = formula.spec.rotary().axes().pairs();
+  if (2 * std::accumulate(runs.begin(), runs.end(), 0) == own.dim &&
+      fits({own, RepeatRuns({runs.begin(), runs.end()})})) {
+    return finding(
+        "each axis repeats its angles in a half of its own, so the two "
+        "channels of a pair are rotated by different angles",
+        absl::StrCat("join the axes' angles first, and then ", repeat_fix));
+  }
   for (const bool half : {true, false}) {
     const RotarySlice partners = {own.start, own.dim, half};
-    if (!fits({partners, !half})) continue;
+    if (!fits({partners, angles_for(!half)})) continue;
     return finding(
         absl::StrCat(
             "the rotation pairs ", PairingInWords(partners),
             ", but its angles are repeated for the other pairing, so "
             "the two channels of a pair are rotated by different angles"),
-        own.half ? "use rotate_half with cat((angles, angles), -1)"
-                 : "pair neighbours, with repeat_interleave(2, -1)");
+        repeat_fix);
   }
   for (const double sign : {1, -1}) {
-    if (!fits({own, own.half, sign, sign})) continue;
+    if (!fits({own, own_angles, sign, sign})) continue;
     return finding(
         "both sine terms of a pair have the same sign, so the pair is sheared "
         "and not rotated",
         RotationFix(formula.spec.rotary().reversed()));
   }
-  if (fits({.partners = own, .half_angles = own.half, .in_place = true})) {
+  if (fits({.partners = own, .angles = own_angles, .in_place = true})) {
     return Finding{v1::FINDING_CODE_CORRUPT_VALUES,
                    "the first channel of each pair was overwritten before the "
                    "second was computed from it",
@@ -262,7 +287,7 @@ std::optional<Finding> FindBrokenRotation(const Embeddings& embeddings,
   }
   const int room = embeddings.after.width - own.start;
   if (room % 2 == 0 && room > own.dim &&
-      fits({{own.start, room, true}, true})) {
+      fits({{own.start, room, true}, angles_for(true)})) {
     return finding(absl::StrCat("partners are ", room / 2,
                                 " channels apart, as if the "
                                 "whole head were rotated, but only ",

@@ -1,4 +1,4 @@
-// T5's buckets and learned tables have no continuous parameters to fit, so
+// Relative indices and learned tables have no continuous parameters to fit, so
 // similar specs and nearby positions are tried one by one.
 
 #ifndef POSENC_CORE_INSPECT_DIAGNOSE_EXPLAIN_SIMILAR_SPECS_H_

@@ -46,7 +46,9 @@ Finding FlatRowsFinding(const BadValues& bad, int64_t total_rows,
   if (4 * bad.rows <= total_rows) {
     finding.equivalents = {v1::FINDING_CODE_CORRUPT_VALUES};
   }
-  if (bad.rows == 1 && bad.seen == 0 && bad.first_row < 4) {
+  if (use != RowSource::kTable) {
+    finding.fix = "check that the whole output is written";
+  } else if (bad.rows == 1 && bad.seen == 0 && bad.first_row < 4) {
     finding.fix = "fill it, or if it is a padding row, say so in the spec";
   } else if (bad.first_row > 1 && bad.last_row == total_rows - 1) {
     finding.fix = "fill the table to its full length";

@@ -61,7 +61,9 @@ TEST(EmbeddingsTest, RecoversTheScaleAndTheTableThatWasAdded) {
   const TestDump after({1, 32, 16}, [&](int64_t row, int c) {
     return 4 * tokens(row, c) + table(row, c);
   });
-  const Embeddings embeddings = Embeddings::Read(before.view(), after.view());
+  const Embeddings embeddings = Embeddings::Read(
+      before.view(), after.view(),
+      *TokenLayout::Create(after.view().dump.info(), std::nullopt));
   EXPECT_EQ(embeddings.FitScale(1, nullptr, nullptr), 4);
   EXPECT_NEAR(ValuesOf(embeddings.Added(4), 3)[0], std::sin(3), 1e-6);
 }
