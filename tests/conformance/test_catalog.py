@@ -163,7 +163,8 @@ def check_tables(config, run, stack):
         )
     in_weights = config["model_type"] in SINUSOIDS_IN_WEIGHTS
     if isinstance(answer.spec, posenc.Sinusoidal) and not in_weights:
-        ours = posenc.table(answer.spec, range(5))
+        # A model with an amplitude applies it as it reads its table.
+        ours = posenc.table(answer.spec, range(5)) / (answer.spec.amplitude or 1)
         first = int(answer.spec.position_offset)
         tables = (
             x.squeeze(0)[first : first + 5].detach() for x in own.values() if x.ndim > 1

@@ -139,6 +139,12 @@ def test_a_learned_table_in_a_file_is_checked_against_the_sum(diagnose):
         assert diagnose(y, before=x, table=table).codes == codes
 
 
+def test_what_was_added_to_zeros_is_no_rotation(diagnose):
+    zeros = np.zeros((3, 24, 32), np.float32)
+    y = zeros + Sinusoidal(dim=32).table(range(3))[:, None]
+    assert diagnose(y, before=zeros).codes == ["axes_swapped"]
+
+
 def test_a_csv_of_whole_numbers_is_too_coarse(diagnose, tmp_path):
     np.savetxt(tmp_path / "t.csv", PAPER.table(range(30)), "%.0f", ",")
     for flags in [], PAPER.flags():

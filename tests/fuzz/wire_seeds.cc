@@ -181,6 +181,31 @@ void AddDiagnoseCalls(Calls& calls) {
                  spec == paper ? std::vector<float>(table.size()) : units)}});
     }
   }
+  const std::string buckets = "spec {t5_buckets {stack: T5_STACK_ENCODER}} ";
+  const auto add = [&](const std::string& header,
+                       std::vector<std::string> chunks) {
+    chunks.insert(chunks.begin(), "header {" + header + "}");
+    calls.push_back({"Diagnose", std::move(chunks)});
+  };
+  for (const std::string& spec :
+       {std::string(), buckets, std::string("spec {alibi {heads: 3}}"),
+        std::string("spec {relative_index {window {shape: [2, 2]}}}")}) {
+    add(dump("SUBJECT", "[3, 4, 4]") + spec, {rows("SUBJECT", table)});
+  }
+  add(dump("SUBJECT", "[4, 3, 4]") + dump("LEARNED_TABLE", "[12, 4]") + buckets,
+      {rows("SUBJECT", table), rows("LEARNED_TABLE", table)});
+  add(subject + dump("BEFORE", "[12, 4]") + dump("LEARNED_TABLE", "[12, 4]"),
+      {rows("SUBJECT", table), rows("BEFORE", units),
+       rows("LEARNED_TABLE", table)});
+  add(subject + dump("BEFORE", "[12, 1]"),
+      {rows("SUBJECT", table), rows("BEFORE", std::vector<float>(12, 1))});
+  add(dump("SUBJECT", "[2]") + rotary, {rows("SUBJECT", {1, 0.02})});
+  add(dump("SUBJECT", "[3, 4]") + dump("BEFORE", "[3, 4]") + rotary +
+          "dumps {role: DUMP_ROLE_FROM_POSITIONS info {dtype: DTYPE_INT64 "
+          "shape: 3}}",
+      {rows("SUBJECT", PaperRows(0, 3)), rows("BEFORE", PaperRows(1, 3)),
+       "role: DUMP_ROLE_FROM_POSITIONS " +
+           ChunkText<int64_t>("chunk", {0, 1, 5})});
   calls.push_back({"Diagnose",
                    {"header {" + dump("SUBJECT", "[3, 4]") + paper +
                         "dumps {role: DUMP_ROLE_POSITIONS info {dtype: "

@@ -236,6 +236,10 @@ EXCEPTIONS: dict[str, Config] = {
         "unmeasured": True,
     },
     "distilbert": _sinusoids_if("sinusoidal_pos_embds", "dim"),
+    "canary_decoder": _own(
+        "It scales its table as it reads it.",
+        {"spec": {"sinusoidal": {"amplitude": "hidden_size ** -0.5"}}},
+    ),
     "falcon": {
         "reason": (
             "With ALiBi it rounds its bias, and keeps RoPE's keys without using them."

@@ -26,5 +26,6 @@ dependencies:
       - gguf
       - jax
       - timm
+      - peft
       - onnx
       - onnxruntime

@@ -11,6 +11,7 @@ dependencies:
   - pip
   - pip:
       - transformers==4.57.*
+      - peft
       - grpcio
       - protobuf
       - xxhash

@@ -69,6 +69,55 @@ def test_a_scaling_sees_the_length_of_the_dump(client):
     assert report and report.spec.scaling.seq_len == 64
 
 
+def test_longrope_takes_its_length_from_the_dump_too(client):
+    scaling = posenc.LongropeScaling(1, 8, [1.0] * 4, [2.0] * 4)
+    spec = posenc.Rotary(8, "half", scaling=scaling)
+    plain = 10000.0 ** -(np.arange(4) / 4)
+    for length, divisor in (8, 1), (9, 2):
+        turns = np.exp(1j * np.arange(length)[:, None] * plain / divisor)
+        assert client.diagnose(turns, spec)
+
+
+def test_keys_are_moved_and_their_move_is_checked(client):
+    spec = posenc.Rotary(8, "interleaved", amplitude=1.25)
+    keys = normal(2, 3, 4, 8).astype("f8")
+    old = np.array([0, 5, 9, 20])
+
+    def cached(positions):
+        turns = np.exp(1j * positions[..., None] * 10000.0 ** -(np.arange(4) / 4))
+        return (1.25 * keys.view(complex) * turns).view(float)
+
+    def move(**where):
+        return client.encode(cached(old), spec, from_positions=old, seq_axis=2, **where)
+
+    each = np.arange(4) + np.array([[2], [7]])
+    np.testing.assert_allclose(move(), cached(np.arange(4)), atol=1e-12)
+    for moved in move(starts=[2, 7]), move(positions=each):
+        np.testing.assert_allclose(moved, cached(each[:, None]), atol=1e-12)
+    question = {"before": cached(old), "from_positions": old, "seq_axis": 2}
+    assert client.diagnose(cached(each[:, None]), spec, each, **question)
+    assert codes(client.diagnose(1.25 * move(), spec, **question)) == [
+        "wrong_amplitude"
+    ]
+    with pytest.raises(
+        posenc.InvalidArgumentError, match="from_positions has the shape"
+    ):
+        client.encode(keys, spec, from_positions=[1, 2], seq_axis=2)
+
+
+def test_a_layer_and_a_learned_table_can_be_named(client):
+    config = {"model_type": "smollm3", "hidden_size": 32, "num_attention_heads": 2}
+    config |= {"num_hidden_layers": 2, "no_rope_layers": [1, 0]}
+    x, table = normal(8, 16), normal(20, 16)[::-1]
+    assert client.diagnose(x, model=config, layer=1, before=x)
+    assert not client.diagnose(x, model=config, layer=0, before=x)
+    found = client.diagnose(x + table[1:9], before=x, table=table)
+    assert (codes(found), found.findings[0].first_index) == (
+        ["position_offset"],
+        (0, 0),
+    )
+
+
 def test_tensors_are_taken_as_they_are(client, torch):
     parameter = torch.nn.Parameter(torch.tensor(TABLE).bfloat16()[None])
     report = client.diagnose(parameter, PAPER)

@@ -1,11 +1,12 @@
-"""The modules, swap_encoding and detect on a GPU, against the same on a CPU."""
+"""posenc.torch on a GPU, against the same on a CPU."""
 
 import copy
 
+import injected
 import posenc
 import pytest
 import torch
-from posenc.torch import RotaryEncoding, detect, swap_encoding
+from posenc.torch import RotaryEncoding, audit, detect, swap_encoding, watch
 from tensors import DTYPES, KINDS, assert_same_bits, build, sample
 from tiny_models import make
 
@@ -77,3 +78,39 @@ def test_detect_gives_the_configs_spec(case, dtype):
         weight.data = weight.data.to(dtype)
     model.config.model_type = "private"
     assert detect(model) == expected
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("case", sorted({x[0] for x in injected.BUGS.values()}))
+def test_a_sound_model_passes_the_audit(case, dtype):
+    model = injected.build(case).cuda()
+    for weight in model.parameters():
+        weight.data = weight.data.to(dtype)
+    state = torch.cuda.get_rng_state()
+    report = audit(model)
+    assert report.verdict == "ok", report
+    assert "raised" not in str(report)
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("name", [x for x in injected.BUGS if "meta" not in x])
+def test_the_audit_names_an_injected_bug(name, monkeypatch):
+    case, code, inject = injected.BUGS[name]
+    model = injected.build(case)
+    inject(model, monkeypatch)
+    report = audit(model.cuda())
+    assert [x.code for x in report.findings[:1]] == [code], str(report)
+
+
+def test_the_audit_and_watch_work_under_autocast():
+    model, tokens = injected.trained_llama().cuda(), injected.periodic_text(2, 0).cuda()
+    with torch.autocast("cuda", torch.bfloat16):
+        assert audit(model, {"input_ids": tokens}).verdict == "ok"
+        with watch(model) as report:
+            model(tokens, position_ids=torch.zeros_like(tokens))
+        assert report.findings[0].effect > 0.1
+        injected.permute_weights(model, inverse=True)
+        assert (
+            audit(model, {"input_ids": tokens}).findings[0].code
+            == "weights_not_permuted"
+        )

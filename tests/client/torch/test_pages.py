@@ -11,7 +11,9 @@ import torch
 from programs import ROOT
 
 
-@pytest.mark.parametrize(("name", "examples"), [("pytorch", 5), ("transformers", 1)])
+@pytest.mark.parametrize(
+    ("name", "examples"), [("pytorch", 5), ("transformers", 1), ("audit", 3)]
+)
 def test_the_examples_of_a_page_run(server, cli, name, examples):
     page = (ROOT / f"docs/guide/{name}.md").read_text("utf-8")
     blocks, names = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL), {}

@@ -23,7 +23,7 @@ from posenc._positions import (
 from posenc._records import Record, make, read_field
 from posenc._retry import Retry, call
 from posenc._schemas import Message
-from posenc._specs import Spec, axes_of, lacks_seq_len
+from posenc._specs import Spec, axes_of, lacks_seq_len, spec_message
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def diagnose(
         seen = range(_length(dumps, seq_axis)) if rows is None else rows
         if old is not None:
             seen = np.append(seen, old)
-        header.MergeFrom(make("DiagnoseHeader", spec=fit_to_positions(spec, seen)))
+        header.spec.CopyFrom(spec_message(fit_to_positions(spec, seen)))
     if isinstance(rows, np.ndarray) and rows.size > MAX_LISTED_COORDINATES:
         dumps["positions"] = Input.of("positions", rows)
     elif rows is not None:

@@ -1,6 +1,8 @@
-"""A check of a positional encoding, for your own unit tests."""
+"""Checks of a positional encoding, for your own unit tests."""
 
 import contextlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from posenc._arrays import Array
 from posenc._client import Client
@@ -8,7 +10,12 @@ from posenc._diagnosis import Diagnosis
 from posenc._models import Model
 from posenc._specs import Spec
 
-__all__ = ["assert_encoding"]
+if TYPE_CHECKING:
+    import torch
+
+    from posenc.torch import Report
+
+__all__ = ["assert_encoding", "assert_model"]
 
 
 def assert_encoding(
@@ -55,3 +62,24 @@ def assert_encoding(
         codes = ", ".join(finding.code for finding in diagnosis.findings)
         raise AssertionError(f"{codes or diagnosis.verdict}: {diagnosis}")
     return diagnosis
+
+
+def assert_model(
+    model: "torch.nn.Module",
+    batch: Mapping[str, Any] | None = None,
+    *,
+    spec: Spec | None = None,
+    tokenizer: Any = None,
+    client: Client | None = None,
+) -> "Report":
+    """Audits a model, and raises `AssertionError` with the report unless it is "ok".
+
+    The arguments are those of `posenc.torch.audit`.
+    """
+    __tracebackhide__ = True
+    from posenc.torch import audit
+
+    report = audit(model, batch, spec=spec, tokenizer=tokenizer, client=client)
+    if report.verdict != "ok":
+        raise AssertionError(str(report))
+    return report

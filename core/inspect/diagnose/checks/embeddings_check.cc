@@ -195,7 +195,9 @@ void EmbeddingsCheck::IdentifyEither() {
     return then_(Outcome::Fault(
         NotAppliedFinding(RowSource::kAdded, embeddings_.shape)));
   }
-  if (!is_concatenated() && IdentifyRotation()) return;
+  // No rotation changes zeros, which is also all that a concatenated table had.
+  const bool were_zeros = TypicalSize(Sample::Spread(embeddings_.before)) == 0;
+  if (!were_zeros && IdentifyRotation()) return;
   scale_ = fitted_scale;
   IdentifyAdded();
 }

@@ -14,6 +14,9 @@ except ModuleNotFoundError as error:
     ) from None
 
 from posenc.torch._alibi import AlibiBias
+from posenc.torch._audit.audit import audit
+from posenc.torch._audit.report import Finding, Report
+from posenc.torch._audit.watch import watch
 from posenc.torch._detect import detect
 from posenc.torch._learned import LearnedEncoding
 from posenc.torch._rotary import RotaryEncoding
@@ -22,9 +25,13 @@ from posenc.torch._swap import swap_encoding
 
 __all__ = [
     "AlibiBias",
+    "Finding",
     "LearnedEncoding",
+    "Report",
     "RotaryEncoding",
     "SinusoidalEncoding",
+    "audit",
     "detect",
     "swap_encoding",
+    "watch",
 ]

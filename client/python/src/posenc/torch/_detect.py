@@ -23,6 +23,7 @@ from posenc._specs import (
     RotaryAxes,
     with_seq_len,
 )
+from posenc.torch._preserve import preserved
 from posenc.torch._probe import Attention, Rotation, probe
 
 Pairing = Literal["half", "interleaved", "half_per_axis"]
@@ -215,7 +216,6 @@ def _detect(detector: _Detector) -> Rotary:
     # dynamic scaling begins.
     if any(hasattr(each, "rope_type") for each in detector.model.modules()):
         samples.append(detector.sample(4 * detector.declared_length() + 1))
-        detector.sample(2)  # That scaling stays stretched until a short call.
 
     rotation = near.rotation
     pairing = pairing_of(rotation)
@@ -283,10 +283,8 @@ def detect(
             f"the model is a {type(model).__name__}; give a torch.nn.Module, or use "
             "posenc.resolve_model for a config"
         )
-    modes = {each: each.training for each in model.modules()}
-    try:
-        with contextlib.nullcontext(client) if client else Client() as service:
-            return _detect(_Detector(model.eval(), layer, batch or {}, service))
-    finally:
-        for each, training in modes.items():
-            each.training = training
+    with (
+        contextlib.nullcontext(client) if client else Client() as service,
+        preserved(model),
+    ):
+        return _detect(_Detector(model.eval(), layer, batch or {}, service))

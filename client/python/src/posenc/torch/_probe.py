@@ -11,7 +11,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
+
+from posenc.torch._sites import Function, Site, SiteMode
 
 _PROJECTIONS = {"linear", "addmm", "conv1d", "conv2d", "conv3d"}
 _PRODUCTS = {"matmul", "__matmul__", "bmm", "baddbmm", "einsum"}
@@ -27,6 +28,10 @@ _NORMS = {"layer_norm", "rms_norm", "normalize"}
 _BATCH_VALUES = 1 << 20
 # A tensor that comes from more projections than this is no query, but their sum.
 _MOST_SOURCES = 6
+# Layers that multiply hundreds of such tensors, none of which is attention.
+_RECURRENT = re.compile(
+    r"([BM]amba\w*Mixer|H1Mixer|MambaLayer|DeltaNet|(Delta|TextLinear)Attention)$"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,22 +49,57 @@ class Rotation:
     matrix: NDArray[np.float32]
 
 
+@dataclasses.dataclass(frozen=True)
+class Head:
+    """The map from a projection to one head's queries or keys."""
+
+    #: The coarsest that it went through.
+    dtype: torch.dtype
+    #: Whether every token was seen to get the same map.
+    is_constant: bool = False
+    #: If so, what multiplies the head.
+    gain: float = 1.0
+    #: Otherwise the map, as in `Rotation`. None if it could not be measured.
+    matrix: NDArray[np.float32] | None = None
+    #: None if the map is not a rotation.
+    rotation: Rotation | None = None
+
+
 @dataclasses.dataclass
 class Attention:
     """One product of queries and keys."""
 
-    #: The name of the module that computed it.
-    module: str
+    site: Site
     head_dim: int
-    #: None if not rotated.
-    query: Rotation | None
-    key: Rotation | None
+    #: How many queries and keys there are.
+    tokens: tuple[int, int]
+    #: The queries and keys of the first head, and then maybe those of the last.
+    heads: list[tuple[Head, Head]]
+    #: Where the softmax is, unless it is part of the product.
+    softmax_site: Site | None = None
     #: What multiplies the product before the softmax, not counting `query` and `key`.
     scale: float | None = None
     #: What is added to it after that, masks included.
     bias: Tensor | None = None
-    #: What multiplies the queries and keys if they are not rotated.
-    gain: float = 1.0
+    #: A factor that is part of the product itself.
+    alpha: float = 1.0
+
+    @property
+    def module(self) -> str:
+        return self.site.module
+
+    @property
+    def query(self) -> Rotation | None:
+        return self.heads[0][0].rotation
+
+    @property
+    def key(self) -> Rotation | None:
+        return self.heads[0][1].rotation
+
+    @property
+    def gain(self) -> float:
+        """What multiplies the queries and keys if they are not rotated."""
+        return self.alpha * self.heads[0][0].gain * self.heads[0][1].gain
 
     @property
     def layer(self) -> int | None:
@@ -83,7 +123,7 @@ def _leaves(tensor: Tensor) -> Iterator[Tensor]:
 
 def _pull_back(head: Tensor, leaf: Tensor, weights: Tensor) -> Tensor:
     """The flat gradient of the weighted sum of each token's channels."""
-    weights = weights.to(head).expand_as(head)
+    weights = weights.to(head).expand_as(head).contiguous()
     return torch.autograd.grad(head, leaf, weights, retain_graph=True)[0].flatten()
 
 
@@ -91,12 +131,15 @@ def _jacobian(head: Tensor, leaf: Tensor, columns: Tensor) -> NDArray[np.float32
     """[channels, columns]: each channel's gradient, summed over the tokens."""
     tokens, width = head.shape
     units = torch.eye(width).to(head)[:, None].expand(-1, tokens, -1)
-    rows = [
-        torch.autograd.grad(
-            head, leaf, batch, retain_graph=True, is_grads_batched=True
-        )[0].flatten(1)[:, columns]
-        for batch in torch.split(units, max(1, _BATCH_VALUES // leaf.numel()))
-    ]
+    try:
+        rows = [
+            torch.autograd.grad(
+                head, leaf, batch, retain_graph=True, is_grads_batched=True
+            )[0].flatten(1)[:, columns]
+            for batch in torch.split(units, max(1, _BATCH_VALUES // leaf.numel()))
+        ]
+    except RuntimeError:  # A custom kernel's backward pass takes no batch.
+        rows = [_pull_back(head, leaf, unit)[None, columns] for unit in units]
     return torch.cat(rows).float().cpu().numpy()
 
 
@@ -117,27 +160,28 @@ def _rotation(matrix: NDArray[np.float32]) -> Rotation | None:
     return Rotation(len(used), int(turning[0]), pairs - pairs.min(), turns, matrix)
 
 
-class _Probe(TorchFunctionMode):
-    def __init__(self) -> None:
+class _Probe(SiteMode):
+    def __init__(self, thorough: bool) -> None:
         super().__init__()
         self.found: list[Attention] = []
-        self.modules = [""]
+        self._thorough = thorough
+        self.is_paused = False
         self._projections: set[Tensor] = set()
         self._scores: dict[Tensor, Attention] = {}
         # Most layers repeat an earlier one, which one gradient is enough to tell.
-        self._known: dict[tuple[int, bytes], Rotation | None] = {}
+        self._known: dict[
+            tuple[int, bytes], tuple[NDArray[np.float32], Rotation | None]
+        ] = {}
 
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: Any,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
+    def handle(
+        self, site: Site, func: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        kwargs = kwargs or {}
-        name = getattr(func, "__name__", "")
+        name = site.function
         if name == "_set_grad_enabled":  # A model may turn autograd off in places.
             return None
+        if self.is_paused:
+            with torch.no_grad():
+                return func(*args, **kwargs)
         result = func(*args, **kwargs)
         if name in _NORMS:
             return _pass_gradient(args[0], result)
@@ -146,17 +190,27 @@ class _Probe(TorchFunctionMode):
         if func is functional.scaled_dot_product_attention:
             names = "query", "key", "value", "attn_mask"
             given = dict(zip(names, args, strict=False)) | kwargs
-            if found := self._record(given["query"], given["key"]):
+            if found := self._record(site, given["query"], given["key"]):
                 found.scale = given.get("scale") or found.head_dim**-0.5
                 mask = given.get("attn_mask")
                 found.bias = None if mask is None else mask.detach()
             return result.detach()
         if name in _PRODUCTS:
-            return self._multiply(name, args, kwargs, result)
+            return self._multiply(site, args, kwargs, result)
         if name == "softmax":
-            self._read_logits(args[0])
+            self._read_logits(site, args[0])
             return result.detach()
+        if self._thorough and name == "multi_head_attention_forward":
+            unseen = Head(args[0].dtype)
+            tokens = len(args[0]), len(args[1])
+            self.found.append(
+                Attention(site, args[3] // args[4], tokens, [(unseen, unseen)])
+            )
         return result
+
+    def hide_adapter(self, _: nn.Module, args: tuple[Any, ...], output: Any) -> Any:
+        is_float = isinstance(output, Tensor) and output.is_floating_point()
+        return self._project(output) if is_float else output
 
     def hide_norm(self, _: nn.Module, args: tuple[Any, ...], output: Any) -> Any:
         if isinstance(output, tuple):  # It normalizes queries and keys together.
@@ -171,8 +225,9 @@ class _Probe(TorchFunctionMode):
         return leaf.clone()
 
     def _multiply(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: Tensor
+        self, site: Site, args: tuple[Any, ...], kwargs: dict[str, Any], result: Tensor
     ) -> Tensor:
+        name = site.function
         operands = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
         if len(operands) < 2 or not result.is_floating_point():
             return result
@@ -188,21 +243,21 @@ class _Probe(TorchFunctionMode):
             key = _tokens_last(key, axes[3], axes[1])
         else:
             return result.detach()
-        found = self._record(query, key)
+        found = self._record(site, query, key)
         if found is None:
             return result.detach()
         if name == "baddbmm":
-            found.gain *= kwargs.get("alpha", 1)
+            found.alpha = kwargs.get("alpha", 1)
             found.bias = operands[0].detach() * kwargs.get("beta", 1)
         leaf = result.detach().requires_grad_()
         self._scores[leaf] = found
         return leaf.clone()
 
-    def _read_logits(self, logits: Tensor) -> None:
+    def _read_logits(self, site: Site, logits: Tensor) -> None:
         for leaf in _leaves(logits):
             if (found := self._scores.get(leaf)) is not None:
                 slopes = _pull_back(logits, leaf, torch.ones(()))
-                found.scale = float(slopes.max())
+                found.scale, found.softmax_site = float(slopes.max()), site
                 if found.bias is None and leaf.numel() == logits.numel():
                     product = found.scale * leaf.reshape(logits.shape)
                     found.bias = (logits - product).detach()
@@ -210,31 +265,33 @@ class _Probe(TorchFunctionMode):
     def _sources(self, tensor: Tensor) -> list[Tensor]:
         return [leaf for leaf in _leaves(tensor) if leaf in self._projections]
 
-    def _record(self, query: Tensor, key: Tensor) -> Attention | None:
+    def _record(self, site: Site, query: Tensor, key: Tensor) -> Attention | None:
         if not self._sources(query) or not 0 < len(self._sources(key)) <= _MOST_SOURCES:
             return None
-        (turned_query, query_gain), (turned_key, key_gain) = map(
-            self._measure, (query, key)
+        # Batch and heads may share an axis.
+        ends = (
+            [0, -1]
+            if self._thorough and query.ndim in (3, 4) and key.ndim == query.ndim
+            else [0]
         )
+        heads = [
+            (self._measure(_head(query, end)), self._measure(_head(key, end)))
+            for end in ends
+        ]
         self.found.append(
-            Attention(
-                self.modules[-1],
-                query.shape[-1],
-                turned_query,
-                turned_key,
-                gain=query_gain * key_gain,
-            )
+            Attention(site, query.shape[-1], (query.shape[-2], key.shape[-2]), heads)
         )
         return self.found[-1]
 
-    def _measure(self, heads: Tensor) -> tuple[Rotation | None, float]:
-        """The rotation of the first head, or else what multiplies that head."""
-        head = heads[(0,) * (heads.ndim - 2)]
+    def _measure(self, head: Tensor) -> Head:
         tokens, width = head.shape
         weights = 1 + torch.arange(width).sqrt()
-        gain = 1.0
-        found = []
         sources = self._sources(head)
+        dtype = max(
+            (x.dtype for x in (head, *sources)), key=lambda x: torch.finfo(x).eps
+        )
+        gain, constant = 1.0, 0
+        varying = []
         for leaf in sources if len(sources) <= _MOST_SOURCES else ():
             gradient = _pull_back(head, leaf, weights)
             other = _pull_back(head, leaf, weights.flip(0))  # In case terms cancel.
@@ -248,17 +305,29 @@ class _Probe(TorchFunctionMode):
                     continue
                 by_token = gradient[columns].view(count, -1)
                 if (by_token == by_token[0]).all():
+                    constant += 1
                     break
                 sample = (count, by_token.double().cpu().numpy().tobytes())
                 if sample not in self._known:
-                    matrix = _jacobian(head, leaf, columns).reshape(width, count, -1)
-                    self._known[sample] = _rotation(matrix.swapaxes(0, 1))
-                if rotation := self._known[sample]:
-                    found.append(rotation)
+                    matrix = (
+                        _jacobian(head, leaf, columns)
+                        .reshape(width, count, -1)
+                        .swapaxes(0, 1)
+                    )
+                    self._known[sample] = matrix, _rotation(matrix)
+                matrix, rotation = self._known[sample]
+                varying.append(Head(dtype, matrix=matrix, rotation=rotation))
+                if rotation:
                     break
-        if not found:
-            return None, gain
-        return max(found, key=lambda rotation: len(rotation.turns)), 1.0
+        if rotated := [(len(x.rotation.turns), x) for x in varying if x.rotation]:
+            return max(rotated, key=lambda each: each[0])[1]
+        is_constant = 0 < constant == len(sources)
+        return Head(dtype, is_constant, gain, varying[0].matrix if varying else None)
+
+
+def _head(heads: Tensor, index: int) -> Tensor:
+    """[tokens, width]: one head of the first sequence."""
+    return heads[(0,) * (heads.ndim - 3) + (index,) * (heads.ndim > 2)]
 
 
 def _tokens_last(tensor: Tensor, own: str, other: str) -> Tensor:
@@ -273,24 +342,31 @@ def _pass_gradient(before: Tensor, after: Tensor) -> Tensor:
 
 
 @contextlib.contextmanager
-def probe(model: nn.Module) -> Iterator[list[Attention]]:
-    """Gives a list, to which each attention that `model` computes inside is added."""
-    mode = _Probe()
+def probe(model: nn.Module, *, thorough: bool = False) -> Iterator[list[Attention]]:
+    """Gives a list, to which each attention that `model` computes inside is added.
 
-    def leave(*_: object) -> None:
-        mode.modules.pop()
-
+    With `thorough`, it also measures the last head, and lists the calls of
+    `nn.MultiheadAttention`, which it cannot see into.
+    """
+    mode = _Probe(thorough)
     with contextlib.ExitStack() as stack:
-        for name, module in model.named_modules():
-            if re.search(r"Norm(\dd)?$", type(module).__name__):
+        for module in model.modules():
+            kind = type(module).__name__
+            if re.search(r"Norm(\dd)?$", kind):
                 stack.enter_context(module.register_forward_hook(mode.hide_norm))
-            elif next(module.children(), None) is not None:
-                for hook in (
+            elif _RECURRENT.search(kind):
+                stack.enter_context(
                     module.register_forward_pre_hook(
-                        lambda *_, name=name: mode.modules.append(name)
-                    ),
-                    module.register_forward_hook(leave),
-                ):
-                    stack.enter_context(hook)
-        with torch.inference_mode(False), torch.enable_grad(), mode:
+                        lambda *_: setattr(mode, "is_paused", True)
+                    )
+                )
+                stack.enter_context(
+                    module.register_forward_hook(
+                        lambda *_: setattr(mode, "is_paused", False)
+                    )
+                )
+            elif type(module) is not nn.Linear and re.search(r"Linear(\d\w*)?$", kind):
+                # LoRA and quantized layers are projections, however they compute.
+                stack.enter_context(module.register_forward_hook(mode.hide_adapter))
+        with torch.inference_mode(False), torch.enable_grad(), mode.following(model):
             yield mode.found
