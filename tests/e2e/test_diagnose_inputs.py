@@ -29,6 +29,12 @@ def test_inv_freq_is_checked(diagnose, encoding, shape):
     assert answer.first["fitted"]["base"] == 10000
 
 
+def test_inv_freq_of_another_width_is_counted(diagnose):
+    flags = ["--rotary", "--dim", 16, "--pairing", "half"]
+    answer = diagnose(10000.0 ** -(np.arange(16) / 16), *flags)
+    assert "16 frequencies, but the encoding has 8" in answer["summary"]
+
+
 def test_inv_freq_is_identified(diagnose):
     assert diagnose(HEAD.frequencies())["fitted_spec"]["rotary"]["base"] == 100000
     rounded = round_to("bfloat16", HEAD.frequencies())
@@ -87,6 +93,33 @@ def test_faults_in_alibi_by_queries_and_keys_are_explained(diagnose):
     assert "one geometric series" in answer["summary"]
     assert answer.first["first_index"] == [0, 1, 0]
     assert diagnose(alibi(DISTANCES, dim=8), *flags).codes == ["shape_mismatch"]
+
+
+def test_one_querys_alibi_may_count_from_the_last_key(diagnose):
+    flags = ["--alibi", "--heads", 12]
+    step = np.float32(alibi(DISTANCES)[:, -1:])
+    assert diagnose(step, *flags)["verdict"] == "ok"
+    assert diagnose(-step, *flags).codes == ["wrong_amplitude"]
+
+
+def test_heads_are_a_batch_only_if_they_repeat(diagnose):
+    flags = ["--alibi", "--heads", 8]
+    assert (
+        diagnose(np.tile(alibi(DISTANCES, dim=8), (2, 1, 1)), *flags)["verdict"] == "ok"
+    )
+    assert diagnose(alibi(DISTANCES, dim=16), *flags).codes == ["shape_mismatch"]
+
+
+def test_biases_that_were_not_compared_are_not_ok(diagnose, posenc, tmp_path):
+    masked = np.full((12, 9, 9), -np.inf)
+    assert diagnose(masked, "--alibi", "--heads", 12)["verdict"] == "unknown"
+    table = random_rows(32, 4)
+    biases = table[t5_buckets(DISTANCES, True)].transpose(2, 0, 1)
+    flags = ["--t5", "--layer-type", "encoder"]
+    assert diagnose(biases, *flags, table=table[:16]).codes == ["shape_mismatch"]
+    np.save(tmp_path / "biases.npy", biases)
+    np.save(tmp_path / "nan.npy", table * np.nan)
+    assert "NaN" in posenc.fails("diagnose", "biases.npy", *flags, "--table", "nan.npy")
 
 
 def test_t5s_biases_are_read_with_and_without_their_table(diagnose):

@@ -1,6 +1,7 @@
 #include "core/inspect/diagnose/diagnosis_run.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/base/status.h"
@@ -19,6 +20,7 @@
 #include "core/inspect/diagnose/read/positions.h"
 #include "core/inspect/diagnose/read/question.h"
 #include "core/inspect/diagnose/report/report.h"
+#include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc {
@@ -146,6 +148,16 @@ absl::Status DiagnosisRun::Begin(const std::vector<ByteSpan>& dumps) {
                             diagnose::ReadPositions(*from, question));
   }
   question.learned_table = view(v1::DUMP_ROLE_LEARNED_TABLE);
+  if (const auto& table = question.learned_table) {
+    const v1::Dtype dtype = table->dump.info().dtype();
+    for (size_t at = 0; at < table->bytes.size(); at += DtypeSize(dtype)) {
+      if (std::isfinite(ElementAsDouble(dtype, table->bytes.data() + at)))
+        continue;
+      return InvalidArgument(
+          "the learned table holds NaN or infinity, so nothing can be checked "
+          "against it; diagnose the table by itself");
+    }
+  }
   state_->session.steps.Then([state = state_.get()] { state->Start(); });
   return absl::OkStatus();
 }

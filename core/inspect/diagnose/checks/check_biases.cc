@@ -174,6 +174,22 @@ void CheckLookedUp(Session& session, const Question& question,
                                        table.width, " columns"),
                           "give the table as [indices, heads]"}));
     }
+    const Predictor indices = reference.Predict(positions);
+    int64_t needed = 0;
+    for (const int64_t number :
+         Sample::Spread(biases.rows, {biases.RowOf(0, biases.keys - 1),
+                                      biases.RowOf(biases.queries - 1, 0)})
+             .numbers) {
+      needed = std::max(needed, IndexAt(indices, number) + 1);
+    }
+    if (needed > table.count) {
+      return then(Outcome::Fault(
+          {v1::FINDING_CODE_SHAPE_MISMATCH,
+           absl::StrCat("the biases need row ", needed - 1,
+                        " of the learned table, but it has ", table.count,
+                        " rows"),
+           "give the whole table, or correct the number of indices"}));
+    }
     given = [table](int64_t index, Row& row) {
       if (index < table.count) table.Read(index, row);
       return index < table.count;
@@ -227,10 +243,26 @@ void CheckLookedUp(Session& session, const Question& question,
       });
 }
 
+bool IsAllMasked(const Biases& biases) {
+  Row row;
+  for (const int64_t number :
+       Sample::Spread(biases.rows, {biases.RowOf(0, biases.first_query)})
+           .numbers) {
+    biases.rows.Read(number, row);
+    if (row.slack[0] != kInfinity) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void CheckBiases(Session& session, const Question& question,
                  const Biases& biases, Continuation then) {
+  if (IsAllMasked(biases)) {
+    return then(
+        Outcome::Unknown("Every bias that was sampled is masked; save them "
+                         "before the mask is added."));
+  }
   const Continuation finish = [format = biases.format,
                                then = std::move(then)](Outcome outcome) {
     outcome.details.set_precision(DtypeOf(format));

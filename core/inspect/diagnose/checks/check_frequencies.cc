@@ -192,7 +192,18 @@ std::optional<Outcome> CheckFrequencies(const Question& question) {
   v1::EncodingSpec spec = question.reference->spec();
   if (spec.has_rotary()) spec.mutable_rotary()->set_reversed(false);
   const std::optional<Formula> formula = Formula::Of(spec);
-  if (!formula || formula->model.pairs() != count) return std::nullopt;
+  if (!formula) return std::nullopt;
+  if (formula->model.pairs() != count) {
+    if (!spec.has_rotary() || shape.size() > 1 || count < 4 || !check.Falls() ||
+        check.first() != 1)
+      return std::nullopt;
+    return Outcome::Fault({v1::FINDING_CODE_SHAPE_MISMATCH,
+                           absl::StrCat("these are ", count,
+                                        " frequencies, but the encoding has ",
+                                        formula->model.pairs()),
+                           "check the rotated width, which has one frequency "
+                           "for each two channels"});
+  }
   // A row of ALiBi's table has as many values as there are slopes.
   if (spec.has_alibi() && (shape.size() > 1 || question.positions.stated))
     return std::nullopt;

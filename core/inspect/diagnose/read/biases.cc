@@ -1,6 +1,7 @@
 #include "core/inspect/diagnose/read/biases.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/base/limits.h"
@@ -26,6 +27,29 @@ Rows WithoutMasked(Rows rows) {
   return rows;
 }
 
+// Whether heads that are `period` apart have the same slope, in a tensor of
+// [heads, queries, keys].
+bool RepeatsHeads(const DumpView& view, int period) {
+  const int64_t heads = view.shape()[0];
+  if (heads % period != 0 || heads > kMaxWidth) return heads % period == 0;
+  const Rows rows = view.Columns(1, heads);
+  if (heads == period || rows.count < 2) return true;
+  const Sample last = Sample::Of(rows, {rows.count - 2, rows.count - 1});
+  const auto slope = [&](int head) {
+    return last.rows[1].values[head] - last.rows[0].values[head];
+  };
+  return std::abs(slope(period) - slope(0)) <= std::abs(slope(0)) / 2;
+}
+
+// Whether one query's biases count from the last key, as in a step of decoding.
+// A table counts from the first.
+bool EndsAtZero(const Rows& rows) {
+  if (rows.count < 2) return false;
+  const Sample ends = Sample::Of(rows, {0, rows.count - 1});
+  return ends.rows[0].values[0] != 0 && ends.rows[1].values[0] == 0 &&
+         ends.rows[1].IsFlat();
+}
+
 }  // namespace
 
 std::optional<Biases> Biases::Read(const Question& question) {
@@ -43,18 +67,21 @@ std::optional<Biases> Biases::Read(const Question& question) {
   const bool is_alibi = spec != nullptr && spec->has_alibi();
   // Some models fold the batch into the heads.
   if (is_alibi && shape.size() == 3 &&
-      heads % spec->alibi().head_count() == 0) {
+      RepeatsHeads(view, spec->alibi().head_count())) {
     heads = spec->alibi().head_count();
   }
   Biases biases = {.queries = shape.end()[-2], .keys = shape.back()};
   const bool has_indices = spec != nullptr && HoldsIndices(*spec);
-  if (biases.queries > biases.keys || heads > kMaxWidth ||
-      (biases.queries < 2 && !has_indices)) {
+  if (biases.queries > biases.keys || heads > kMaxWidth) {
     return std::nullopt;
   }
   const int64_t cells = biases.queries * biases.keys;
   biases.rows =
       WithoutMasked(view.Columns(ElementCount(shape) / cells / heads, heads));
+  if (biases.queries < 2 && !has_indices &&
+      !(is_alibi && !question.positions.stated && EndsAtZero(biases.rows))) {
+    return std::nullopt;
+  }
   NameQueriesAndKeys(biases.rows);
   biases.format = NarrowestFormat(Sample::Spread(biases.rows));
   if (Epsilon(view.stored_format()) > Epsilon(biases.format))

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/inspect/diagnose/common/round_numbers.h"
 #include "core/inspect/diagnose/report/patterns.h"
@@ -36,7 +37,10 @@ Finding FlatRowsFinding(const BadValues& bad, int64_t total_rows,
   Finding finding = {
       .code = v1::FINDING_CODE_CONSTANT_ROWS,
       .fault = absl::StrCat(
-          bad.where.empty() ? "" : "the rows of ", RowsInWords(bad),
+          bad.where.empty() || absl::StrContains(bad.where, " rows of ")
+              ? ""
+              : "the rows of ",
+          RowsInWords(bad),
           bad.rows == 1 && bad.where.empty() ? " holds " : " hold ",
           bad.seen == 0 ? "only zeros" : "one value in every channel"),
       .fix =
