@@ -60,7 +60,7 @@ target_include_directories(posenc_models SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_
 posenc_library(inspect
   SOURCES inspect
   PUBLIC posenc::encodings
-  PRIVATE PkgConfig::png)
+  PRIVATE posenc::models PkgConfig::png)
 # Smoothing and similarities are plain loops, which GCC leaves scalar at -O2.
 target_compile_options(posenc_inspect PRIVATE -ftree-vectorize)
 

@@ -1,6 +1,6 @@
 # Messages and gRPC stubs are separate targets, so that core never sees gRPC.
 
-set(messages diagnosis embed encoding_service inspect_service model plot position_ids positions
+set(messages diagnosis embed extension encoding_service inspect_service model plot position_ids positions
              spec store_service tensor)
 set(services encoding_service inspect_service store_service)
 

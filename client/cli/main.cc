@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
   posenc::cli::AddPositionsCommand(program);
   posenc::cli::AddDescribeCommand(program);
   posenc::cli::AddModelsCommand(program);
+  posenc::cli::AddExtendCommand(program);
   posenc::cli::AddDiagnoseCommand(program);
   posenc::cli::AddPlotCommand(program);
   posenc::cli::AddStoreCommand(program);

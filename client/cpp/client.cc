@@ -94,6 +94,12 @@ absl::StatusOr<v1::CompareModelsResponse> Client::CompareModels(
       endpoint_, "/posenc.v1.EncodingService/CompareModels", request);
 }
 
+absl::StatusOr<v1::PlanExtensionResponse> Client::PlanExtension(
+    const v1::PlanExtensionRequest& request) const {
+  return CallUnary<v1::PlanExtensionResponse>(
+      endpoint_, "/posenc.v1.EncodingService/PlanExtension", request);
+}
+
 absl::StatusOr<v1::ListModelsResponse> Client::ListModels() const {
   return CallUnary<v1::ListModelsResponse>(
       endpoint_, "/posenc.v1.EncodingService/ListModels",

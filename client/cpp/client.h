@@ -127,6 +127,11 @@ class Client {
   absl::StatusOr<v1::CompareModelsResponse> CompareModels(
       const v1::CompareModelsRequest& request) const;
 
+  // What must change in a model's files for a longer context or another image
+  // size.
+  absl::StatusOr<v1::PlanExtensionResponse> PlanExtension(
+      const v1::PlanExtensionRequest& request) const;
+
   // The catalog of models.
   absl::StatusOr<v1::ListModelsResponse> ListModels() const;
 

@@ -93,7 +93,8 @@ void UseSystemCertificates(httplib::Client& client) {
 
 absl::StatusOr<httplib::Response> GetOnce(const Url& url,
                                           const std::string& token,
-                                          int64_t max_bytes) {
+                                          int64_t max_bytes,
+                                          const SavePiece& save) {
   httplib::Client client(url.origin());
   client.set_connection_timeout(kWait);
   client.set_read_timeout(kWait);
@@ -105,12 +106,23 @@ absl::StatusOr<httplib::Response> GetOnce(const Url& url,
 
   std::string body;
   const auto deadline = std::chrono::steady_clock::now() + 3 * kWait;
+  bool saves = false;
+  absl::Status saved;
+  const auto start = [&](const httplib::Response& response) {
+    saves = save && response.status == 200;
+    return true;
+  };
   const httplib::Result result =
-      client.Get(url.path, headers, [&](const char* data, size_t size) {
+      client.Get(url.path, headers, start, [&](const char* data, size_t size) {
+        if (saves) {
+          saved = save({data, size});
+          return saved.ok();
+        }
         body.append(data, size);
         return std::ssize(body) <= max_bytes &&
                std::chrono::steady_clock::now() < deadline;
       });
+  POSENC_RETURN_IF_ERROR(saved);
   if (std::ssize(body) > max_bytes) {
     return InvalidArgument("its config is over the limit of ",
                            FormatBytes(max_bytes));
@@ -130,15 +142,15 @@ absl::StatusOr<httplib::Response> GetOnce(const Url& url,
 
 // The library could follow redirects, but would send the token along.
 absl::StatusOr<Downloaded> Download(const std::string& url,
-                                    const std::string& token,
-                                    int64_t max_bytes) {
+                                    const std::string& token, int64_t max_bytes,
+                                    const SavePiece& save) {
   POSENC_ASSIGN_OR_RETURN(Url next, ParseUrl(url));
   const std::string hub = next.origin();
   std::string commit;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     POSENC_ASSIGN_OR_RETURN(
         httplib::Response response,
-        GetOnce(next, next.origin() == hub ? token : "", max_bytes));
+        GetOnce(next, next.origin() == hub ? token : "", max_bytes, save));
     if (commit.empty()) commit = response.get_header_value("X-Repo-Commit");
     const std::string location = response.get_header_value("Location");
     if (response.status / 100 != 3 || location.empty()) {

@@ -14,6 +14,7 @@
 #include "core/base/text.h"
 #include "core/formats/io/atomic_file.h"
 #include "core/formats/json/parse.h"
+#include "core/models/catalog.h"
 
 namespace posenc {
 namespace {
@@ -30,6 +31,11 @@ std::string HubHome() {
   return VariableOr("HF_HOME", VariableOr("XDG_CACHE_HOME",
                                           VariableOr("HOME", "") + "/.cache") +
                                    "/huggingface");
+}
+
+std::string HubAddress() {
+  return std::string{absl::StripSuffix(
+      VariableOr("HF_ENDPOINT", "https://huggingface.co"), "/")};
 }
 
 bool IsOffline() {
@@ -157,10 +163,8 @@ absl::StatusOr<std::optional<ModelConfig>> HubModel::Download(
   }
   POSENC_ASSIGN_OR_RETURN(const std::string token, HubToken());
   const std::optional<std::filesystem::path> cached = CachedFolder();
-  const std::string endpoint =
-      VariableOr("HF_ENDPOINT", "https://huggingface.co");
   const absl::StatusOr<Downloaded> answer = posenc::Download(
-      absl::StrCat(absl::StripSuffix(endpoint, "/"), "/", name_, "/resolve/",
+      absl::StrCat(HubAddress(), "/", name_, "/resolve/",
                    cached ? cached->filename().string()
                           : absl::StrReplaceAll(revision_, {{"/", "%2F"}}),
                    "/", file),
@@ -177,6 +181,49 @@ absl::StatusOr<std::optional<ModelConfig>> HubModel::Download(
     return std::nullopt;
   }
   return HubError(name_, *answer, !token.empty());
+}
+
+absl::Status HubModel::DownloadRest(
+    absl::FunctionRef<bool(const std::filesystem::path&)> wanted,
+    absl::FunctionRef<absl::Status()> go_on) const {
+  const std::optional<std::filesystem::path> folder = CachedFolder();
+  if (IsOffline() || !folder) return absl::OkStatus();
+  POSENC_ASSIGN_OR_RETURN(const std::string token, HubToken());
+  const auto get = [&](const std::string& path,
+                       const SavePiece& save) -> absl::StatusOr<std::string> {
+    POSENC_ASSIGN_OR_RETURN(
+        const Downloaded answer,
+        posenc::Download(HubAddress() + path, token, kMaxJsonBytes, save));
+    if (answer.status != 200) return HubError(name_, answer, !token.empty());
+    return answer.body;
+  };
+  const std::string commit = folder->filename();
+  POSENC_ASSIGN_OR_RETURN(
+      const std::string listing,
+      get(absl::StrCat("/api/models/", name_, "/revision/", commit), nullptr));
+  POSENC_ASSIGN_OR_RETURN(const nlohmann::json info, ParseJson(listing));
+  for (const nlohmann::json& entry : models::Field(info, "siblings")) {
+    const std::string file = models::TextField(entry, "rfilename");
+    const std::vector<std::string> steps = absl::StrSplit(file, '/');
+    std::error_code ignored;
+    // Such names cannot lead out of the folder, and need no escapes in a URL.
+    if (!absl::c_all_of(steps, IsHubWord) || !wanted(file) ||
+        std::filesystem::exists(*folder / file, ignored))
+      continue;
+    std::filesystem::create_directories((*folder / file).parent_path(),
+                                        ignored);
+    POSENC_ASSIGN_OR_RETURN(const auto saved,
+                            AtomicFile::Create(*folder / file));
+    const auto save = [&](absl::string_view piece) {
+      POSENC_RETURN_IF_ERROR(go_on());
+      return saved->Append(AsBytes(piece));
+    };
+    POSENC_RETURN_IF_ERROR(
+        get(absl::StrCat("/", name_, "/resolve/", commit, "/", file), save)
+            .status());
+    POSENC_RETURN_IF_ERROR(saved->Commit());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace posenc

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/models/model_files.h"
 
@@ -28,6 +29,13 @@ class HubModel {
   // nothing if the model has no such file.
   absl::StatusOr<std::optional<ModelConfig>> Download(
       const std::string& file) const;
+
+  // Downloads the files of the cached revision that are `wanted` and that the
+  // cache lacks. Offline, it does nothing. `go_on` is called now and then, and
+  // its error stops the download.
+  absl::Status DownloadRest(
+      absl::FunctionRef<bool(const std::filesystem::path&)> wanted,
+      absl::FunctionRef<absl::Status()> go_on) const;
 
  private:
   HubModel(std::string name, std::string revision)

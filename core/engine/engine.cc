@@ -21,6 +21,7 @@ constexpr Method kMethods[] = {
     {"/posenc.v1.EncodingService/Describe", kSmall, NewDescribeJob},
     {"/posenc.v1.EncodingService/ResolveModel", kSmall, NewResolveModelJob},
     {"/posenc.v1.EncodingService/CompareModels", kSmall, NewCompareModelsJob},
+    {"/posenc.v1.EncodingService/PlanExtension", kSmall, NewPlanExtensionJob},
     {"/posenc.v1.EncodingService/ListModels", kSmall, NewListModelsJob},
     {"/posenc.v1.EncodingService/BuildPositions", kUpload,
      NewBuildPositionsJob},

@@ -31,6 +31,10 @@ class SafetensorsFile {
     return header_.metadata;
   }
 
+  // The file, and the offset in it from which the entries count their bytes.
+  const File& file() const { return *input_.file; }
+  int64_t data_offset() const { return header_.data_offset; }
+
   // The entry called `name`, or null.
   const SafetensorsEntry* Find(absl::string_view name) const;
 

@@ -129,8 +129,8 @@ absl::StatusOr<SafetensorsHeader> ParseSafetensorsHeader(
   return header;
 }
 
-absl::StatusOr<std::string> BuildSafetensorsHeader(
-    absl::Span<const NamedTensorInfo> tensors,
+absl::StatusOr<std::string> EncodeSafetensorsHeader(
+    absl::Span<const SafetensorsEntry> entries,
     const std::map<std::string, std::string>& metadata) {
   nlohmann::json json = nlohmann::json::object();
   for (const auto& [key, value] : metadata) {
@@ -138,24 +138,15 @@ absl::StatusOr<std::string> BuildSafetensorsHeader(
     POSENC_RETURN_IF_ERROR(CheckUtf8("the metadata value", value));
     json[std::string{kSafetensorsMetadataKey}][key] = value;
   }
-  int64_t end = 0;
-  for (const auto& [name, info] : tensors) {
-    POSENC_RETURN_IF_ERROR(CheckUtf8("the tensor name", name));
-    if (name == kSafetensorsMetadataKey || json.contains(name)) {
-      return InvalidArgument("the tensor name ", Quote(name),
+  for (const SafetensorsEntry& entry : entries) {
+    POSENC_RETURN_IF_ERROR(CheckUtf8("the tensor name", entry.name));
+    if (entry.name == kSafetensorsMetadataKey || json.contains(entry.name)) {
+      return InvalidArgument("the tensor name ", Quote(entry.name),
                              " is taken; choose another");
     }
-    POSENC_ASSIGN_OR_RETURN(const int64_t size, ByteSize(info));
-    const int64_t begin = end;
-    if (__builtin_add_overflow(begin, size, &end)) {
-      return InvalidArgument("the tensors take over 2^63 bytes; write fewer");
-    }
-    const auto type =
-        FindStoredType(&StoredType::name, DtypeName(info.dtype()));
-    json[name] = {{"dtype", std::string{type->safetensors_code}},
-                  {"shape", std::vector<int64_t>(info.shape().begin(),
-                                                 info.shape().end())},
-                  {"data_offsets", {begin, end}}};
+    json[entry.name] = {{"dtype", entry.dtype},
+                        {"shape", entry.shape},
+                        {"data_offsets", {entry.begin, entry.end}}};
   }
   std::string text = json.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
@@ -165,6 +156,28 @@ absl::StatusOr<std::string> BuildSafetensorsHeader(
                            kMaxSafetensorsJsonBytes, "; write less metadata");
   }
   return EncodeLength(text.size(), kSafetensorsLengthBytes) + text;
+}
+
+absl::StatusOr<std::string> BuildSafetensorsHeader(
+    absl::Span<const NamedTensorInfo> tensors,
+    const std::map<std::string, std::string>& metadata) {
+  std::vector<SafetensorsEntry> entries;
+  int64_t end = 0;
+  for (const auto& [name, info] : tensors) {
+    POSENC_ASSIGN_OR_RETURN(const int64_t size, ByteSize(info));
+    const int64_t begin = end;
+    if (__builtin_add_overflow(begin, size, &end)) {
+      return InvalidArgument("the tensors take over 2^63 bytes; write fewer");
+    }
+    const auto type =
+        FindStoredType(&StoredType::name, DtypeName(info.dtype()));
+    entries.push_back({name,
+                       std::string{type->safetensors_code},
+                       {info.shape().begin(), info.shape().end()},
+                       begin,
+                       end});
+  }
+  return EncodeSafetensorsHeader(entries, metadata);
 }
 
 }  // namespace posenc

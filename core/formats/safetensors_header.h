@@ -62,6 +62,11 @@ absl::StatusOr<std::string> BuildSafetensorsHeader(
     absl::Span<const NamedTensorInfo> tensors,
     const std::map<std::string, std::string>& metadata);
 
+// The same for entries that have their offsets, and any dtype.
+absl::StatusOr<std::string> EncodeSafetensorsHeader(
+    absl::Span<const SafetensorsEntry> entries,
+    const std::map<std::string, std::string>& metadata);
+
 }  // namespace posenc
 
 #endif  // POSENC_CORE_FORMATS_SAFETENSORS_HEADER_H_

@@ -25,7 +25,7 @@ namespace posenc {
 namespace models {
 namespace {
 
-using Resolved = v1::ResolveModelResponse;
+using Described = v1::ResolveModelResponse;
 
 // A few roundings to float32, in which converters compute and store values.
 bool AreClose(double one, double other) {
@@ -39,7 +39,7 @@ std::string Lower(absl::string_view name, absl::string_view prefix) {
 
 // Whether converting `source` to the format of `converted` permutes the
 // weights.
-bool IsPermutedCopy(const Resolved& converted, const Resolved& source) {
+bool IsPermutedCopy(const Described& converted, const Described& source) {
   const Json* const entry =
       FindEntry(converted.format(), converted.model_type());
   return entry != nullptr &&
@@ -68,7 +68,7 @@ std::set<int64_t> LengthsToCompare(const v1::RotarySpec& one,
 
 class Comparison {
  public:
-  Comparison(const Resolved& first, const Resolved& second)
+  Comparison(const Described& first, const Described& second)
       : first_(first), second_(second) {}
 
   absl::StatusOr<v1::CompareModelsResponse> Run(
@@ -139,7 +139,7 @@ class Comparison {
     }
   }
 
-  static std::string TensorKinds(const Resolved& model) {
+  static std::string TensorKinds(const Described& model) {
     std::set<std::string> kinds;
     for (const auto& tensor : model.tensors()) {
       kinds.insert(KindName(tensor.kind()));
@@ -161,7 +161,7 @@ class Comparison {
 
   // One spec can stand for a model only if all its layers have that spec.
   absl::Status CheckLayersAreAlike() const {
-    for (const Resolved* model : {&first_, &second_}) {
+    for (const Described* model : {&first_, &second_}) {
       if (absl::c_all_of(model->layers(),
                          std::mem_fn(&v1::LayerGroup::has_spec))) {
         continue;
@@ -176,7 +176,7 @@ class Comparison {
   // Compares the layers of one type, or all if `chosen` names none.
   absl::Status CompareLayers(absl::string_view chosen) {
     const absl::string_view type = chosen.substr(chosen.rfind('.') + 1);
-    const auto groups_by_layer = [](const Resolved& model) {
+    const auto groups_by_layer = [](const Described& model) {
       std::map<int, int> groups;
       for (int i = 0; i < model.layers_size(); ++i) {
         for (const int layer : model.layers(i).layers()) groups[layer] = i;
@@ -223,7 +223,7 @@ class Comparison {
           first_.layer_types().empty() ? "" : "; set layer_type to one of ",
           absl::StrJoin(first_.layer_types(), ", "));
     }
-    const auto sizes = [](const Resolved& model) {
+    const auto sizes = [](const Described& model) {
       std::vector<int64_t> shape(model.tensors(0).shape().begin(),
                                  model.tensors(0).shape().end());
       std::erase(shape, 1);
@@ -323,7 +323,7 @@ class Comparison {
         " ", differing.size(), " of the ", first.frequencies_size(),
         " frequencies differ. The first has ", FrequenciesInWords(a),
         ", and the second has ", FrequenciesInWords(b), ".");
-    const auto lost_divisors = [](const Resolved& model,
+    const auto lost_divisors = [](const Described& model,
                                   const v1::RotarySpec& own,
                                   const v1::RotarySpec& source) {
       return model.format() == v1::CONFIG_FORMAT_GGUF &&
@@ -338,16 +338,16 @@ class Comparison {
            first.frequencies(last), second.frequencies(last), more);
   }
 
-  const Resolved& first_;
-  const Resolved& second_;
+  const Described& first_;
+  const Described& second_;
   std::string place_;  // Which layers, or which length, a difference is about.
   v1::CompareModelsResponse response_;
 };
 
-absl::StatusOr<Resolved> DescribeModel(v1::ResolveModelRequest request,
-                                       absl::string_view field) {
+absl::StatusOr<Described> DescribeModel(v1::ResolveModelRequest request,
+                                        absl::string_view field) {
   request.set_describe(true);
-  absl::StatusOr<Resolved> resolved = ResolveModel(request);
+  absl::StatusOr<Described> resolved = ResolveModel(request);
   POSENC_RETURN_IF_ERROR(WithPrefix(field, resolved.status()));
   return resolved;
 }

@@ -15,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "core/base/limits.h"
-#include "nlohmann/json_fwd.hpp"
+#include "nlohmann/json.hpp"
 #include "posenc/v1/model.pb.h"
 
 namespace posenc::models {
@@ -25,6 +25,16 @@ inline constexpr absl::string_view kByHand =
     "give the encoding by hand with --spec";
 
 class Key;
+
+// Where an answer comes from.
+struct Source {
+  std::string type;  // Of the model, or of the wrapper's part.
+  std::string path;  // Of that part's config. Empty for the top level.
+  // From its entry in the catalog.
+  nlohmann::json aliases;
+  nlohmann::json defaults;
+  nlohmann::json encoding;
+};
 
 // The answer being built, and the first reason to refuse it.
 //
@@ -36,6 +46,7 @@ class Answer {
   ~Answer();
 
   v1::ResolveModelResponse& response() { return response_; }
+  Source& source() { return source_; }
   const absl::Status& status() const { return status_; }
 
   // Whether `key` is missing, and its default was used.
@@ -59,6 +70,7 @@ class Answer {
   void AddNote(const std::string& note);
 
   v1::ResolveModelResponse response_;
+  Source source_;
   absl::Status status_;
   std::set<const nlohmann::json*> understood_;
   std::list<nlohmann::json> assumed_;  // What Key::OrAssume() points into.

@@ -100,6 +100,9 @@ void ResolveEncoding(const Model& model, const Json& encoding) {
     if (model.Holds(condition)) continue;
     answer.Refuse(model.Stated(condition), ", but ", reason.get<std::string>());
   }
+  answer.source() = {model.type(), model.config().path(),
+                     Field(model.entry(), "aliases"),
+                     Field(model.entry(), "defaults"), encoding};
   response.set_kind(KindOf(encoding));
   if (response.kind() == v1::ENCODING_KIND_LEARNED) {
     RefuseOtherEmbeddingType(model);

@@ -8,6 +8,7 @@
 #include "core/base/status.h"
 #include "core/formats/json/parse.h"
 #include "core/models/parts.h"
+#include "core/models/warnings.h"
 
 namespace posenc {
 namespace models {
@@ -65,32 +66,39 @@ absl::Status FailWithoutSpec(const v1::ResolveModelResponse& response) {
 }
 
 }  // namespace
-}  // namespace models
 
-absl::StatusOr<v1::ResolveModelResponse> ResolveModel(
-    const v1::ResolveModelRequest& request) {
-  POSENC_ASSIGN_OR_RETURN(const nlohmann::json json,
-                          ParseJson(request.config_json()));
-  models::Answer answer;
-  const models::Key config(json, answer);
-  models::Identify(config);
+absl::StatusOr<Resolved> Resolve(const Json& config, const Choice& choice) {
+  Answer answer;
+  const Key top(config, answer);
+  Identify(top);
   POSENC_RETURN_IF_ERROR(answer.status());
 
   v1::ResolveModelResponse& response = answer.response();
-  models::Choice choice = {.layer_type = request.layer_type(),
-                           .describe = request.describe()};
-  if (request.has_layer()) choice.layer = request.layer();
-  models::ResolveType(response.format(), response.model_type(), config, choice);
-  if (config["auto_map"].present()) {
+  ResolveType(response.format(), response.model_type(), top, choice);
+  if (top["auto_map"].present()) {
     answer.Note(
         "The config names code of its own in auto_map. This answer is for "
         "transformers' code.");
   }
   POSENC_RETURN_IF_ERROR(answer.status());
-  if (!response.has_spec() && !request.describe()) {
-    return models::FailWithoutSpec(response);
-  }
-  return std::move(response);
+  if (!response.has_spec() && !choice.describe)
+    return FailWithoutSpec(response);
+  WarnOfInconsistentScaling(response);
+  return Resolved{std::move(answer.source()), std::move(response)};
+}
+
+}  // namespace models
+
+absl::StatusOr<v1::ResolveModelResponse> ResolveModel(
+    const v1::ResolveModelRequest& request) {
+  POSENC_ASSIGN_OR_RETURN(const nlohmann::json config,
+                          ParseJson(request.config_json()));
+  models::Choice choice = {.layer_type = request.layer_type(),
+                           .describe = request.describe()};
+  if (request.has_layer()) choice.layer = request.layer();
+  POSENC_ASSIGN_OR_RETURN(models::Resolved resolved,
+                          models::Resolve(config, choice));
+  return std::move(resolved.model);
 }
 
 }  // namespace posenc

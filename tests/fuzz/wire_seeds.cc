@@ -59,6 +59,12 @@ void AddTableCalls(Calls& calls) {
   calls.push_back({"CompareModels",
                    {R"(model {config_json: '{"model_type": "llama"}'} )"
                     R"(against {config_json: '{"dim": 64, "n_heads": 2}'})"}});
+  calls.push_back(
+      {"PlanExtension",
+       {R"(config_json: '{"model_type": "llama"}' length: 9000 plot: true)"}});
+  calls.push_back(
+      {"PlanExtension",
+       {R"(config_json: '{"model_type": "vit"}' image_size: [32, 64])"}});
   calls.push_back({"ListModels", {""}});
 }
 

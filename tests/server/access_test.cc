@@ -19,7 +19,7 @@ bool OnlyReads(const google::protobuf::MethodDescriptor& method) {
       "GetTable",     "GetRows",      "Encode",     "Embed",
       "Describe",     "ResolveModel", "GetVersion", "BuildPositions",
       "ListVersions", "Diagnose",     "Plot",       "CompareModels",
-      "ListModels"};
+      "ListModels",   "PlanExtension"};
   return readers.contains(absl::StrCat(method.name()));
 }
 

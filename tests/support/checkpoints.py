@@ -6,9 +6,10 @@ import struct
 import numpy as np
 
 DTYPES = {"float16": "F16", "float32": "F32", "float64": "F64", "int64": "I64"}
+DTYPES |= {"int8": "I8", "int32": "I32"}
 
 # NumPy has no bfloat16, so those values are read as their bits.
-READ_AS = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "BF16": "<u2"}
+READ_AS = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "BF16": "<u2", "I64": "<i8"}
 
 
 def random_rows(*shape, seed=0, dtype=np.float32):

@@ -16,6 +16,7 @@ void AddEmbedCommand(Command& program);
 void AddPositionsCommand(Command& program);
 void AddDescribeCommand(Command& program);
 void AddModelsCommand(Command& program);
+void AddExtendCommand(Command& program);
 void AddDiagnoseCommand(Command& program);
 void AddPlotCommand(Command& program);
 void AddStoreCommand(Command& program);

@@ -12,11 +12,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "client/models/extend.h"
 #include "client/models/model_files.h"
 #include "client/python/native/module_kernels.h"
 #include "client/python/native/parallel.h"
@@ -316,6 +318,33 @@ PyObject* ReadConfig(PyObject* /*module*/, PyObject* name) {
   return PyBytes_FromStringAndSize(config.json.data(), std::ssize(config.json));
 }
 
+// write_extended(name: bytes, plan: bytes, output: bytes, stop: int) -> bytes.
+// It stops once the byte at the address `stop` is not zero. Not a step either.
+PyObject* WriteExtended(PyObject* /*module*/, PyObject* arguments) {
+  absl::string_view name;
+  absl::string_view bytes;
+  absl::string_view output;
+  std::byte* stop = nullptr;
+  if (PyArg_ParseTuple(arguments, "O&O&O&O&", ToText, &name, ToText, &bytes,
+                       ToText, &output, ToAddress, &stop) == 0) {
+    return nullptr;
+  }
+  std::string result;
+  const auto write = [&]() -> absl::Status {
+    v1::PlanExtensionResponse plan;
+    if (!plan.ParseFromArray(bytes.data(), bytes.size()))
+      return InvalidArgument("the plan is damaged");
+    POSENC_RETURN_IF_ERROR(ExtendModel(
+        std::string{name}, std::string{output},
+        [stop] { return std::atomic_ref(*stop).load() != std::byte{0}; },
+        plan));
+    result = plan.SerializeAsString();
+    return absl::OkStatus();
+  };
+  if (!WithoutGil(write, RunWithDefaults)) return nullptr;
+  return PyBytes_FromStringAndSize(result.data(), std::ssize(result));
+}
+
 PyMethodDef functions[] = {
     {"new_engine", NewEngine, METH_VARARGS},
     {"start", Start, METH_VARARGS},
@@ -327,6 +356,7 @@ PyMethodDef functions[] = {
     {"write", Write, METH_VARARGS},
     {"combine", Combine, METH_VARARGS},
     {"read_model_config", ReadConfig, METH_O},
+    {"write_extended", WriteExtended, METH_VARARGS},
     {"resources", DetectResources, METH_NOARGS},
     {},
 };

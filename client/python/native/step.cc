@@ -36,6 +36,12 @@ void StopSteps() { pthread_rwlock_wrlock(&steps_lock); }
 
 absl::Status RunStep(absl::FunctionRef<absl::Status()> work) {
   pthread_rwlock_rdlock(&steps_lock);
+  absl::Status status = RunWithDefaults(work);
+  pthread_rwlock_unlock(&steps_lock);
+  return status;
+}
+
+absl::Status RunWithDefaults(absl::FunctionRef<absl::Status()> work) {
   static const auto c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
   const auto locale = uselocale(c_locale);
   std::fenv_t rounding;
@@ -46,7 +52,6 @@ absl::Status RunStep(absl::FunctionRef<absl::Status()> work) {
 
   std::fesetenv(&rounding);
   uselocale(locale);
-  pthread_rwlock_unlock(&steps_lock);
   return status;
 }
 

@@ -22,6 +22,9 @@ void StopSteps();
 // rounding.
 absl::Status RunStep(absl::FunctionRef<absl::Status()> work);
 
+// The same for long work, which fork() and exit do not wait for.
+absl::Status RunWithDefaults(absl::FunctionRef<absl::Status()> work);
+
 // Returns work(), or an error if it throws, as it does when memory runs out.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> work);
 

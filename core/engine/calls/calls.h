@@ -23,6 +23,7 @@ std::unique_ptr<Job> NewBuildPositionsJob(TableCache& cache, Store& store);
 
 std::unique_ptr<Job> NewResolveModelJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewCompareModelsJob(TableCache& cache, Store& store);
+std::unique_ptr<Job> NewPlanExtensionJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewListModelsJob(TableCache& cache, Store& store);
 
 std::unique_ptr<Job> NewCreateTableJob(TableCache& cache, Store& store);

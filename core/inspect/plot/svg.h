@@ -15,6 +15,8 @@ namespace posenc::plot {
 inline constexpr absl::string_view kTextColor = "#222222";
 inline constexpr absl::string_view kAxisColor = "#555555";
 inline constexpr absl::string_view kBorderColor = "#bbbbbb";
+inline constexpr absl::string_view kGridColor = "#e4e4e4";
+inline constexpr absl::string_view kCurveColor = "#1f66b0";
 
 struct Point {
   double x = 0;

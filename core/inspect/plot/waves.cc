@@ -13,8 +13,6 @@
 namespace posenc::plot {
 namespace {
 
-constexpr absl::string_view kCurveColor = "#1f66b0";
-constexpr absl::string_view kGridColor = "#e4e4e4";
 constexpr absl::string_view kNonFiniteColor = "#000000";
 
 // The values of one wave in one cell. The two are NaN if none is finite.
