@@ -113,6 +113,14 @@ class Calls:
         kind = self.pick("llama", "cohere", "gpt2", "no such type")
         return self.client.compare_models(LLAMA, {**LLAMA, "model_type": kind})
 
+    def PlanExtension(self):
+        kind = self.pick("llama", "gpt2", "bloom", "vit", wrong=["no such type"])
+        size = {"length": self.pick(2**20, 2**21, wrong=[1])}
+        if kind == "vit":
+            size = {"image_size": self.pick(384, (224, 448), wrong=[100])}
+        method = self.pick(None, None, "ntk")
+        return self.client.extend({**LLAMA, "model_type": kind}, **size, method=method)
+
     def ListModels(self):
         return self.client.list_models()[:: self.pick(200, 300)]
 

@@ -25,6 +25,7 @@ _ARGUMENTS = {
         r"spans\.(positions_per_second|advance)": r"\1",
     },
     "ResolveModel": {"config_json": "model"},
+    "PlanExtension": {"config_json": "model"},
     "Plot": {"tensor_name": "name", "tensor|diagnosis": "subject"},
     "CreateTable": {r"(?:target|normal|zeros)\.(\w+)": r"\1", "spec": "values"},
     "PublishTable": {r"target\.(\w+)": r"\1"},

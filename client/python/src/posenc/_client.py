@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from numpy.typing import NDArray
 
-from posenc import _diagnosis, _embed, _encode, _plot, _position_ids, _tables
+from posenc import _diagnosis, _embed, _encode, _extend, _plot, _position_ids, _tables
 from posenc._arrays import Array, DtypeLike, Framework, Input, Output, dtype_name
 from posenc._base_client import BaseClient
 from posenc._cached_calls import call_cached, pin
@@ -19,6 +19,7 @@ from posenc._descriptions import (
 )
 from posenc._diagnosis import Diagnosis
 from posenc._errors import FailedPreconditionError, InvalidArgumentError
+from posenc._extend import ExtensionPlan
 from posenc._models import Model, model_request
 from posenc._out import Out
 from posenc._plot import Figure
@@ -27,6 +28,7 @@ from posenc._positions import Positions, fit_to_positions, to_positions
 from posenc._records import from_message, make
 from posenc._retry import Retry, call_unary
 from posenc._schemas import Message
+from posenc._settings import PathLike
 from posenc._specs import Spec, spec_message, with_seq_len
 from posenc._stream import Progress, Stream, check_progress, receive
 
@@ -398,6 +400,27 @@ class Client(BaseClient):
         )
         response = call_unary(self._retry(), "EncodingService/CompareModels", request)
         return cast(ModelComparison, from_message(response))
+
+    def extend(
+        self,
+        model: Model,
+        *,
+        length: int | None = None,
+        image_size: int | Sequence[int] | None = None,
+        method: _extend.Method | None = None,
+        output: PathLike | None = None,
+    ) -> ExtensionPlan:
+        """Plans a longer context or another image size, and can write the new model.
+
+        Args:
+            model: As in `resolve_model`. With `output`, a folder or a name on the hub.
+            length: The tokens that the model is to take.
+            image_size: Instead of `length`: a side, or (height, width), in pixels.
+            method: How to stretch RoPE. By default the recommended way.
+            output: The folder to make, which must not exist. It is written by this
+                process, and a failure or Ctrl-C leaves none.
+        """
+        return _extend.extend(self._retry(), model, length, image_size, method, output)
 
     def list_models(self) -> tuple[CatalogEntry, ...]:
         """The catalog of the models that `resolve_model` knows."""

@@ -144,6 +144,7 @@ class ModelDescription(Record, message="ResolveModelResponse"):
     layers: tuple[LayerGroup, ...] = ()
     merge_size: int = 0
     format: ConfigFormat | None = None
+    warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         what = self.summary or short(self.spec)
@@ -164,7 +165,8 @@ class ModelDescription(Record, message="ResolveModelResponse"):
             "Embedding scale": self.embedding_scale,
             "Softmax scale": self.softmax_scale,
         }
-        notes = [("Note", note) for note in self.notes]
+        notes = [("Warning", warning) for warning in self.warnings]
+        notes += [("Note", note) for note in self.notes]
         return card(self.model_type, self.summary, [*rows.items(), *notes])
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # A bound method has the right type, overloads included.
     resolve_model = Client().resolve_model
     describe_model = Client().describe_model
     compare_models = Client().compare_models
+    extend = Client().extend
     diagnose = Client().diagnose
     plot = Client().plot
 else:
@@ -39,5 +40,6 @@ else:
     resolve_model = _as_function(Client.resolve_model)
     describe_model = _as_function(Client.describe_model)
     compare_models = _as_function(Client.compare_models)
+    extend = _as_function(Client.extend)
     diagnose = _as_function(Client.diagnose)
     plot = _as_function(Client.plot)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from posenc import _native
 from posenc._errors import (
+    Error,
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
@@ -22,7 +23,7 @@ from posenc._settings import PathLike, absolute
 _MAX_CONFIG_BYTES = 2 << 20
 # For a package without the engine, which otherwise finds the config.
 _CONFIG_FILES = ("config.json", "transformer/config.json", "params.json")
-_NEEDS_ENGINE = "needs posenc's engine, which the Linux wheel has"
+NEEDS_ENGINE = "needs posenc's engine, which the Linux wheel has"
 
 
 class _Config(Protocol):
@@ -36,13 +37,13 @@ Model = PathLike | Mapping[str, Any] | _Config
 def model_request(model: Model, layer_type: str | None, layer: int | None) -> Message:
     return make(
         "ResolveModelRequest",
-        config_json=_read_config(model),
+        config_json=read_config(model),
         layer_type=layer_type,
         layer=layer,
     )
 
 
-def _read_config(model: Model) -> bytes:
+def read_config(model: Model) -> bytes:
     if isinstance(model, str | os.PathLike):
         config = _read_file(model)
     else:
@@ -54,20 +55,31 @@ def _read_config(model: Model) -> bytes:
     return config
 
 
-def _read_with_engine(engine: Any, name: PathLike) -> bytes:
+def engine_name(model: PathLike) -> bytes:
+    """An absolute path, or else what may be a name on the hub."""
+    path = absolute(model, "model")
+    is_name = isinstance(model, str) and not os.path.exists(path)
+    return os.fsencode(model if is_name else path)
+
+
+def engine_error(error: Exception) -> Error:
+    """For a failure of the engine to read, download or write a model's files."""
+    failure = call_error(error)
+    return ERRORS.get(failure.code, UnavailableError)(failure.details)
+
+
+def _read_with_engine(engine: Any, model: PathLike) -> bytes:
     try:
-        config: bytes = engine.read_model_config(os.fsencode(name))
+        config: bytes = engine.read_model_config(engine_name(model))
     except engine.Error as error:
-        failure = call_error(error)
-        raise ERRORS.get(failure.code, UnavailableError)(failure.details) from None
+        raise engine_error(error) from None
     return config
 
 
 def _read_file(model: PathLike) -> bytes:
-    path = absolute(model, "model")
     if (engine := _native.find_engine()) is not None:
-        is_name = isinstance(model, str) and not os.path.exists(path)
-        return _read_with_engine(engine, model if is_name else path)
+        return _read_with_engine(engine, model)
+    path = absolute(model, "model")
     try:
         if path.is_dir():
             folder = _model_folder(path)
@@ -79,14 +91,14 @@ def _read_file(model: PathLike) -> bytes:
         raise NotFoundError(
             f"there is no {str(path)!r}; give a config.json or its directory. A name "
             "on "
-            f"the hub {_NEEDS_ENGINE}"
+            f"the hub {NEEDS_ENGINE}"
         ) from None
     except OSError as error:
         raise InvalidArgumentError(
             f"cannot read {str(path)!r}: {error.strerror}"
         ) from error
     if config.startswith(b"GGUF"):
-        raise FailedPreconditionError(f"a GGUF file {_NEEDS_ENGINE}")
+        raise FailedPreconditionError(f"a GGUF file {NEEDS_ENGINE}")
     return config
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -35,12 +36,21 @@ def _source(model: str, trust_remote_code: bool) -> dict[str, Any]:
     }
 
 
+@contextlib.contextmanager
+def _loading(model: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # transformers and PyTorch refuse in many ways.
+        reason = " ".join(str(error).split())
+        raise InvalidArgumentError(f"cannot load {model!r}: {reason:.500}") from error
+
+
 def load_model(
     model: str, dtype: str, device: str, attention: str | None, trust_remote_code: bool
 ) -> nn.Module:
     """With the head that it was saved with."""
     transformers, source = _transformers(), _source(model, trust_remote_code)
-    try:
+    with _loading(model):
         config = transformers.AutoConfig.from_pretrained(**source)
         saved = (config.architectures or [""])[0]
         is_remote = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
@@ -56,9 +66,32 @@ def load_model(
             **source, dtype=getattr(torch, dtype), attn_implementation=attention
         )
         return loaded.to(device)
-    except Exception as error:  # transformers and PyTorch refuse in many ways.
-        reason = " ".join(str(error).split())
-        raise InvalidArgumentError(f"cannot load {model!r}: {reason:.500}") from error
+
+
+def load_causal_model(
+    model: str, config: dict[str, Any], dtype: str, device: str
+) -> nn.Module:
+    """With the head for the next token, and `config` in place of its config.json."""
+    transformers, source = _transformers(), _source(model, trust_remote_code=False)
+    with _loading(model):
+        parsed = type(transformers.AutoConfig.from_pretrained(**source)).from_dict(
+            config
+        )
+        saved = parsed.architectures or []
+        if type(parsed) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or any(
+            name.endswith("ForMaskedLM") for name in saved
+        ):
+            raise ValueError("it is not a model that predicts the next token")
+        loaded, report = transformers.AutoModelForCausalLM.from_pretrained(
+            **source,
+            config=parsed,
+            dtype=getattr(torch, dtype),
+            output_loading_info=True,
+        )
+        if missing := report["missing_keys"]:  # They would be random.
+            raise ValueError(f"its weights lack {min(missing)}")
+        placed: nn.Module = loaded.to(device)
+        return placed
 
 
 def load_tokenizer(model: str, trust_remote_code: bool) -> Any:
