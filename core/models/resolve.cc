@@ -81,8 +81,9 @@ absl::StatusOr<Resolved> Resolve(const Json& config, const Choice& choice) {
         "transformers' code.");
   }
   POSENC_RETURN_IF_ERROR(answer.status());
-  if (!response.has_spec() && !choice.describe)
+  if (!response.has_spec() && !choice.describe) {
     return FailWithoutSpec(response);
+  }
   WarnOfInconsistentScaling(response);
   return Resolved{std::move(answer.source()), std::move(response)};
 }

@@ -219,6 +219,10 @@ def pickle_only(model):
         (lambda x: os.truncate(x / "model.safetensors", 300), "truncated"),
         (lambda x: shard(x) and (x / "one.safetensors").unlink(), "one.safetensors"),
         (lambda x: (x / "tokenizer_config.json").write_text("{"), "tokenizer_config"),
+        (
+            lambda x: (x / "tokenizer_config.json").write_text('{"max_len": "8"}'),
+            "text",
+        ),
         (lambda x: (x / "vocab.txt").symlink_to("gone"), "vocab.txt"),
         (lambda x: (x / "loop").symlink_to("."), "folders deep"),
     ],

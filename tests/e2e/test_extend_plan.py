@@ -83,6 +83,11 @@ def test_the_text_has_the_table_and_the_servers_flags(posenc, tmp_path):
     assert len(figure.findall(".//*[@class='slowdown']")) == 6
 
 
+@pytest.mark.parametrize(("times", "words"), [(4, "works without"), (5, "needs")])
+def test_a_long_stretch_is_said_to_need_fine_tuning(posenc, times, words):
+    assert words in plan(posenc, LLAMA, "--length", 2048 * times)["fine_tuning"]
+
+
 def test_a_server_gives_the_same_plan(posenc, start_server):
     flags = ["--length", 8192]
     remote = plan(posenc, LLAMA, *flags, "--server", start_server().address)
@@ -149,6 +154,14 @@ def test_a_scaled_model_is_extended_from_its_original_length(posenc, old, flags,
     assert extended(posenc, source, "--length", 2**18, *flags)["rope_scaling"] == new
 
 
+def test_hunyuans_own_ntk_factor_is_raised(posenc):
+    scaling = {"type": "dynamic", "alpha": 1000.0, "factor": 1.0}
+    source = LLAMA | {"model_type": "hunyuan_v1_dense", "rope_scaling": scaling}
+    config = extended(posenc, source | {"head_dim": 64}, "--length", 4096)
+    assert config["rope_scaling"] == scaling | {"alpha": 2000}
+    assert config["rope_theta"] == 10000
+
+
 def test_only_the_global_layers_of_the_text_model_change(posenc):
     blocks = {
         "full_attention": {"rope_type": "default", "rope_theta": 1e6},
@@ -192,11 +205,14 @@ def test_a_formula_needs_only_new_limits(posenc, config, changes):
         (LLAMA, ["--length", 2048], "takes 2048 tokens already"),
         (LLAMA, ["--length", -1], "must be from 2"),
         (LLAMA, ["--length", 2**62], "must be from 2"),
+        (LLAMA | {"head_dim": 4096}, ["--length", 4096], "over the limit of 2048"),
         (LLAMA, ["--image-size", 384], "give a length"),
         ({"model_type": "roberta"}, ["--length", 510], "takes 510 tokens already"),
         ({"model_type": "gpt2"}, ["--length", 2048, "--method", "yarn"], "give none"),
         ({"model_type": "gpt2"}, ["--length", 2048, "--plot", "a.svg"], "leave it out"),
         ({"model_type": "gptj"}, ["--length", 4096, "--method", "yarn"], "no scaling"),
+        ({"model_type": "canine"}, ["--length", 2**15], "does not follow the length"),
+        ({"model_type": "clap"}, ["--length", 1024], "token types"),
         ({"model_type": "unheard_of"}, ["--length", 4096], "not in the catalog"),
         ({"dim": 64, "n_heads": 2}, ["--length", 4096], "transformers' format"),
         (VIT, ["--length", 4096], "give an image size"),

@@ -76,8 +76,9 @@ struct DiagnoseCommand {
       if (scale.given()) return needs("--scale", "--before");
       if (move.given()) return needs("--from-positions", "--before");
     }
-    if (table_path.empty() && !table.given_flag().empty())
+    if (table_path.empty() && !table.given_flag().empty()) {
       return needs(table.given_flag(), "--table");
+    }
     if (against_path.empty()) {
       if (!against.given_flag().empty()) {
         return needs(against.given_flag(), "--against");

@@ -73,8 +73,9 @@ absl::Status DiagnoseInputs::Add(v1::DumpRole role,
   }
   bytes_ += bytes;
   PrintedPrecision printed = tensor->precision.value_or(PrintedPrecision());
-  if (printed.whole_numbers && IsFloat(info.dtype()))
+  if (printed.whole_numbers && IsFloat(info.dtype())) {
     printed.decimal_places = 0;
+  }
   tensors_.push_back({role, tensor->source.get(), printed.decimal_places,
                       printed.significant_digits});
   sources_.push_back(std::move(tensor->source));

@@ -41,8 +41,9 @@ struct EncodeCommand {
     POSENC_RETURN_IF_ERROR(positions.SetPlacement(encoding, layout, options));
     options.scale = scale.ForWidth(layout.width());
     v1::EncodingSpec applied = encoding.spec();
-    if (move.given())
+    if (move.given()) {
       POSENC_RETURN_IF_ERROR(move.Move(layout, applied, options));
+    }
 
     POSENC_RETURN_IF_ERROR(
         output.Finish(client.Encode(embeddings, applied, options, output)));

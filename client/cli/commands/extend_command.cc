@@ -45,8 +45,9 @@ absl::Status WriteFolder(const std::string& model, const std::string& output,
 
 struct ExtendCommand {
   absl::StatusOr<int> Run() {
-    if (length.has_value() == !image_size.empty())
+    if (length.has_value() == !image_size.empty()) {
       return InvalidArgument("give either --length or --image-size");
+    }
     std::optional<SvgOutput> figure;
     if (plot.has_value()) {
       POSENC_ASSIGN_OR_RETURN(figure, SvgOutput::Open(*plot));
@@ -65,8 +66,9 @@ struct ExtendCommand {
           "--plot compares the ways to scale RoPE, which this model does not "
           "need; leave it out");
     }
-    if (output.has_value())
+    if (output.has_value()) {
       POSENC_RETURN_IF_ERROR(WriteFolder(model, *output, *plan));
+    }
     if (figure.has_value()) POSENC_RETURN_IF_ERROR(figure->Write(plan->svg()));
     plan->clear_svg();
 

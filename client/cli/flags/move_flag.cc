@@ -113,8 +113,9 @@ absl::StatusOr<std::unique_ptr<TensorSource>> MoveFlag::AsDump(
   POSENC_ASSIGN_OR_RETURN(const v1::Positions from, Read(spec));
   const int axes = AxesOf(from);
   std::vector<double> values(CountOf(from) * axes);
-  for (int64_t i = 0; i < std::ssize(values); ++i)
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
     values[i] = CoordinateOf(from, i / axes, i % axes);
+  }
   return ListSourceOf(std::move(values), axes);
 }
 

@@ -90,8 +90,9 @@ absl::Status PrintModel(const Client& client,
     PrintLabeled("softmax scale", FormatReal(model.softmax_scale()));
   }
   for (const std::string& note : model.notes()) PrintLabeled("note", note);
-  for (const std::string& text : model.warnings())
+  for (const std::string& text : model.warnings()) {
     PrintLabeled("warning", text);
+  }
   std::cout << "\n";
   return absl::OkStatus();
 }

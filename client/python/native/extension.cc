@@ -332,8 +332,9 @@ PyObject* WriteExtended(PyObject* /*module*/, PyObject* arguments) {
   std::string result;
   const auto write = [&]() -> absl::Status {
     v1::PlanExtensionResponse plan;
-    if (!plan.ParseFromArray(bytes.data(), bytes.size()))
+    if (!plan.ParseFromArray(bytes.data(), bytes.size())) {
       return InvalidArgument("the plan is damaged");
+    }
     POSENC_RETURN_IF_ERROR(ExtendModel(
         std::string{name}, std::string{output},
         [stop] { return std::atomic_ref(*stop).load() != std::byte{0}; },

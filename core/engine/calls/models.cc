@@ -24,8 +24,9 @@ std::unique_ptr<Job> NewPlanExtensionJob(TableCache& /*cache*/,
   return NewUnaryJob<v1::PlanExtensionRequest>(
       [](const v1::PlanExtensionRequest& request) {
         absl::StatusOr<v1::PlanExtensionResponse> plan = PlanExtension(request);
-        if (plan.ok() && request.plot() && !plan->methods().empty())
+        if (plan.ok() && request.plot() && !plan->methods().empty()) {
           plan->set_svg(plot::DrawExtension(*plan));
+        }
         return plan;
       });
 }

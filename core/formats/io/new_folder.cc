@@ -38,12 +38,14 @@ absl::Status CheckAbsent(const fs::path& path) {
 absl::StatusOr<std::unique_ptr<NewFolder>> NewFolder::Create(
     const fs::path& path, ShouldStop should_stop) {
   const fs::path target = path.has_filename() ? path : path.parent_path();
-  if (target.empty())
+  if (target.empty()) {
     return InvalidArgument("the output folder has no name; give one");
+  }
   POSENC_RETURN_IF_ERROR(CheckAbsent(target));
   std::string hidden = target.parent_path() / ".posenc-XXXXXX";
-  if (mkdtemp(hidden.data()) == nullptr)
+  if (mkdtemp(hidden.data()) == nullptr) {
     return FileError(errno, "write", Quote(target.string()));
+  }
   return std::unique_ptr<NewFolder>(
       new NewFolder(target, hidden, std::move(should_stop)));
 }
@@ -80,16 +82,18 @@ absl::Status NewFolder::AddCopy(const fs::path& name,
                                 const fs::path& source) const {
   POSENC_ASSIGN_OR_RETURN(const File from, File::Open(source));
   POSENC_ASSIGN_OR_RETURN(File to, AddFile(name));
-  if (ioctl(to.descriptor(), FICLONE, from.descriptor()) == 0)
+  if (ioctl(to.descriptor(), FICLONE, from.descriptor()) == 0) {
     return absl::OkStatus();
+  }
   POSENC_ASSIGN_OR_RETURN(const int64_t size, from.Size());
   return CopyBytes(from, 0, size, to, 0);
 }
 
 absl::Status NewFolder::CopyBytes(const File& from, int64_t offset,
                                   int64_t size, File& to, int64_t at) const {
-  if (ftruncate(to.descriptor(), at + size) != 0)
+  if (ftruncate(to.descriptor(), at + size) != 0) {
     return FileError(errno, "write", to.name());
+  }
   std::string piece;
   for (int64_t done = 0; done < size; done += std::ssize(piece)) {
     POSENC_RETURN_IF_ERROR(CheckStop());
@@ -110,8 +114,9 @@ absl::Status NewFolder::Commit() {
        !error && entry != fs::end(entry); entry.increment(error)) {
     const File file(open(entry->path().c_str(), O_RDONLY | O_CLOEXEC),
                     Quote(path_.string()));
-    if (fsync(file.descriptor()) != 0 && errno != EINVAL)
+    if (fsync(file.descriptor()) != 0 && errno != EINVAL) {
       return FileError(errno, "write", file.name());
+    }
     POSENC_RETURN_IF_ERROR(CheckStop());
   }
   POSENC_RETURN_IF_ERROR(CheckAbsent(path_));

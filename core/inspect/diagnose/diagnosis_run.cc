@@ -56,8 +56,9 @@ void DiagnosisRun::State::Start() {
   if (const auto biases = diagnose::Biases::Read(question)) {
     return CheckBiases(session, question, *biases, answer);
   }
-  if (auto outcome = CheckFrequencies(question))
+  if (auto outcome = CheckFrequencies(question)) {
     return answer(*std::move(outcome));
+  }
   if (question.reference) {
     return CheckTable(session, question.subject, *question.reference,
                       question.positions, answer);
@@ -151,8 +152,9 @@ absl::Status DiagnosisRun::Begin(const std::vector<ByteSpan>& dumps) {
   if (const auto& table = question.learned_table) {
     const v1::Dtype dtype = table->dump.info().dtype();
     for (size_t at = 0; at < table->bytes.size(); at += DtypeSize(dtype)) {
-      if (std::isfinite(ElementAsDouble(dtype, table->bytes.data() + at)))
+      if (std::isfinite(ElementAsDouble(dtype, table->bytes.data() + at))) {
         continue;
+      }
       return InvalidArgument(
           "the learned table holds NaN or infinity, so nothing can be checked "
           "against it; diagnose the table by itself");

@@ -37,8 +37,9 @@ void DrawPanel(const v1::MethodComparison& method, int low, int high,
                       height_of(std::log2(method.slowdowns(i)))});
   }
   svg.Curve("slowdown", points, kCurveColor);
-  for (const int pair : method.unseen_pairs())
+  for (const int pair : method.unseen_pairs()) {
     svg.Dot(points[pair], kUnseenColor);
+  }
   svg.Text({box.x - 48, box.y + box.height / 2}, "times slower",
            {.role = "y-title", .anchor = Anchor::kMiddle, .upward = true});
   Box frame = box;

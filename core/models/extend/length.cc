@@ -21,14 +21,16 @@ constexpr const char* kUnreadLimits[] = {"n_ctx", "n_positions", "seq_length",
 // The tokens that a part takes today, or 0 if its config does not tell.
 int64_t CurrentLength(const Part& part, const Draft& config) {
   for (const v1::PositionTensor& tensor : part.model.tensors()) {
-    if (tensor.has_first_row() && tensor.shape_size() == 2)
+    if (tensor.has_first_row() && tensor.shape_size() == 2) {
       return tensor.shape(0) - tensor.first_row();
+    }
   }
   if (part.model.has_max_length()) return part.model.max_length();
   for (const char* name : kUnreadLimits) {
     const Json& limit = config.Get(KeyIn(part.path, name));
-    if (limit.is_number_integer() && kLengths.Contains(limit))
+    if (limit.is_number_integer() && kLengths.Contains(limit)) {
       return limit.get<int64_t>();
+    }
   }
   return 0;
 }
@@ -58,7 +60,14 @@ absl::Status ResizeTables(const Part& part, const Resolved& longer,
        ++i) {
     const v1::PositionTensor& table = part.model.tensors(i);
     const auto& shape = longer.model.tensors(i).shape();
-    if (absl::c_equal(table.shape(), shape)) continue;
+    if (absl::c_equal(table.shape(), shape)) {
+      if (!table.has_first_row() ||
+          (!shape.empty() && shape[0] - table.first_row() >= plan.length()))
+        continue;
+      return InvalidArgument("the size of ", table.name(),
+                             " does not follow the length in the config of ",
+                             part.type, ", so it cannot be extended");
+    }
     if (table.kind() != v1::ENCODING_KIND_LEARNED || table.shape_size() != 2 ||
         shape.size() != 2) {
       return InvalidArgument(
@@ -84,6 +93,11 @@ absl::Status Lengthen(const Part& part, int64_t added, Draft& config,
                            " config gives the length of its table; "
                            "for a vision model, give an image size");
   }
+  if (part.type == "clap_text_model") {
+    return InvalidArgument(
+        "CLAP stores token types of its length, and no way to resize them is "
+        "known");
+  }
   // DeBERTa's buckets follow the length unless this key fixes them.
   if (const std::string key = KeyIn(part.path, "max_relative_positions");
       absl::StartsWith(part.type, "deberta") && config.Get(key) < 1) {
@@ -98,8 +112,9 @@ absl::Status Lengthen(const Part& part, int64_t added, Draft& config,
         "the encoding of ", part.type,
         " changes with its length, so its weights would not fit");
   }
-  if (spec.has_sinusoidal())
+  if (spec.has_sinusoidal()) {
     RebuildStoredTable(spec.sinusoidal(), limit, added, plan);
+  }
   AddTensorEdit("position_ids", {1, limit}, {1, limit + added}, plan)
       .set_counts_up(true);
   return ResizeTables(part, longer, plan);
@@ -129,7 +144,7 @@ void Summarize(v1::PlanExtensionResponse& plan) {
         "length.");
   } else {
     plan.set_summary(
-        "Its encoding has no last position, so only the limits change.");
+        "It has no table with a last position, so only the limits change.");
     plan.set_fine_tuning(
         "It usually needs fine-tuning to do well far past the trained length. "
         "Short inputs are as before.");
@@ -155,8 +170,9 @@ absl::Status PlanLength(int64_t length, std::vector<Part> parts, Draft& config,
         "this model takes audio, whose length cannot be extended");
   plan.set_length(length);
   plan.set_kind(parts[0].model.kind());
-  if (plan.kind() == v1::ENCODING_KIND_ROTARY)
+  if (plan.kind() == v1::ENCODING_KIND_ROTARY) {
     return PlanRope(parts, config, plan);
+  }
 
   std::vector<int64_t> current;
   current.reserve(parts.size());
@@ -168,8 +184,9 @@ absl::Status PlanLength(int64_t length, std::vector<Part> parts, Draft& config,
     POSENC_RETURN_IF_ERROR(
         Lengthen(parts[i], length - current[i], config, plan));
   }
-  for (const char* name : kUnreadLimits)
+  for (const char* name : kUnreadLimits) {
     config.Raise(KeyIn(parts[0].path, name), length);
+  }
   Summarize(plan);
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/base/status.h"
 #include "core/models/catalog.h"
 
 namespace posenc::models {
@@ -55,8 +56,8 @@ void EditImageSize(Draft& file, const std::string& path,
 
 }  // namespace
 
-ConfigEdits EditLimits(const std::string& file, Json json,
-                       const v1::PlanExtensionResponse& plan) {
+absl::StatusOr<ConfigEdits> EditLimits(const std::string& file, Json json,
+                                       const v1::PlanExtensionResponse& plan) {
   Draft draft(file, std::move(json));
   if (plan.image_size_size() == 2) {
     EditImageSize(
@@ -65,11 +66,16 @@ ConfigEdits EditLimits(const std::string& file, Json json,
         plan);
     return draft.edits();
   }
-  for (const char* name : {"model_max_length", "max_len", "max_seq_length"})
+  for (const char* name : {"model_max_length", "max_len", "max_seq_length"}) {
+    if (draft.Get(name).is_string()) {
+      return InvalidArgument(name, " is text, but it must be a number");
+    }
     draft.Raise(name, plan.length());
+  }
   // A lower one is a choice, such as the length of a summary.
-  if (draft.Get("max_length") == plan.current_length())
+  if (draft.Get("max_length") == plan.current_length()) {
     draft.Raise("max_length", plan.length());
+  }
   return draft.edits();
 }
 

@@ -15,8 +15,8 @@ inline constexpr const char* kFilesWithLimits[] = {
     "tokenizer_config.json"};
 
 // The edits that make one of those files fit `plan`.
-ConfigEdits EditLimits(const std::string& file, Json json,
-                       const v1::PlanExtensionResponse& plan);
+absl::StatusOr<ConfigEdits> EditLimits(const std::string& file, Json json,
+                                       const v1::PlanExtensionResponse& plan);
 
 }  // namespace posenc::models
 

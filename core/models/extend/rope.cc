@@ -22,6 +22,9 @@ namespace {
 
 using Method = v1::ExtensionMethod;
 
+// Far above any model's. It keeps the call quick.
+constexpr int kMaxComparedWidth = 2048;
+
 // Every layer of these has the window, if their config gives one.
 constexpr absl::string_view kTypesWithOneWindow[] = {"mistral", "mixtral",
                                                      "phi3", "starcoder2"};
@@ -55,8 +58,12 @@ std::vector<Part> FindGlobalLayers(const std::vector<Part>& parts,
   return found;
 }
 
-std::string FineTuning(Method method, bool is_needed) {
+std::string FineTuning(Method method, const Stretch& stretch, bool is_needed) {
   if (!is_needed) return "It needs no fine-tuning for RoPE's sake.";
+  if (stretch.length > 4 * stretch.current) {
+    return "It usually needs fine-tuning at over four times the trained "
+           "length.";
+  }
   switch (method) {
     case v1::EXTENSION_METHOD_NONE:
       return "It needs fine-tuning: the loss usually climbs steeply past the "
@@ -79,8 +86,9 @@ std::string FineTuning(Method method, bool is_needed) {
 // The distance between the rotations of two neighbouring positions.
 double Resolution(const v1::WaveDescription& waves) {
   double sum = 0;
-  for (const double frequency : waves.frequencies())
+  for (const double frequency : waves.frequencies()) {
     sum += std::pow(2 * std::sin(frequency / 2), 2);
+  }
   return std::sqrt(sum);
 }
 
@@ -88,8 +96,9 @@ absl::Status Compare(const v1::EncodingSpec& before,
                      const v1::EncodingSpec& after, const Stretch& stretch,
                      v1::MethodComparison& comparison) {
   v1::EncodingSpec unscaled = before;
-  if (!before.rotary().has_proportional())
+  if (!before.rotary().has_proportional()) {
     unscaled.mutable_rotary()->clear_scaling();
+  }
   POSENC_ASSIGN_OR_RETURN(const v1::WaveDescription first,
                           DescribeWaves(unscaled));
   POSENC_ASSIGN_OR_RETURN(const v1::WaveDescription today,
@@ -102,8 +111,9 @@ absl::Status Compare(const v1::EncodingSpec& before,
     const double frequency = next.frequencies(i);
     comparison.add_slowdowns(frequency == 0 ? 1
                                             : today.frequencies(i) / frequency);
-    if (std::abs(comparison.slowdowns(i) - 1) > 1e-9)
+    if (std::abs(comparison.slowdowns(i) - 1) > 1e-9) {
       comparison.add_changed_pairs(i);
+    }
     const double seen = std::max(first.frequencies(i) * stretch.original,
                                  today.frequencies(i) * stretch.current);
     if (seen < 2 * std::numbers::pi &&
@@ -111,8 +121,9 @@ absl::Status Compare(const v1::EncodingSpec& before,
       comparison.add_unseen_pairs(i);
     }
   }
-  if (Resolution(today) > 0)
+  if (Resolution(today) > 0) {
     comparison.set_resolution_loss(1 - Resolution(next) / Resolution(today));
+  }
   comparison.set_amplitude(next.amplitude());
   return absl::OkStatus();
 }
@@ -126,8 +137,9 @@ struct Trial {
       return InvalidArgument("no layer with RoPE will see a new distance");
     }
     Draft draft = config;
-    for (const Part& part : scaled)
+    for (const Part& part : scaled) {
       POSENC_RETURN_IF_ERROR(ApplyMethod(method, part, stretch, draft));
+    }
     const v1::EncodingSpec& before = shown.model.spec();
     const bool is_dynamic =
         method == v1::EXTENSION_METHOD_DYNAMIC ||
@@ -139,7 +151,7 @@ struct Trial {
     POSENC_RETURN_IF_ERROR(
         Compare(before, after.model.spec(), stretch, comparison));
     if (scaled.empty()) comparison.clear_unseen_pairs();
-    comparison.set_fine_tuning(FineTuning(method, !scaled.empty()));
+    comparison.set_fine_tuning(FineTuning(method, stretch, !scaled.empty()));
     *comparison.mutable_edits() = draft.edits();
     return draft;
   }
@@ -153,8 +165,11 @@ struct Trial {
 // docs/guide/extend.md has the measurement behind this order.
 Method Recommend(const v1::RotarySpec& spec,
                  const v1::PlanExtensionResponse& plan) {
+  // A larger base would hardly slow the few pairs that turn.
+  const Method fallback = spec.has_proportional() ? v1::EXTENSION_METHOD_LINEAR
+                                                  : v1::EXTENSION_METHOD_NTK;
   for (const Method method :
-       {MethodOf(spec), v1::EXTENSION_METHOD_YARN, v1::EXTENSION_METHOD_NTK}) {
+       {MethodOf(spec), v1::EXTENSION_METHOD_YARN, fallback}) {
     if (method != v1::EXTENSION_METHOD_NONE &&
         plan.methods(method - 1).refusal().empty())
       return method;
@@ -167,8 +182,9 @@ void NoteLayers(const Part& part, const Draft& config, const Resolved& after,
   for (int i = 0;
        i < std::min(part.model.layers_size(), after.model.layers_size()); ++i) {
     const v1::LayerGroup& group = part.model.layers(i);
-    if (!group.has_spec() || !IsLocal(part, group.layer_type(), config))
+    if (!group.has_spec() || !IsLocal(part, group.layer_type(), config)) {
       continue;
+    }
     plan.add_notes(
         absl::StrCat("Layers ", FormatNumbers(group.layers()),
                      " see only a window of the input, ",
@@ -204,6 +220,11 @@ absl::Status PlanRope(const std::vector<Part>& parts, Draft& config,
   plan.set_current_length(trial.stretch.current);
   plan.set_original_length(trial.stretch.original);
   POSENC_RETURN_IF_ERROR(CheckLonger(plan));
+  if (spec.rotary_dim() > kMaxComparedWidth) {
+    return InvalidArgument("the rotary width is ", spec.rotary_dim(),
+                           ", over the limit of ", kMaxComparedWidth,
+                           " for a comparison; check the config's head_dim");
+  }
   if (spec.has_longrope()) {
     return InvalidArgument(
         "this model has LongRoPE, whose factors were searched for its length "
@@ -220,8 +241,9 @@ absl::Status PlanRope(const std::vector<Part>& parts, Draft& config,
     comparison.set_refusal(std::string{drafts.back().status().message()});
   }
   plan.set_recommended(Recommend(spec, plan));
-  if (plan.method() == v1::EXTENSION_METHOD_UNSPECIFIED)
+  if (plan.method() == v1::EXTENSION_METHOD_UNSPECIFIED) {
     plan.set_method(plan.recommended());
+  }
   const absl::StatusOr<Draft>& chosen = drafts[plan.method() - 1];
   POSENC_RETURN_IF_ERROR(WithPrefix(
       "the method " + MethodName(plan.method()) + " cannot be used: ",

@@ -67,8 +67,9 @@ void SetScaling(v1::ExtensionMethod method, const Part& part,
   const bool keeps_type =
       method == MethodOf(spec) || spec.has_proportional() ||
       (is_ntk && MethodOf(spec) == v1::EXTENSION_METHOD_NONE);
-  if (!keeps_type)
+  if (!keeps_type) {
     SetType(part, block, is_ntk ? "default" : MethodName(method), config);
+  }
   for (const char* name : kScalingKeys) {
     const std::string key = KeyIn(block, name);
     if (!settings.contains(name)) {
@@ -83,14 +84,24 @@ void SetScaling(v1::ExtensionMethod method, const Part& part,
 absl::Status RaiseBase(const Part& part, const Stretch& stretch,
                        const std::vector<std::string>& blocks, Draft& config) {
   const v1::RotarySpec& spec = part.model.spec().rotary();
+  // Hunyuan states such a factor itself.
+  if (const std::string alpha = KeyIn(blocks[0], "alpha");
+      config.Get(alpha).is_number()) {
+    const double raised = config.Get(alpha).get<double>() * stretch.factor;
+    for (const std::string& block : blocks) {
+      config.Set(KeyIn(block, "alpha"), raised);
+    }
+    return absl::OkStatus();
+  }
   const double dim = spec.rotary_dim();
   if (dim <= 2) return InvalidArgument("it needs more than 2 rotated channels");
   const double base =
       std::round(spec.base() * std::pow(stretch.factor, dim / (dim - 2)));
   std::vector<std::string> keys;
   keys.reserve(blocks.size() + 1);
-  for (const std::string& block : blocks)
+  for (const std::string& block : blocks) {
     keys.push_back(KeyIn(block, "rope_theta"));
+  }
   if (const std::string name = TextField(part.encoding["rope"], "base_key");
       !name.empty()) {
     keys.push_back(KeyIn(part.path, name));
@@ -153,24 +164,28 @@ absl::Status ApplyMethod(v1::ExtensionMethod method, const Part& part,
                          const Stretch& stretch, Draft& config) {
   if (method == v1::EXTENSION_METHOD_NONE) return absl::OkStatus();
   const Json& rope = Field(part.encoding, "rope");
-  if (!rope.is_object())
+  if (!rope.is_object()) {
     return InvalidArgument("transformers has no scaling for ", part.type);
+  }
   const bool is_ntk = method == v1::EXTENSION_METHOD_NTK;
   const bool is_known = part.model.spec().rotary().has_proportional()
                             ? method == v1::EXTENSION_METHOD_LINEAR
                             : !rope.contains("scalings") ||
                                   Lists(rope["scalings"], MethodName(method));
-  if (!is_ntk && !is_known)
+  if (!is_ntk && !is_known) {
     return InvalidArgument("transformers does not have it for ", part.type);
+  }
 
   // A new block would replace the model's default one, with its base.
   const std::vector<std::string> blocks = BlocksOf(part, config);
   if (config.Get(blocks[0]).empty()) {
-    for (const auto& [name, value] : Field(rope, "parameters").items())
+    for (const auto& [name, value] : Field(rope, "parameters").items()) {
       config.Set(KeyIn(blocks[0], name), value);
+    }
   }
-  for (const std::string& block : blocks)
+  for (const std::string& block : blocks) {
     SetScaling(method, part, stretch, block, config);
+  }
   return is_ntk ? RaiseBase(part, stretch, blocks, config) : absl::OkStatus();
 }
 

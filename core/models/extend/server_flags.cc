@@ -33,8 +33,9 @@ std::string VllmOverrides(const v1::RotarySpec& spec,
     rope["rope_type"] = MethodName(MethodOf(spec));
     rope["factor"] = FactorOf(spec);
   }
-  if (spec.has_yarn() || spec.has_llama3())
+  if (spec.has_yarn() || spec.has_llama3()) {
     rope["original_max_position_embeddings"] = plan.original_length();
+  }
   if (spec.has_llama3()) {
     rope["low_freq_factor"] = spec.llama3().low_freq_factor();
     rope["high_freq_factor"] = spec.llama3().high_freq_factor();

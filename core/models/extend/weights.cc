@@ -36,8 +36,9 @@ const v1::TensorEdit* FindEdit(const v1::PlanExtensionResponse& plan,
     return length > 0 && (wanted == 0 || wanted == length);
   };
   for (const v1::TensorEdit& edit : plan.tensors()) {
-    if (HasName(edit, name) && absl::c_equal(edit.shape(), shape, fits))
+    if (HasName(edit, name) && absl::c_equal(edit.shape(), shape, fits)) {
       return &edit;
+    }
   }
   return nullptr;
 }
@@ -136,8 +137,9 @@ struct TensorWriter {
     if (edit.has_spec()) return Compute(edit.spec());
     return WriteRows(
         values, 1, [&](int64_t first, int64_t count, std::byte* rows) {
-          for (int64_t i = 0; i < count; ++i)
+          for (int64_t i = 0; i < count; ++i) {
             StoreElement(dtype, first + i, rows + i * DtypeSize(dtype));
+          }
           return absl::OkStatus();
         });
   }
@@ -255,8 +257,9 @@ absl::StatusOr<Growth> WriteWeights(const v1::PlanExtensionResponse& plan,
         file, old, *DtypeOf(old, *edit), ElementCount(entries[i].shape), folder,
         out,  at};
     POSENC_RETURN_IF_ERROR(writer.Write(*edit));
-    if (IsFloat(writer.dtype))
+    if (IsFloat(writer.dtype)) {
       growth.parameters += writer.values - ElementCount(old.shape);
+    }
   }
   growth.bytes = entries.back().end - file.entries().back().end;
   return growth;

@@ -107,10 +107,12 @@ class ModelWriter {
       POSENC_ASSIGN_OR_RETURN(
           growth_[name], models::WriteWeights(plan_, source_ / name, output_));
     }
-    for (const fs::path& name : indices)
+    for (const fs::path& name : indices) {
       POSENC_RETURN_IF_ERROR(WriteJson(name));
-    if (!changed.empty())
+    }
+    if (!changed.empty()) {
       plan_.add_notes("These tensors are new: " + Some(changed) + ".");
+    }
     if (!stale.empty())
       plan_.add_notes(
           "These files would hold the old tensors, and are left out: " +
@@ -144,18 +146,20 @@ class ModelWriter {
     return std::vector<std::string>();
   }
 
-  ConfigEdits EditsOf(const fs::path& name, Json json) const {
+  absl::StatusOr<ConfigEdits> EditsOf(const fs::path& name, Json json) const {
     if (name == "config.json") return config_edits_;
     if (!IsIndex(name)) return models::EditLimits(name, std::move(json), plan_);
     std::set<Json> shards;
-    for (const Json& shard : models::Field(json, "weight_map"))
+    for (const Json& shard : models::Field(json, "weight_map")) {
       shards.insert(shard);
+    }
     models::Draft index(name, {{"metadata", models::Field(json, "metadata")}});
     const auto add = [&](const char* key, int64_t models::Growth::*field) {
       if (!index.Get(key).is_number_integer()) return;
       uint64_t total = index.Get(key).get<uint64_t>();
-      for (const auto& [shard, growth] : growth_)
+      for (const auto& [shard, growth] : growth_) {
         total += shards.contains(shard) ? growth.*field : 0;
+      }
       index.Set(key, total);
     };
     add("metadata.total_size", &models::Growth::bytes);
@@ -169,11 +173,14 @@ class ModelWriter {
                             ReadWholeFile(source_ / name, kMaxEditedBytes));
     absl::StatusOr<Json> json = ParseJson(bytes, kMaxEditedBytes);
     POSENC_RETURN_IF_ERROR(WithPrefix(blame, json.status()));
+    const absl::StatusOr<ConfigEdits> edits = EditsOf(name, *std::move(json));
+    POSENC_RETURN_IF_ERROR(WithPrefix(blame, edits.status()));
     // transformers reads only UTF-8 with no byte-order mark.
     absl::StatusOr<std::string> text = DecodeText(bytes);
-    for (const v1::ConfigEdit& edit : EditsOf(name, *std::move(json))) {
-      if (text.ok())
+    for (const v1::ConfigEdit& edit : *edits) {
+      if (text.ok()) {
         text = EditJson(*std::move(text), edit.key(), edit.value());
+      }
       if (name != "config.json") *plan_.add_edits() = edit;
     }
     POSENC_RETURN_IF_ERROR(WithPrefix(blame, text.status()));

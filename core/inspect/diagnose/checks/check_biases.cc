@@ -132,8 +132,9 @@ BiasTable TableShownBy(const Biases& biases, const Predictor& indices) {
       const int64_t number = biases.RowOf(query, key);
       biases.rows.Read(number, row);
       if (row.slack[0] == kInfinity) continue;
-      if (table->emplace(IndexAt(indices, number), row).second)
+      if (table->emplace(IndexAt(indices, number), row).second) {
         distinct.insert(row.values);
+      }
     }
   }
   if (3 * distinct.size() < 2 * table->size()) return nullptr;
@@ -202,8 +203,9 @@ void CheckLookedUp(Session& session, const Question& question,
   const auto similar = [=, &session] {
     std::vector<Explanation> explanations =
         ExplanationsFromSimilarSpecs(session, reference, positions);
-    for (Explanation& each : explanations)
+    for (Explanation& each : explanations) {
       each.predictor = predict(each.predictor);
+    }
     std::erase_if(explanations,
                   [](const Explanation& each) { return !each.predictor; });
     return explanations;

@@ -109,11 +109,13 @@ FrequencyCandidate FrequencyCheck::Fit(const Formula& formula) const {
   if (!Differences(own.frequencies, is_narrow())) return own;
   std::vector<Estimate> fitted;
   fitted.reserve(row_.width());
-  for (int i = 0; i < row_.width(); ++i)
+  for (int i = 0; i < row_.width(); ++i) {
     fitted.push_back({row_.values[i], Slack(i, is_narrow())});
+  }
   for (FrequencyCandidate& candidate : ProposeFrequencies(formula, fitted)) {
-    if (!Differences(candidate.frequencies, is_narrow()))
+    if (!Differences(candidate.frequencies, is_narrow())) {
       return std::move(candidate);
+    }
   }
   return {.kind = FrequencyCandidate::kFree,
           .frequencies = row_.values,
@@ -148,8 +150,9 @@ Outcome FrequencyCheck::Compare(const Formula& formula) const {
          Differences(fit.frequencies, /*rounded=*/false))) {
       outcome.findings.push_back(RoundedFrequenciesFinding(formula, format_));
     }
-    if (const auto spec = fit.ToSpec())
+    if (const auto spec = fit.ToSpec()) {
       *outcome.details.mutable_fitted_spec() = *spec;
+    }
   }
   outcome.findings[0].evidence = bad;
   return outcome;
@@ -205,12 +208,14 @@ std::optional<Outcome> CheckFrequencies(const Question& question) {
                            "for each two channels"});
   }
   // A row of ALiBi's table has as many values as there are slopes.
-  if (spec.has_alibi() && (shape.size() > 1 || question.positions.stated))
+  if (spec.has_alibi() && (shape.size() > 1 || question.positions.stated)) {
     return std::nullopt;
+  }
   // [1, pairs] may also be the cosines at one position.
   const bool may_be_row = shape.size() > 1 && shape.back() == count;
-  if (may_be_row && (question.positions.stated || !check.Falls()))
+  if (may_be_row && (question.positions.stated || !check.Falls())) {
     return std::nullopt;
+  }
   return check.Compare(*formula);
 }
 

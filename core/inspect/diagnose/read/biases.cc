@@ -84,8 +84,9 @@ std::optional<Biases> Biases::Read(const Question& question) {
   }
   NameQueriesAndKeys(biases.rows);
   biases.format = NarrowestFormat(Sample::Spread(biases.rows));
-  if (Epsilon(view.stored_format()) > Epsilon(biases.format))
+  if (Epsilon(view.stored_format()) > Epsilon(biases.format)) {
     biases.format = view.stored_format();
+  }
   biases.rows =
       WithMoreSlack(std::move(biases.rows), Precision::Of(biases.format));
   biases.first_query =
@@ -104,8 +105,10 @@ std::optional<Biases> Biases::Read(const Question& question) {
   const bool is_certain =
       has_indices ? heads > 1 || question.learned_table
                   : is_alibi && biases.keys != spec->alibi().head_count();
-  if (is_certain || (heads > 1 && biases.keys > 2 && biases.DependOnDistance()))
+  if (is_certain ||
+      (heads > 1 && biases.keys > 2 && biases.DependOnDistance())) {
     return biases;
+  }
   return std::nullopt;
 }
 

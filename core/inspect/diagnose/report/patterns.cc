@@ -194,8 +194,9 @@ std::string ChannelsInWords(const Rows& rows,
     }
   }
   std::set<int64_t> indices;
-  for (const int channel : channels)
+  for (const int channel : channels) {
     indices.insert(map.Locate(0, channel).index[axis]);
+  }
   const bool heads = map.KindOf(axis) == AxisKind::kHead;
   return Listed(heads ? "head" : "channel", heads ? "heads" : "channels",
                 {indices.begin(), indices.end()});

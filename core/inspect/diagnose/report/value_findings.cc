@@ -90,8 +90,9 @@ std::optional<Finding> FindPattern(const ErrorStats& stats, const Rows& rows) {
 }
 
 Finding WrongValuesFinding(const ErrorStats& stats, const Rows& rows) {
-  if (std::optional<Finding> pattern = FindPattern(stats, rows))
+  if (std::optional<Finding> pattern = FindPattern(stats, rows)) {
     return *pattern;
+  }
   const BadValues& bad = stats.wrong();
   const int64_t total = rows.count * rows.width;
   const int64_t channels = stats.WrongChannels().size();
