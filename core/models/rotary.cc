@@ -143,7 +143,11 @@ void CheckForeignKeys(const Model& model, const Json& encoding,
                       const v1::RotarySpec& spec) {
   const auto must_agree = [&](const char* name, double value,
                               const char* what) {
-    if (Lists(Field(model.entry(), "known"), name)) return;
+    // The base's own key was read already, and a scaling may have changed it.
+    if (Lists(Field(model.entry(), "known"), name) ||
+        Field(Field(encoding, "rope"), "base_key") == name) {
+      return;
+    }
     model.config()[name].MustAgree(value, what);
   };
   if (!Field(encoding, "rope").contains("block") &&
