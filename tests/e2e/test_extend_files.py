@@ -215,6 +215,7 @@ def pickle_only(model):
         (with_weights({"wpe.weight": np.int32(TABLE[:, :1])}), "quantised"),
         (with_weights(OTHERS), "no tensor wpe.weight"),
         (with_weights({"a.wpe.weight": TABLE, "b.wpe.weight": TABLE}), "could be"),
+        (with_weights({"wpe.weight": TABLE, "box_position_embeddings": TABLE}), "too"),
         (lambda x: (x / "model.safetensors").unlink(), "holds no weights"),
         (lambda x: os.truncate(x / "model.safetensors", 300), "truncated"),
         (lambda x: shard(x) and (x / "one.safetensors").unlink(), "one.safetensors"),

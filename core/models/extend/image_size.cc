@@ -67,8 +67,10 @@ class ImagePlanner {
     plan_.mutable_current_image_size()->Assign(current_.begin(),
                                                current_.end());
     plan_.set_kind(part_.model.kind());
-    config_.Set(part_, "image_size",
-                size_[0] == size_[1] ? Json(size_[0]) : Json(size_));
+    // Some models take only a list.
+    const bool is_side =
+        size_[0] == size_[1] && !Field(part_.defaults, "image_size").is_array();
+    config_.Set(part_, "image_size", is_side ? Json(size_[0]) : Json(size_));
     const bool has_windows =
         absl::c_linear_search(kTypesWithWindows, part_.type);
     for (const v1::PositionTensor& tensor : part_.model.tensors()) {

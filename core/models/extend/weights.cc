@@ -43,6 +43,17 @@ const v1::TensorEdit* FindEdit(const v1::PlanExtensionResponse& plan,
   return nullptr;
 }
 
+// Whether a tensor that the plan does not list seems to follow the length.
+bool LooksLikeTable(const v1::PlanExtensionResponse& plan,
+                    const std::string& name,
+                    const std::vector<int64_t>& shape) {
+  return absl::StrContains(name, "position_embeddings") && shape.size() == 2 &&
+         absl::c_any_of(plan.tensors(), [&](const v1::TensorEdit& edit) {
+           return edit.has_interpolation() && edit.shape(0) == shape[0] &&
+                  !HasName(edit, name);
+         });
+}
+
 // The first rows of a tensor, as a table.
 class FirstRows : public TensorSource {
  public:
@@ -191,6 +202,11 @@ absl::StatusOr<std::vector<std::string>> CheckWeights(
     POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> shape,
                             checkpoint.ShapeOf(name));
     const v1::TensorEdit* const edit = FindEdit(plan, name, shape);
+    if (edit == nullptr && LooksLikeTable(plan, name, shape)) {
+      return InvalidArgument(
+          "the tensor ", Quote(name),
+          " has a row for each position too, and no way to resize it is known");
+    }
     if (edit == nullptr) continue;
     changed.push_back(name);
     if (!edit->has_interpolation()) continue;
