@@ -19,6 +19,7 @@ BERT = {
 MODELS.update(
     long=("llama", {**DECODER, "max_position_embeddings": 8192}),
     qwen2=("qwen2", YARN),
+    grouped=("llama", {**DECODER, "num_attention_heads": 4}),
     smollm3=("smollm3", {**DECODER, "no_rope_layers": [1, 0]}),
     gpt2=("gpt2", {**GPT, "n_layer": 2, "initializer_range": 0.3}),
     roberta=("roberta", BERT),
@@ -201,6 +202,27 @@ def only_the_first_head_rotated(model, patch):
     change_rotation(patch, model, change)
 
 
+@bug("grouped", "not_applied")
+def middle_heads_not_rotated(model, patch):
+    def change(own, q, k, *waves):
+        turned, k = own(q, k, *waves)
+        return torch.cat([turned[:, :2], q[:, 2:3], turned[:, 3:]], 1), k
+
+    change_rotation(patch, model, change)
+
+
+@bug("llama", "unexpected_rotation")
+def values_rotated_too(model, patch):
+    def rotate(own, x):
+        values = own(x).unflatten(-1, (2, 16)).transpose(1, 2)
+        waves = rotary_of(model)(x, torch.arange(x.shape[1], device=x.device)[None])
+        values, _ = code_of(model).apply_rotary_pos_emb(values, values, *waves)
+        return values.transpose(1, 2).flatten(2)
+
+    for layer in model.model.layers:
+        wrap(patch, layer.self_attn.v_proj, "forward", rotate)
+
+
 @bug("llama", "applied_twice")
 def rotated_twice(model, patch):
     change_rotation(
@@ -381,6 +403,30 @@ def table_forgets_the_caches_offset(model, patch):
         "forward",
         lambda own, ids: own(_from_0_if_one_token(ids)),
     )
+
+
+@bug("llama", "position_offset")
+def offset_forgotten_for_several_tokens(model, patch):
+    change_ids(patch, model, lambda ids: ids - ids[:, :1] * (ids.shape[1] > 1))
+
+
+@bug("gpt2", "padding_mismatch")
+def table_takes_the_first_rows_ids(model, patch):
+    wrap(patch, model.transformer.wpe, "forward", lambda own, ids: own(ids[:1]))
+
+
+@bug("llama", "padding_mismatch")
+def rope_takes_the_first_rows_ids(model, patch):
+    change_ids(patch, model, lambda ids: ids[:1])
+
+
+@bug("llama", "padding_mismatch")
+def only_the_first_row_rotated(model, patch):
+    def change(own, q, k, *waves):
+        pairs = zip((q, k), own(q, k, *waves), strict=True)
+        return [torch.cat([y[:1], x[1:]]) for x, y in pairs]
+
+    change_rotation(patch, model, change)
 
 
 @bug("gpt2", "padding_mismatch")

@@ -124,6 +124,32 @@ def test_the_batchs_own_padding_is_checked():
     assert codes(audit(build("llama"), batch)) == []
 
 
+def test_a_packed_batch_is_judged_as_training_would_run_it():
+    ids = torch.arange(48)[None] % 24
+    batch, model = TEXT | {"position_ids": ids}, build("llama").train()
+    assert codes(audit(model, batch)) == ["documents_not_masked"]
+    model.gradient_checkpointing_enable()
+    assert codes(audit(model, batch)) == [] or torch.__version__ < "2.6"
+
+
+def test_no_advice_is_about_a_saved_tensor(monkeypatch):
+    case, _, inject = BUGS["sinusoids_overwritten_by_the_initializer"]
+    model = build(case)
+    inject(model, monkeypatch)
+    [finding] = audit(model).findings
+    assert "saved" not in finding.message and "original model" in finding.message
+
+
+def test_inference_mode_hides_nothing(monkeypatch):
+    model = build("qwen2")
+    with torch.inference_mode():
+        assert audit(model, {"input_ids": periodic_text(1, 0)}).verdict == "ok"
+    model.forward = torch.inference_mode()(model.forward)
+    assert audit(model).verdict == "ok"
+    BUGS["keys_not_rotated"][2](model, monkeypatch)
+    assert codes(audit(model)) == ["not_applied"]
+
+
 def test_what_cannot_be_measured_is_not_ok(monkeypatch):
     model = build("llama")
     # A fused kernel hides the rotation from autograd.
@@ -152,6 +178,9 @@ def test_assert_model_fails_with_the_report():
         (lambda: audit(build("llama"), spec="rope"), "spec is a str"),
         (lambda: audit(build("llama"), spec=posenc.Rotary(0, "half")), "head_dim"),
         (lambda: audit(build("llama").to("meta")), "meta device"),
+        (lambda: audit(build("llama"), tokenizer="org/name"), "tokenizer is a str"),
+        (lambda: audit(torch.nn.LazyLinear(4)), "run it once"),
+        (lambda: audit(torch.inference_mode()(build)("llama")), "outside that mode"),
     ],
 )
 def test_a_wrong_argument_is_refused(call, words):

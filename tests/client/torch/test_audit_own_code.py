@@ -155,3 +155,88 @@ def test_alibi_and_a_learned_table_are_recognised():
     report = audit(Decoder(rows=20))
     assert codes(report) == [] and report.verdict == "ok"
     assert "a learned table" in report.notes[0]
+
+
+def both_turned(q, k, ids):
+    return turned(q, ids), turned(k, ids)
+
+
+SPEC = posenc.Rotary(16, "interleaved", base=500)
+
+
+@pytest.mark.parametrize("options", [{"rotate": both_turned}, {"rows": 20}], ids=list)
+def test_a_batchs_ids_are_not_taken_for_a_fault_of_the_model(options):
+    class NeedsIds(Decoder):
+        def forward(self, idx, position_ids):
+            return super().forward(idx, position_ids)
+
+    batch = {
+        "idx": torch.randint(40, (2, 16)),
+        "position_ids": torch.arange(16)[None] % 8,
+    }
+    report = audit(
+        NeedsIds(**options), batch, spec=SPEC if "rotate" in options else None
+    )
+    assert codes(report) == [] and report.verdict == "ok"
+    assert "The ids restart" in " ".join(report.unchecked)
+
+
+def test_a_gain_for_each_channel_may_come_before_the_rotation_but_not_after():
+    gain = torch.linspace(-1.5, 2, 16)
+
+    def before(q, k, ids):
+        return both_turned(
+            *(functional.normalize(x, dim=-1) * gain for x in (q, k)), ids
+        )
+
+    report = audit(Decoder(before), spec=SPEC)
+    assert codes(report) == [] and report.verdict == "ok"
+    assert "softmax scale" in " ".join(report.unchecked)
+    other = posenc.Rotary(16, "interleaved")
+    assert codes(audit(Decoder(before), spec=other)) == ["wrong_frequencies"]
+    after = Decoder(lambda q, k, ids: [x * gain for x in both_turned(q, k, ids)])
+    assert audit(after, spec=SPEC).verdict == "fault"
+
+
+def test_a_layer_that_does_not_rotate_is_mentioned():
+    class TwoLayers(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = nn.ModuleList([Decoder(both_turned), Decoder()])
+
+        def forward(self, idx):
+            return self.layers[0](idx) + self.layers[1](idx)
+
+    report = audit(TwoLayers())
+    assert "the rotation that was found in layers.0:" in report.notes[0]
+    assert "Whether layers.1 should rotate" in " ".join(report.unchecked)
+    assert codes(audit(TwoLayers(), spec=SPEC)) == ["not_applied"]
+
+
+def test_a_segments_embedding_is_no_part_of_the_table():
+    class WithSegment(Tutorial):
+        def forward(self, x):
+            return x + (self.pe[: len(x)] + torch.linspace(-1, 1, 32)[None, None])
+
+    report = audit(Encoder(WithSegment(), False), spec=posenc.Sinusoidal(32))
+    assert codes(report) == [] and report.verdict == "ok"
+
+
+class Translator(nn.Module):
+    def __init__(self, target_position):
+        super().__init__()
+        self.embed = nn.Embedding(40, 32)
+        self.source, self.target = Tutorial(), target_position
+        self.layers = nn.Transformer(32, 2, 1, 1, 16)
+
+    def forward(self, src, tgt):
+        return self.layers(self.source(self.embed(src)), self.target(self.embed(tgt)))
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+@pytest.mark.parametrize("length", [12, 16])
+def test_a_decoders_input_needs_its_table_too(length):
+    batch = {"src": torch.randint(40, (16, 2)), "tgt": torch.randint(40, (length, 2))}
+    assert audit(Translator(Tutorial()), batch).verdict == "ok"
+    assert codes(audit(Translator(nn.Identity()), batch)) == ["not_applied"]
+    assert codes(audit(Translator(Tutorial(sign=1)), batch)) == ["wrong_frequencies"]

@@ -1,7 +1,9 @@
 """audit and watch leave a model as it was, and see through its wrappers."""
 
 import copy
+import io
 import random
+import types
 
 import numpy as np
 import posenc
@@ -84,6 +86,72 @@ def test_watching_changes_neither_the_training_nor_the_model():
     )
     for own, other in zip(model.parameters(), twin.parameters(), strict=True):
         assert torch.equal(own.grad, other.grad)
+
+
+class Steps:
+    def __init__(self):
+        self.count = 0
+        self.layers = [types.SimpleNamespace(keys=torch.zeros(4, 64, 32))]
+
+
+class CachingNorm(nn.Module):
+    """Writes into caches of its own, as Meta's reference code does."""
+
+    def __init__(self):
+        super().__init__()
+        self.cache_k, self.steps = torch.zeros(2, 4, 64, 32)[0], Steps()
+
+    def forward(self, x):
+        self.steps.count += 1
+        for cache in self.cache_k, self.steps.layers[0].keys:
+            cache[: len(x), : x.shape[1]] = x
+        return x
+
+
+def test_caches_and_helper_objects_are_left_as_they_were():
+    model = build("llama")
+    model.model.norm = norm = CachingNorm()
+    caches = norm.cache_k, norm.steps.layers[0].keys
+    assert audit(model).verdict == "ok"
+    assert norm.steps.count == 0
+    for own, old in zip((norm.cache_k, norm.steps.layers[0].keys), caches, strict=True):
+        assert own is old and not own.any() and not own.requires_grad
+    copy.deepcopy(model)
+
+
+def test_a_model_that_is_saved_or_copied_inside_watch_has_no_hook():
+    model, file = build("gpt2"), io.BytesIO()
+    with watch(model) as outer, watch(model) as inner:
+        torch.save(model, file)
+        twin = copy.deepcopy(model)
+        twin(TOKENS, attention_mask=MASK)
+        file.seek(0)
+        loaded = torch.load(file, weights_only=False)
+        model(TOKENS)
+    assert outer.verdict == inner.verdict == "ok"
+    for each in model, twin, loaded:
+        stack = each.transformer
+        assert not stack._forward_pre_hooks and not stack._forward_hooks
+        assert vars(stack).keys() == vars(build("gpt2").transformer).keys()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_is_left_unchecked_in_a_part_and_refused_as_a_whole():
+    model = build("gpt2").train()
+    model.transformer.h[0].mlp = script = torch.jit.script(
+        nn.Sequential(nn.Linear(32, 32), nn.Dropout())
+    )
+    report = audit(model)
+    assert report.verdict == "ok"
+    assert "inside transformer.h.0.mlp: TorchScript" in " ".join(report.unchecked)
+    with watch(model) as report:
+        model(TOKENS, attention_mask=MASK)
+    assert report.findings[0].effect > 0
+    assert all(x.training for x in model.modules())
+    with pytest.raises(posenc.InvalidArgumentError, match="TorchScript"):
+        audit(script)
+    with pytest.raises(posenc.InvalidArgumentError, match="TorchScript"), watch(script):
+        pass
 
 
 def test_no_weight_is_copied():

@@ -1,9 +1,12 @@
 """posenc.torch.watch, around calls that a user's own code makes."""
 
+import re
+
 import pytest
 import torch
 from injected import build, periodic_text
 from posenc.torch import watch
+from torch import nn
 
 TOKENS = periodic_text(2, 0)[:, :20]
 MASK = torch.ones_like(TOKENS)
@@ -44,6 +47,45 @@ def generate(model):
     model.generate(
         TOKENS, attention_mask=MASK, max_new_tokens=6, min_new_tokens=6, num_beams=2
     )
+
+
+def prefill_in_chunks(ids):
+    def use(model):
+        cache = None
+        for at in range(0, 20, 4):
+            cache = model(
+                TOKENS[:, at : at + 4],
+                attention_mask=MASK[:, : at + 4],
+                position_ids=ids[:, at : at + 4],
+                past_key_values=cache,
+                use_cache=True,
+            ).past_key_values
+
+    return use
+
+
+def two_caches(error):
+    """Both hold 20 tokens, of which the second's first 6 are padding."""
+
+    def use(model):
+        caches = [
+            model(
+                TOKENS[i, None],
+                attention_mask=MASK[i, None],
+                position_ids=FROM_MASK[i, None],
+                use_cache=True,
+            ).past_key_values
+            for i in (0, 1)
+        ]
+        for i, at in enumerate((20, 14 + error)):
+            model(
+                TOKENS[:1, :1],
+                attention_mask=nn.functional.pad(MASK[i, None], (0, 1), value=1),
+                position_ids=torch.tensor([[at]]),
+                past_key_values=caches[i],
+            )
+
+    return use
 
 
 # What the user's code does, and then the finding under RoPE and with a learned table.
@@ -92,6 +134,14 @@ USES = {
         "position_offset",
     ),
     "generate": (generate, None, None),
+    "chunks": (prefill_in_chunks(FROM_MASK), None, None),
+    "chunks that count padding": (
+        prefill_in_chunks(COUNTING),
+        "note",
+        "wrong_position_ids",
+    ),
+    "two caches": (two_caches(0), None, None),
+    "two caches, one offset": (two_caches(6), "position_offset", "position_offset"),
 }
 
 
@@ -108,22 +158,117 @@ def test_a_deviation_is_a_fault_only_where_it_harms(name, case):
     assert all(x.effect > 1e-3 for x in report.findings)
 
 
+OPT = {
+    "hidden_size": 32,
+    "word_embed_proj_dim": 32,
+    "ffn_dim": 16,
+    "num_attention_heads": 2,
+    "num_hidden_layers": 1,
+    "vocab_size": 50,
+}
+HOLED = ((COUNTING < 5) | (COUNTING > 7)).long().expand(2, -1)
+
+
+def build_any(case):
+    return build(case, **OPT if case == "opt" else {})
+
+
+def error_of_padding(model, tokens, **arguments):
+    """How far the real tokens' output is from what they give with no padding."""
+    real = HOLED[0].bool()
+    padded = model(tokens, attention_mask=HOLED, **arguments)[0][:, real]
+    return (padded - model(tokens[:, real])[0]).abs().max()
+
+
+@pytest.mark.parametrize(
+    ("case", "filler", "is_harmful"),
+    [("roberta", 1, False), ("roberta", 7, True), ("opt", 7, False), ("gpt2", 1, True)],
+)
+def test_padding_in_the_middle_is_a_fault_if_the_model_counts_it(
+    case, filler, is_harmful
+):
+    model, tokens = build_any(case), TOKENS.masked_fill(HOLED == 0, filler)
+    assert (error_of_padding(model, tokens) > 1e-4) == is_harmful
+    report = watched(model, lambda model: model(tokens, attention_mask=HOLED))
+    assert report.verdict == ("fault" if is_harmful else "ok")
+    if is_harmful:
+        advice = re.search(r"position_ids = (.*?)\. It", report.findings[0].message)[1]
+        ids = eval(advice, {"attention_mask": HOLED})
+        assert error_of_padding(model, tokens, position_ids=ids) < 1e-4
+        assert watched(model, forward(attention_mask=HOLED, position_ids=ids))
+
+
+def test_a_model_that_takes_no_ids_is_not_told_to_pass_them():
+    use = forward(attention_mask=HOLED, decoder_input_ids=TOKENS)
+    [finding] = watched(build("t5"), use).findings
+    assert "put all the padding after the last token" in finding.message
+
+
+@pytest.mark.parametrize(("case", "right", "wrong"), [("roberta", 2, 0), ("opt", 0, 2)])
+def test_ids_must_start_at_the_models_own_first_id(case, right, wrong):
+    model = build_any(case)
+    assert torch.equal(
+        model(TOKENS)[0], model(TOKENS, position_ids=COUNTING + right)[0]
+    )
+    assert watched(model, forward(position_ids=COUNTING + right)).verdict == "ok"
+    [finding] = watched(model, forward(position_ids=COUNTING + wrong)).findings
+    assert f"is at {wrong}, not {right}" in finding.message and finding.effect > 0
+
+
 def test_a_model_that_derives_what_is_missing_gets_a_note():
     report = watched(build("xglm"), forward())
     assert report.verdict == "ok"
-    sizes = {
-        "hidden_size": 32,
-        "word_embed_proj_dim": 32,
-        "ffn_dim": 16,
-        "num_attention_heads": 2,
-        "num_hidden_layers": 1,
-        "vocab_size": 50,
-    }
-    report = watched(build("opt", **sizes), forward(attention_mask=MASK))
+    report = watched(build_any("opt"), forward(attention_mask=MASK))
     assert report.verdict == "ok" and "harmless" in report.notes[0]
-    # With no mask and no cache, transformers separates documents by their ids.
-    report = watched(build("llama"), forward(position_ids=RESTARTING, use_cache=False))
-    assert report.verdict == "ok" or torch.__version__ < "2.6"
+
+
+@pytest.mark.skipif(torch.__version__ < "2.6", reason="transformers needs 2.6 for it")
+def test_packed_ids_with_no_mask_need_only_the_cache_turned_off():
+    model = build("llama")
+    packed = model(TOKENS, position_ids=RESTARTING, use_cache=False).logits
+    torch.testing.assert_close(
+        packed[:, 8:], model(TOKENS[:, 8:]).logits, atol=1e-4, rtol=0
+    )
+    [finding] = watched(model, forward(position_ids=RESTARTING)).findings
+    assert "pass use_cache=False" in finding.message
+    report = watched(model, forward(position_ids=RESTARTING, use_cache=False))
+    assert report.verdict == "ok"
+    assert report.notes == ["The model separates the packed documents by their ids."]
+
+
+class OwnCache(nn.Module):
+    def forward(self, tokens, start_pos=None, input_pos=None, offset=None):
+        return tokens
+
+
+@pytest.mark.parametrize("name", ["start_pos", "input_pos"])
+@pytest.mark.parametrize(
+    ("steps", "codes"),
+    [
+        ([8, 9, 10], []),
+        ([8, 9, 0, 1], []),
+        ([0, 0, 0], ["position_offset"]),
+        ([9, 10], ["position_offset"]),
+    ],
+    ids=str,
+)
+def test_a_model_with_its_own_cache_is_followed(name, steps, codes):
+    def use(model):
+        for start, count in [(0, 8), *((at, 1) for at in steps)]:
+            at = start if name == "start_pos" else start + torch.arange(count)
+            model(TOKENS[:, :count], **{name: at})
+
+    report = watched(OwnCache(), use)
+    assert [x.code for x in report.findings] == codes and report.verdict != "unknown"
+
+
+def test_ids_that_were_not_read_are_not_ok():
+    zeros = watched(OwnCache(), forward(input_pos=0 * COUNTING[0]))
+    assert [x.code for x in zeros.findings] == ["wrong_position_ids"]
+    report = watched(OwnCache(), forward(offset=3))
+    assert report.verdict == "unknown" and "the argument offset" in report.unchecked[0]
+    report = watched(nn.Embedding(50, 4), forward())
+    assert report.verdict == "unknown" and not report.checked
 
 
 def test_the_evidence_names_the_call_and_the_token():

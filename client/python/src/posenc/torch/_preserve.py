@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import random
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,12 +17,25 @@ from torch.overrides import TorchFunctionMode
 from posenc.torch._sites import Function
 
 _IN_PLACE = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
+# Enough for a cache's list of layers, and each layer's attributes.
+_DEPTH = 3
+# A longer list is data, whose items are not searched.
+_MOST_ITEMS = 1000
+# Their objects are locks, connections and the like, which other threads may use.
+_LIBRARIES = {"torch", "posenc", "grpc", *sys.stdlib_module_names} - {
+    "types",
+    "argparse",
+}
 
 
 def tensors_of(module: nn.Module) -> dict[str, Tensor]:
     """Its own parameters, buffers and tensors that are plain attributes."""
-    members = vars(module) | module._buffers | module._parameters
-    return {name: x for name, x in members.items() if isinstance(x, Tensor)}
+    members = (
+        *vars(module).items(),
+        *module._buffers.items(),
+        *module._parameters.items(),
+    )
+    return {name: x for name, x in members if isinstance(x, Tensor)}
 
 
 def _address(tensor: Tensor) -> int:
@@ -55,49 +70,123 @@ class _Undo(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+def _items(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+def _as_container(value: Any) -> Any:
+    """A container itself, the attributes of a plain object, or else None."""
+    if isinstance(value, dict | list | set | tuple):
+        return value
+    if type(value).__module__.partition(".")[0] in _LIBRARIES or isinstance(
+        value, Tensor | nn.Module | type
+    ):
+        return None
+    return getattr(value, "__dict__", None)
+
+
+def _containers(model: nn.Module) -> list[Any]:
+    """The attributes of each module, and the containers and objects within them."""
+    level: dict[int, Any] = {id(x): x for x in map(vars, model.modules())}
+    found = dict(level)
+    for _ in range(_DEPTH):
+        inner = (
+            _as_container(item)
+            for container in level.values()
+            if len(container) <= _MOST_ITEMS
+            for item in _items(container)
+        )
+        level = {
+            id(x): x
+            for x in inner
+            if isinstance(x, dict | list | set | tuple) and id(x) not in found
+        }
+        found |= level
+    return list(found.values())
+
+
+def _entries(container: Any) -> list[Any]:
+    return (
+        [*container, *_items(container)]
+        if isinstance(container, dict)
+        else [*container]
+    )
+
+
 @contextlib.contextmanager
 def same_attributes(model: nn.Module) -> Iterator[None]:
-    """Restores the attributes of every module and config, and what they list.
+    """Restores the attributes of every module, and of the plain objects in them.
 
-    That covers the mode, the hooks, and which buffers and submodules there are.
+    That covers the mode, the hooks, the config, and which buffers and submodules there
+    are.
     """
-    owners = [vars(module) for module in model.modules()]
-    configs = {id(x["config"]): x["config"] for x in owners if "config" in x}
-    owners += [vars(x) for x in configs.values() if hasattr(x, "__dict__")]
-    containers = owners + [
-        x
-        for owner in owners
-        for x in owner.values()
-        if isinstance(x, dict | list | set)
-    ]
-    saved = [(x, x.copy() if x else ()) for x in containers]
+    saved = [(x, _entries(x)) for x in _containers(model)]
     try:
         yield
     finally:
-        for container, content in saved:
-            if isinstance(container, list):
-                container[:] = content
-            elif container or content:
-                container.clear()
-                container.update(content)
+        for container, old in saved:
+            new = _entries(container)
+            if len(new) == len(old) and all(map(operator.is_, new, old)):
+                continue
+            container.clear()
+            if isinstance(container, dict):
+                half = len(old) // 2
+                container.update(dict(zip(old[:half], old[half:], strict=True)))
+            elif isinstance(container, list):
+                container.extend(old)
+            else:
+                container.update(old)
+
+
+def _use_aliases(containers: list[Any]) -> None:
+    """Replaces plain tensors by aliases, so that no autograd graph attaches to them."""
+    aliases: dict[Tensor, Tensor] = {}
+    for container in containers:
+        if isinstance(container, dict | list):
+            keys = (
+                list(container)
+                if isinstance(container, dict)
+                else range(len(container))
+            )
+            for key, x in zip(keys, list(_items(container)), strict=True):
+                if type(x) is Tensor:
+                    if x not in aliases:
+                        aliases[x] = x.clone() if x.is_inference() else x.detach()
+                    container[key] = aliases[x]
 
 
 @contextlib.contextmanager
 def preserved(model: nn.Module) -> Iterator[None]:
-    """Restores the model's attributes and tensors, and the random state."""
-    tensors = [x for module in model.modules() for x in tensors_of(module).values()]
+    """Restores the model's attributes and tensors, and the random state.
+
+    It also leaves inference mode, in which autograd can measure nothing.
+    """
+    containers = _containers(model)
+    tensors = [x for each in containers for x in _items(each) if isinstance(x, Tensor)]
+    # TorchScript keeps its state outside Python.
+    scripts = [x for x in model.modules() if isinstance(x, torch.jit.ScriptModule)]
+    modes = [(x, x.training) for x in scripts]
     data = [(x, x.data) for x in tensors if _address(x)]
     gpus = {x.device.index for x in tensors if x.is_cuda}
     python_state, numpy_state = random.getstate(), np.random.get_state()
     undo = _Undo(tensors)
     try:
-        with same_attributes(model), torch.random.fork_rng(gpus), undo:
-            yield
+        with (
+            torch.inference_mode(False),
+            same_attributes(model),
+            torch.random.fork_rng(gpus),
+        ):
+            _use_aliases(containers)
+            with undo:
+                yield
     finally:
-        for target, values in reversed(undo.saved):
-            target.copy_(values)
+        with torch.inference_mode():  # Tensors that were made in it allow no other.
+            for target, values in reversed(undo.saved):
+                target.copy_(values)
         for tensor, own in data:
             if _address(tensor) != _address(own):
                 tensor.data = own
+        for script, is_training in modes:
+            script.training = is_training
         random.setstate(python_state)
         np.random.set_state(numpy_state)

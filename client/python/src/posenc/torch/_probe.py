@@ -28,6 +28,8 @@ _NORMS = {"layer_norm", "rms_norm", "normalize"}
 _BATCH_VALUES = 1 << 20
 # A tensor that comes from more projections than this is no query, but their sum.
 _MOST_SOURCES = 6
+# A longer axis holds windows or sequences too.
+_MOST_HEADS = 128
 # Layers that multiply hundreds of such tensors, none of which is attention.
 _RECURRENT = re.compile(
     r"([BM]amba\w*Mixer|H1Mixer|MambaLayer|DeltaNet|(Delta|TextLinear)Attention)$"
@@ -73,7 +75,8 @@ class Attention:
     head_dim: int
     #: How many queries and keys there are.
     tokens: tuple[int, int]
-    #: The queries and keys of the first head, and then maybe those of the last.
+    #: The queries and keys of the first head, then maybe those of the last, and then
+    #: those of the rest if the heads differ.
     heads: list[tuple[Head, Head]]
     #: Where the softmax is, unless it is part of the product.
     softmax_site: Site | None = None
@@ -83,6 +86,8 @@ class Attention:
     bias: Tensor | None = None
     #: A factor that is part of the product itself.
     alpha: float = 1.0
+    #: The first head's values. None if they were not measured.
+    value: Head | None = None
 
     @property
     def module(self) -> str:
@@ -179,6 +184,9 @@ class _Probe(SiteMode):
         name = site.function
         if name == "_set_grad_enabled":  # A model may turn autograd off in places.
             return None
+        if torch.is_inference_mode_enabled():  # It may also enter inference mode.
+            with torch.inference_mode(False):
+                return self.handle(site, func, args, kwargs)
         if self.is_paused:
             with torch.no_grad():
                 return func(*args, **kwargs)
@@ -194,6 +202,7 @@ class _Probe(SiteMode):
                 found.scale = given.get("scale") or found.head_dim**-0.5
                 mask = given.get("attn_mask")
                 found.bias = None if mask is None else mask.detach()
+                self._read_values(found, given["value"])
             return result.detach()
         if name in _PRODUCTS:
             return self._multiply(site, args, kwargs, result)
@@ -237,6 +246,8 @@ class _Probe(SiteMode):
         if min(query.ndim, key.ndim) < 3 or not self._sources(key):
             return self._project(result)  # By a weight.
         if name != "einsum":
+            if self._are_weights(site, query):
+                self._read_values(self.found[-1], key)
             key = key.mT
         elif axes := re.fullmatch(r"(\w+)(\w),(\w+)\2->\w+", args[0].replace(" ", "")):
             query = _tokens_last(query, axes[1], axes[3])
@@ -262,6 +273,17 @@ class _Probe(SiteMode):
                     product = found.scale * leaf.reshape(logits.shape)
                     found.bias = (logits - product).detach()
 
+    def _are_weights(self, site: Site, tensor: Tensor) -> bool:
+        """Whether it is what the softmax of the last attention gave."""
+        last = self.found[-1] if self.found else None
+        if last is None or last.softmax_site is None or last.module != site.module:
+            return False
+        return tensor.shape[-2:] == last.tokens and not tensor.requires_grad
+
+    def _read_values(self, attention: Attention, values: Tensor) -> None:
+        if self._thorough and attention.key and attention.value is None:
+            attention.value = self._measure(_head(values, 0))
+
     def _sources(self, tensor: Tensor) -> list[Tensor]:
         return [leaf for leaf in _leaves(tensor) if leaf in self._projections]
 
@@ -269,19 +291,33 @@ class _Probe(SiteMode):
         if not self._sources(query) or not 0 < len(self._sources(key)) <= _MOST_SOURCES:
             return None
         # Batch and heads may share an axis.
-        ends = (
-            [0, -1]
-            if self._thorough and query.ndim in (3, 4) and key.ndim == query.ndim
-            else [0]
-        )
+        pairs = [(0, 0)]
+        if self._thorough and query.ndim in (3, 4) and key.ndim == query.ndim:
+            pairs.append((-1, -1))
+            count, keys = query.shape[-3], key.shape[-3]
+            if 2 < count <= _MOST_HEADS and any(map(self._heads_differ, (query, key))):
+                pairs += [(i, i * keys // count) for i in range(1, count - 1)]
         heads = [
-            (self._measure(_head(query, end)), self._measure(_head(key, end)))
-            for end in ends
+            (self._measure(_head(query, i)), self._measure(_head(key, j)))
+            for i, j in pairs
         ]
         self.found.append(
             Attention(site, query.shape[-1], (query.shape[-2], key.shape[-2]), heads)
         )
         return self.found[-1]
+
+    def _heads_differ(self, heads: Tensor) -> bool:
+        """If all have one map, the first head's gradient cancels those of the rest."""
+        heads = heads[(0,) * (heads.ndim - 3)]
+        signs = torch.ones(len(heads), 1, 1)
+        signs[0] = 1 - len(heads)
+        sources = self._sources(heads)
+        for leaf in sources if len(sources) <= _MOST_SOURCES else ():
+            gradient = _pull_back(heads, leaf, signs).float()
+            slack = max(torch.finfo(leaf.dtype).eps / 16, 1e-5)
+            if gradient.sum().abs() > slack * gradient.abs().sum():
+                return True
+        return False
 
     def _measure(self, head: Tensor) -> Head:
         tokens, width = head.shape
@@ -345,8 +381,8 @@ def _pass_gradient(before: Tensor, after: Tensor) -> Tensor:
 def probe(model: nn.Module, *, thorough: bool = False) -> Iterator[list[Attention]]:
     """Gives a list, to which each attention that `model` computes inside is added.
 
-    With `thorough`, it also measures the last head, and lists the calls of
-    `nn.MultiheadAttention`, which it cannot see into.
+    With `thorough`, it also measures other heads than the first, and the values. And it
+    lists the calls of `nn.MultiheadAttention`, which it cannot see into.
     """
     mode = _Probe(thorough)
     with contextlib.ExitStack() as stack:

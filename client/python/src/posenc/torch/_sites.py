@@ -7,12 +7,18 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from torch import nn
+from torch import jit, nn
 from torch.overrides import TorchFunctionMode
 
 Function = Callable[..., Any]
 #: Runs in place of a function. It gets the function, its args and its kwargs.
 Handler = Callable[[Function, tuple[Any, ...], dict[str, Any]], Any]
+
+
+def hookable_modules(model: nn.Module) -> dict[str, nn.Module]:
+    """By name. TorchScript modules are left out, since they take no hooks."""
+    modules = model.named_modules()
+    return {name: x for name, x in modules if not isinstance(x, jit.ScriptModule)}
 
 
 class Site(NamedTuple):
@@ -55,7 +61,7 @@ class SiteMode(TorchFunctionMode):
             self._modules.pop()
 
         with contextlib.ExitStack() as stack:
-            for name, module in model.named_modules():
+            for name, module in hookable_modules(model).items():
                 if next(module.children(), None) is not None:
                     stack.enter_context(
                         module.register_forward_pre_hook(

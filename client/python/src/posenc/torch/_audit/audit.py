@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor, jit, nn
 
 from posenc._client import Client
 from posenc._errors import Error, FailedPreconditionError, InvalidArgumentError
@@ -16,15 +16,21 @@ from posenc.torch._audit.behaviour import BehaviourCheck
 from posenc.torch._audit.biases import BiasCheck
 from posenc.torch._audit.buffers import check_buffers
 from posenc.torch._audit.context import Context, Trace
-from posenc.torch._audit.expected import Expectations, Part
-from posenc.torch._audit.report import Recorder, Report
+from posenc.torch._audit.expected import Expectations, Expected, Part
+from posenc.torch._audit.report import Recorder, Report, modules_in_words
 from posenc.torch._audit.rope import RopeCheck
 from posenc.torch._audit.runner import Inputs, Runner
-from posenc.torch._audit.sums import Sum, find_sums
+from posenc.torch._audit.sums import Sum, find_sums, target_of
 from posenc.torch._audit.tables import TableCheck
 from posenc.torch._audit.text import real_text
-from posenc.torch._audit.watch import Watched
-from posenc.torch._audit.wrappers import is_sharded, layers_of, strip_wrappers
+from posenc.torch._audit.watch import Watched, drops_its_cache
+from posenc.torch._audit.wrappers import (
+    is_lazy,
+    is_sharded,
+    layers_of,
+    strip_wrappers,
+    unwrap,
+)
 from posenc.torch._preserve import preserved
 
 _TOKENS = 24
@@ -111,7 +117,8 @@ class _Audit:
                 watched = Watched(
                     context, self._main.module, self._runner.model, self._main
                 )
-                watched.see([self._runner.token_argument], (), self._batch)
+                names = [self._runner.token_argument, *self._runner.parameters]
+                watched.see(names, (), self._batch)
                 watched.report(may_run=True)
 
     def _trace(self, inputs: Inputs, is_text: bool) -> Trace:
@@ -154,6 +161,7 @@ class _Audit:
                 self._record.skipped(
                     f"Whether {part} follows its config", expected.reason
                 )
+            known = len(self._record.report.findings)
             has_table = any(x.kind == "learned" for x in expected.tensors)
             if expected.kind in (None, "learned", "sinusoidal") or has_table:
                 with self._step(f"The table of {part}"):
@@ -167,11 +175,39 @@ class _Audit:
                         if context.expected.part_of(x.site.module) == part
                     ]
                     TableCheck(context, wide, part, own).run(expected)
+                    if own and len(self._record.report.findings) == known:
+                        self._check_target(wide, part, expected)
             with self._step(f"The bias of {part}"):
                 BiasCheck(context, trace, part, expected).run()
 
+    def _check_target(self, trace: Trace, part: Part, expected: Expected) -> None:
+        """If an encoder's input gets a table, so must its decoder's."""
+        name = target_of(self._runner, trace)
+        if name is None:
+            return
+        if not name or any(x.query or x.key for x in trace.attentions):
+            why = "a layer rotates instead" if name else "no input is named like tgt"
+            self._record.skipped("The table of the decoder's input", why)
+        elif sums := find_sums(self._runner, trace, in_target=True):
+            TableCheck(self._context, trace, part, sums).run(expected)
+        else:
+            self._record.fault(
+                "not_applied",
+                [part.module],
+                f"A table is added to the encoder's input, but none to {name}; add it "
+                "there too.",
+                None,
+            )
+
     def _report_unseen(self, errors: list[Exception]) -> None:
         record = self._record
+        modules = self._runner.model.named_modules()
+        if scripts := [name for name, x in modules if isinstance(x, jit.ScriptModule)]:
+            outermost = (x for x in scripts if x.rpartition(".")[0] not in scripts)
+            record.skipped(
+                f"What happens inside {modules_in_words(outermost)}",
+                "TorchScript hides its operations",
+            )
         if not self._seen:
             advice = "" if self._batch else "; pass a batch of the model's inputs"
             error = errors[0]
@@ -192,7 +228,7 @@ class _Audit:
             )
 
 
-def _check_arguments(model: nn.Module, batch: Any, spec: Any) -> None:
+def _check_arguments(model: nn.Module, batch: Any, spec: Any, tokenizer: Any) -> None:
     if batch is not None and not isinstance(batch, Mapping):
         name = Runner(layers_of(model)[-1]).token_argument
         raise InvalidArgumentError(
@@ -203,6 +239,18 @@ def _check_arguments(model: nn.Module, batch: Any, spec: Any) -> None:
         raise InvalidArgumentError(
             f"spec is a {type(spec).__name__}; give a computed encoding, such as "
             "posenc.Rotary(64, 'half')"
+        )
+    is_tokenizer = hasattr(tokenizer, "encode") and not isinstance(tokenizer, str)
+    if tokenizer is not None and not is_tokenizer:
+        raise InvalidArgumentError(
+            f"tokenizer is a {type(tokenizer).__name__}; give an object with an encode "
+            "method, such as transformers.AutoTokenizer.from_pretrained(name)"
+        )
+    if is_lazy(model):
+        raise FailedPreconditionError(
+            "the model has lazy weights, which a forward pass would create; run it "
+            "once "
+            "first"
         )
     if is_sharded(model):
         raise FailedPreconditionError(
@@ -215,6 +263,22 @@ def _check_arguments(model: nn.Module, batch: Any, spec: Any) -> None:
         raise FailedPreconditionError(
             "the model has weights on the meta device; load them first"
         )
+    if any(x.is_inference() for x in model.parameters()):
+        raise FailedPreconditionError(
+            "the model's weights were made inside torch.inference_mode(), so autograd "
+            "cannot measure it; build or load it outside that mode"
+        )
+
+
+def _as_called(model: nn.Module, batch: Mapping[str, Any]) -> Inputs:
+    """The batch as the model takes it now, in tensors that autograd can use."""
+    inputs = {
+        name: x.clone() if isinstance(x, Tensor) and x.is_inference() else x
+        for name, x in batch.items()
+    }
+    if inputs and any(map(drops_its_cache, model.modules())):
+        inputs["use_cache"] = False
+    return inputs
 
 
 def audit(
@@ -238,17 +302,18 @@ def audit(
             this machine, and otherwise the batch's tokens are used.
         client: By default `posenc.Client()`.
     """
-    inner = layers_of(model)[-1]
-    _check_arguments(model, batch, spec)
+    inner = unwrap(model)[-1]
+    _check_arguments(model, batch, spec, tokenizer)
     report = Report()
     with contextlib.ExitStack() as stack:
         client = client or stack.enter_context(Client(cache_dir=False))
         if spec is not None:
             client.describe(spec)  # A wrong spec is the caller's error, not a finding.
         stack.enter_context(preserved(inner))
+        inputs = _as_called(inner, batch or {})
         strip_wrappers(inner.eval())
         context = Context(
             Runner(inner), Expectations(inner, spec, client), client, Recorder(report)
         )
-        _Audit(context, dict(batch or {}), tokenizer).run()
+        _Audit(context, inputs, tokenizer).run()
     return report

@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from posenc.torch._audit.context import Context
 from posenc.torch._audit.experiments import Change, Experiments
+from posenc.torch._sites import hookable_modules
 
 _TOKENS = 24
 _PADDING = 7
 # Layers that mix tokens without attention, so that no mask is obeyed exactly.
 _MIXERS = re.compile(
-    r"(Mixer|Mamba\w*|RecurrentBlock|DeltaNet|(Delta|Linear|Lightning|LSHSelf)Attention|Conv|Fourier\w*|Compressor)$"
+    r"(Mixer|Mamba\w*|RecurrentBlock|DeltaNet|(Delta|Linear|Lightning|LSHSelf)Attention|Conv(olution)?|Fourier\w*|Compressor)$"
 )
 # transformers' models that differ by design, or already in transformers' own code.
 _KNOWN_TO_DIFFER = {
@@ -76,7 +77,7 @@ class BehaviourCheck:
             return known
         used = []
         with contextlib.ExitStack() as hooks:
-            for name, module in runner.model.named_modules():
+            for name, module in hookable_modules(runner.model).items():
                 is_layer = isinstance(module, nn.RNNBase | nn.Conv1d | nn.Conv2d)
                 if name and (is_layer or _MIXERS.search(type(module).__name__)):
                     hooks.enter_context(
@@ -92,26 +93,19 @@ class BehaviourCheck:
         if not self._runner.takes("attention_mask"):
             return "the model takes no attention_mask"
         takes_ids = self._runner.takes("position_ids") and not experiments.has_decoder
-        without_ids = experiments.padded(_PADDING, with_ids=False)
-        if not without_ids.is_real:
-            return None
-        change = (
-            experiments.padded(_PADDING, with_ids=True)
-            if takes_ids
-            else experiments.padded(0, _PADDING, with_ids=False)
-        )
+        change = experiments.batched(_PADDING, with_ids=takes_ids)
         if change.is_real:
-            given = (
-                "Left padding with a mask and position ids"
-                if takes_ids
-                else "Right padding with a mask"
-            )
+            given = "a mask and position ids" if takes_ids else "a mask"
             return self._fault(
                 "padding_mismatch",
-                f"{given} changes the real tokens' output; make every layer obey "
-                f"{'both' if takes_ids else 'it'}.",
+                f"In a padded batch with {given}, a sequence's output is not what it "
+                f"is alone; make every layer obey {'both' if takes_ids else 'it'}, in "
+                "every row of the batch.",
                 change,
             )
+        without_ids = experiments.padded(_PADDING)
+        if not without_ids.is_real:
+            return None
         advice = (
             "pass position_ids that skip the padding"
             if takes_ids
@@ -127,7 +121,21 @@ class BehaviourCheck:
         experiments = self._experiments
         if not self._runner.takes("past_key_values") or not experiments.is_causal:
             return "the model has no cache to decode with"
-        cached = experiments.cached()
+        known = len(self._record.report.findings)
+        if reason := self._decoding(together=False):
+            return reason
+        if len(self._record.report.findings) == known:
+            try:
+                why: str | Exception | None = self._decoding(together=True)
+            except Exception as error:  # Some caches take one token at a time.
+                why = error
+            if why:
+                self._record.skipped("Several new tokens at once after a cache", why)
+        return None
+
+    def _decoding(self, *, together: bool) -> str | None:
+        experiments = self._experiments
+        cached = experiments.cached(together=together)
         if cached is None:
             return "the model returns no cache"
         change = experiments.compare(experiments.last_tokens(), cached)
@@ -136,26 +144,28 @@ class BehaviourCheck:
             return None
         steps = cached.values.shape[1]
         right = torch.arange(len(experiments.tokens))[-steps:]
+        restarted = right - right[0] if together else 0 * right
+        forgotten = "from" if together else "at"
         guesses = {
-            "at position 0, since the cache's length is forgotten": 0 * right,
+            f"{forgotten} position 0, since the cache's length is forgotten": restarted,
             "one position too early": right - 1,
             "one position too late": right + 1,
         }
+        step = "several new tokens at once" if together else "one new token at a time"
         for words, positions in guesses.items() if takes_ids else ():
             if not experiments.compare(
                 experiments.last_tokens(positions), cached
             ).is_real:
                 message = (
-                    f"With a cache, each new token is put {words}; start its position "
-                    "at the cache's length."
+                    f"With a cache and {step}, the tokens are put {words}; start their "
+                    "positions at the cache's length."
                 )
                 return self._fault("position_offset", message, change, "cache_mismatch")
         return self._fault(
             "cache_mismatch",
-            "Decoding with a cache gives another output than one pass over all the "
-            "tokens; check that new tokens "
-            "continue the positions, and that each key is encoded once, before it is "
-            "cached.",
+            f"Decoding with a cache and {step} gives another output than one pass over "
+            "all the tokens; check that new tokens continue the positions and the "
+            "mask, and that each key is encoded once, before it is cached.",
             change,
         )
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from posenc.torch._audit.runner import Array
 
@@ -17,12 +20,16 @@ Kind = Literal[
     "counts_padding",  # The ids count the padding before a sequence.
     "counts_documents",  # They do not restart where the mask starts a document.
     "start",  # They start somewhere else.
+    # If a table reserves rows, only a run tells which of these two starts is wrong.
+    "from_zero",
+    "from_first_row",
     "hole",  # They count padding inside a sequence.
     "gap",  # They skip positions.
     "repeat",  # They stand still or go back.
     "restart",  # They restart, and no mask separates the documents.
     "offset",  # They do not continue the cache.
 ]
+_IDS = "position_ids", "cache_position", "input_pos", "start_pos"
 
 
 @dataclasses.dataclass
@@ -34,10 +41,26 @@ class Deviation:
     column: int
     found: int
     wanted: int
-    #: That call's `use_cache`, and whether it had a mask.
+    #: That call's `use_cache`, and whether it had a mask and ids.
     use_cache: bool | None
     has_mask: bool
+    has_ids: bool
+    #: The token that it is padded with, if any.
+    filler: int | None
     calls: int = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class _Cached:
+    """What a cache holds."""
+
+    length: int
+    #: The sequence's length when the cache was first filled.
+    first_length: int
+    #: For each row, the next id. 0 if the row has only padding so far.
+    next_ids: Array
+    #: For each row, whether its ids were seen. If not, the next id may be larger.
+    is_exact: Array
 
 
 def _cache_length(cache: Any) -> int:
@@ -73,6 +96,8 @@ class CallLog:
 
     def __init__(self, first_row: int = 0) -> None:
         self.calls = 0
+        #: Those whose ids were checked.
+        self.calls_read = 0
         self.deviations: dict[Kind, Deviation] = {}
         self.unchecked: set[str] = set()
         #: The largest id, and the first call that had it.
@@ -83,50 +108,131 @@ class CallLog:
         self.tokens: Tensor | None = None
         self.first_row = first_row
         self._arguments: Mapping[str, Any] = {}
-        # If the next call continues the last: its cache's length, and its first ids.
-        self._next: tuple[int, Array] | None = None
-        self._cache_start = 0
+        self._filler: int | None = None
+        self._caches: Any = WeakIdKeyDictionary()
+        # What the running call leaves in its cache, and what the one before it left.
+        self._pending: _Cached | None = None
+        self._previous: _Cached | None = None
+        # The first position of the last call, and its number of tokens.
+        self._last_step: tuple[int, int] | None = None
 
-    def see(self, arguments: Mapping[str, Any], tokens: Tensor) -> None:
-        """`tokens` are the ids or the embeddings, [batch, seq, ...]."""
+    def see(
+        self, arguments: Mapping[str, Any], tokens: Tensor, names: Collection[str]
+    ) -> None:
+        """`tokens` are [batch, seq, ...], and `names` all that the callee takes."""
         self.calls += 1
-        self._arguments = arguments
+        self._previous, self._pending = self._pending, None
+        self._arguments = {name: x for name, x in arguments.items() if x is not None}
         try:
-            self._see(tokens)
+            if unknown := self._unknown_arguments(names):
+                self.unchecked.add(unknown)
+            else:
+                self._see(tokens)
+                self._remember(arguments.get("past_key_values"))
         finally:
             self._arguments = {}
 
+    def see_result(self, result: Any) -> None:
+        """A call that was given no cache may return a new one."""
+        parts = result.values() if isinstance(result, Mapping) else result
+        for part in parts if isinstance(result, Mapping | tuple) else ():
+            self._remember(part)
+
+    def _remember(self, cache: Any) -> None:
+        if self._pending and hasattr(cache, "get_seq_length"):
+            with contextlib.suppress(TypeError):  # It may allow no weak reference.
+                self._caches[cache] = self._pending
+
+    @property
+    def _has_ids(self) -> bool:
+        return any(name in self._arguments for name in _IDS)
+
+    def _unknown_arguments(self, names: Collection[str]) -> str | None:
+        """Which calls these are, if their positions cannot be read."""
+        if self._has_ids or "position_ids" in names:
+            return None
+        for name in self._arguments:
+            if re.search(r"(^|_)(pos|positions?|offset)(_ids?)?$", name):
+                return f"the argument {name}"
+        if {"attention_mask", "past_key_values", *_IDS} & {*names, *self._arguments}:
+            return None
+        return f"calls that have none of attention_mask, {', '.join(_IDS)}"
+
     def _see(self, tokens: Tensor) -> None:
         shape = tokens.shape[:2]
-        past = _cache_length(self._arguments.get("past_key_values"))
-        given = self._arguments.get("position_ids")
-        if given is None:
-            given = self._arguments.get("cache_position")
-        if given is not None and given.ndim > 2:
+        cache = self._arguments.get("past_key_values")
+        past = _cache_length(cache)
+        name = next((x for x in _IDS if x in self._arguments), "")
+        given = self._arguments.get(name)
+        if given is None or name == "start_pos":
+            ids = np.arange(shape[1]) + (past if given is None else int(given))
+        elif given.ndim > 2:
             self.unchecked.add("ids with several axes")
             return
+        else:
+            ids = _array(given)
+        ids = np.broadcast_to(ids, shape)
+        # With these names, a model keeps its cache itself, and the ids index it.
+        has_own_cache = cache is None and name in ("input_pos", "start_pos")
+        past = int(ids[:, 0].min()) if has_own_cache else past
         layout = self._read_mask(shape, past)
         if layout is None:
             self.unchecked.add("calls whose mask is of another kind, such as a tree's")
-            self._next = None
             return
         real, starts, before = layout
-        ids = np.broadcast_to(
-            past + np.arange(shape[1]) if given is None else _array(given), shape
+        self._keep_tokens(tokens, real)
+        cached = self._cached(cache, past, before, shape[0])
+        if has_own_cache:
+            self._check_step(past, shape[1])
+        else:
+            self._check_offset(ids, real, cached)
+        self._check_sequences(ids, real, starts, past, cached.next_ids == 0)
+
+        used = real.any(1)
+        last = ids[np.arange(shape[0]), shape[1] - 1 - real[:, ::-1].argmax(1)]
+        length = int(ids.max(where=real, initial=0)) + 1
+        self._pending = _Cached(
+            past + shape[1],
+            cached.first_length or length,
+            np.where(used, last + 1, cached.next_ids),
+            used | cached.is_exact,
         )
-        if self.tokens is None and tokens.ndim == 2 and not tokens.is_floating_point():
+        if length - 1 > self.largest[0]:
+            self.largest = length - 1, self.calls
+        if past and length > self.cache_span[1]:
+            self.cache_span = cached.first_length, length
+        self.calls_read += 1
+
+    def _keep_tokens(self, tokens: Tensor, real: Array) -> None:
+        self._filler = None
+        if tokens.ndim != 2 or tokens.is_floating_point():
+            return
+        if not real.all():
+            self._filler = int(tokens.flatten()[int(real.argmin())])
+        if self.tokens is None:
             row = real.sum(1).argmax()
             self.tokens = (
                 tokens[row].cpu()[torch.from_numpy(real[row].copy())][:32].long()
             )
-        first = real.argmax(1)
-        rows = np.arange(shape[0])
-        if past:
-            self._check_offset(ids[rows, first], real.any(1), past, before)
-        self._check_sequences(ids, real, starts, past, is_given=given is not None)
-        last = shape[1] - 1 - real[:, ::-1].argmax(1)
-        self._next = past + shape[1], ids[rows, last] + 1
-        self._note_length(int(ids.max(where=real, initial=0)) + 1, past)
+
+    def _cached(
+        self, cache: Any, past: int, before: Array | None, rows: int
+    ) -> _Cached:
+        known: _Cached | None = None
+        if past and hasattr(cache, "get_seq_length"):
+            with contextlib.suppress(TypeError):
+                known = self._caches.get(cache)
+            if known and known.length == past and len(known.next_ids) == rows:
+                return known
+        elif past:  # Tuples, and a model's own cache, have no identity to follow.
+            known = self._previous
+        # It was filled or cut unseen, with or without ids that skip its padding.
+        return _Cached(
+            past,
+            min(known.first_length, past) if known else past,
+            np.full(rows, past) if before is None or not past else before,
+            np.zeros(rows, bool),
+        )
 
     def _read_mask(
         self, shape: torch.Size, past: int
@@ -158,25 +264,23 @@ class CallLog:
             starts = np.isin(np.arange(real.size), _array(ends)[1:]).reshape(shape)
         return real, starts, before
 
-    def _check_offset(
-        self, first: Array, used: Array, past: int, before: Array | None
-    ) -> None:
-        if (
-            self._next is not None
-            and self._next[0] == past
-            and len(self._next[1]) == len(first)
-        ):
-            wanted = self._next[1]
-            wrong = first != wanted
-        else:
-            # The cache was filled unseen, with or without ids that skip its padding.
-            wanted = np.full_like(first, past) if before is None else before
-            wrong = first < wanted
-        self._note("offset", (wrong & used)[:, None], first[:, None], wanted[:, None])
+    def _check_offset(self, ids: Array, real: Array, cached: _Cached) -> None:
+        first, wanted = ids[np.arange(len(ids)), real.argmax(1)], cached.next_ids
+        wrong = np.where(cached.is_exact, first != wanted, first < wanted)
+        wrong &= real.any(1) & (wanted > 0)
+        self._note("offset", wrong[:, None], first[:, None], wanted[:, None])
+
+    def _check_step(self, start: int, count: int) -> None:
+        """A step may go back, to start anew or to drop a draft, but not stand still."""
+        last, self._last_step = self._last_step, (start, count)
+        if last and count == 1 and (last == (start, 1) or start > sum(last)):
+            found, wanted = np.array([[start]]), np.array([[sum(last)]])
+            self._note("offset", found != wanted, found, wanted)
 
     def _check_sequences(
-        self, ids: Array, real: Array, starts: Array, past: int, *, is_given: bool
+        self, ids: Array, real: Array, starts: Array, past: int, is_new: Array
     ) -> None:
+        """`is_new` marks the rows that have no real token in the cache."""
         columns = np.arange(ids.shape[1])
         # For each token, the real one before it, or -1.
         previous = np.maximum.accumulate(np.where(real, columns, -1), 1)
@@ -184,16 +288,16 @@ class CallLog:
         following = np.take_along_axis(ids, previous.clip(0), 1) + 1
         at_start = (ids == 0) | (ids == self.first_row)
         zeros = np.zeros_like(ids)
-        if not past:
-            late = real & (previous < 0) & ~at_start
-            padded = (
-                late
-                & (columns > 0)
-                & (ids - columns <= self.first_row)
-                & (ids >= columns)
-            )
-            self._note("counts_padding" if is_given else "padding", padded, ids, zeros)
-            self._note("start", late & ~padded, ids, zeros)
+        firsts = real & (previous < 0) & is_new[:, None]
+        late, counted = firsts & ~at_start, past + columns
+        padded = late & (counted > 0) & (ids >= counted)
+        padded &= ids - counted <= self.first_row
+        self._note("counts_padding" if self._has_ids else "padding", padded, ids, zeros)
+        self._note("start", late & ~padded, ids, zeros)
+        if self.first_row and "position_ids" in self._arguments:
+            firsts |= starts
+            self._note("from_zero", firsts & (ids == 0), ids, zeros)
+            self._note("from_first_row", firsts & (ids == self.first_row), ids, zeros)
         self._note("counts_documents", starts & ~at_start, ids, zeros)
 
         jumps = real & (previous >= 0) & ~starts & (ids != following)
@@ -223,13 +327,7 @@ class CallLog:
             int(found[row, column]),
             int(wanted[row, column]),
             self._arguments.get("use_cache"),
-            self._arguments.get("attention_mask") is not None,
+            "attention_mask" in self._arguments,
+            self._has_ids,
+            self._filler,
         )
-
-    def _note_length(self, length: int, past: int) -> None:
-        if length - 1 > self.largest[0]:
-            self.largest = length - 1, self.calls
-        if not past or not self._cache_start:
-            self._cache_start = past or length
-        if past and length > self.cache_span[1]:
-            self.cache_span = self._cache_start, length

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from posenc.torch._audit.report import Effect
 from posenc.torch._audit.runner import Output, Runner
+from posenc.torch._sites import hookable_modules
 
 # A change counts if it is this many times what rounding alone causes.
 _NOISE_FACTOR = 4
@@ -50,9 +51,9 @@ class Experiments:
     def _run(
         self, tokens: Tensor, positions: Tensor | None = None, **extra: Any
     ) -> Output:
-        return self._runner.run(
-            self._runner.text(tokens, positions, **self._fixed | extra)
-        )
+        rows = len(tokens) if tokens.ndim > 1 else 1
+        fixed = {name: x.repeat(rows, 1) for name, x in self._fixed.items()}
+        return self._runner.run(self._runner.text(tokens, positions, **fixed | extra))
 
     @functools.cached_property
     def _floor(self) -> float:
@@ -74,7 +75,7 @@ class Experiments:
             return (output.float() * (1 + 2 * size * noise)).to(output.dtype)
 
         with contextlib.ExitStack() as hooks:
-            for module in self._runner.model.modules():
+            for module in hookable_modules(self._runner.model).values():
                 if any(x.ndim > 1 for x in module.parameters(recurse=False)):
                     hooks.enter_context(module.register_forward_hook(disturb))
             disturbed = self._run(self.tokens)
@@ -86,31 +87,63 @@ class Experiments:
         effect = right.effect(other)
         return Change(effect is None or distance > _NOISE_FACTOR * self._floor, effect)
 
+    @functools.cached_property
+    def first_id(self) -> int | None:
+        """Where ids must start to give the plain pass: 2 for RoBERTa, and mostly 0."""
+        for first in range(3):
+            output = self._run(self.tokens, self._ids + first)
+            if torch.equal(output.values, self.plain.values):
+                return first
+        return None
+
     def moved(self, positions: Tensor) -> Change:
-        """With these position ids instead of 0, 1, 2, ..."""
+        """With these positions instead of 0, 1, 2, ..."""
         right, other = (
-            self._run(self.tokens, self._ids),
-            self._run(self.tokens, positions),
+            self._run(self.tokens, x + (self.first_id or 0))
+            for x in (self._ids, positions)
         )
         wrong = slice(int((positions != self._ids).int().argmax()), None)
         return self.compare(right[wrong], other[wrong])
 
-    def _pad(self, tokens: Tensor, left: int, right: int = 0) -> tuple[Tensor, Tensor]:
-        config = getattr(self._runner.config, "text_config", self._runner.config)
-        size = getattr(self._runner.vocabulary, "num_embeddings", 0)
-        pad = getattr(config, "pad_token_id", None)
-        pad = pad if isinstance(pad, int) and 0 <= pad < size else int(tokens[0])
-        padded = nn.functional.pad(tokens, (left, right), value=pad)
-        return padded, nn.functional.pad(torch.ones_like(tokens), (left, right))[None]
+    def _pad(
+        self, count: int, starts: list[int], filler: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A row of the tokens for each start of the padding, and the mask."""
+        if filler is None:
+            config = getattr(self._runner.config, "text_config", self._runner.config)
+            size = getattr(self._runner.vocabulary, "num_embeddings", 0)
+            pad = getattr(config, "pad_token_id", None)
+            is_usable = isinstance(pad, int) and 0 <= pad < size
+            filler = pad if pad is not None and is_usable else int(self.tokens[0])
+        columns = torch.arange(count + len(self.tokens)) - torch.tensor(starts)[:, None]
+        real = (columns < 0) | (columns >= count)
+        rows = torch.full(real.shape, filler)
+        rows[real] = self.tokens.repeat(len(starts))
+        return rows, real.long()
 
-    def padded(self, left: int, right: int = 0, *, with_ids: bool) -> Change:
-        """With padding and its mask, and maybe position ids that skip the padding."""
-        tokens, mask = self._pad(self.tokens, left, right)
-        ids = (mask[0].cumsum(0) - 1).clamp(min=0) if with_ids else None
-        output = self._run(tokens, ids, attention_mask=mask)
-        if not self.has_decoder:
-            output = output[left : left + len(self.tokens)]
-        return self.compare(self.with_ids if with_ids else self.plain, output)
+    def _real_tokens(self, output: Output, mask: Tensor, row: int) -> Output:
+        values = output.values[row]
+        values = values if self.has_decoder else values[mask[row].bool()]
+        return Output(values[None], output.is_logits)
+
+    def padded(self, count: int, at: int = 0, filler: int | None = None) -> Change:
+        """With padding before the token `at`, its mask, and no position ids."""
+        tokens, mask = self._pad(count, [at], filler)
+        output = self._real_tokens(self._run(tokens, attention_mask=mask), mask, 0)
+        later = slice(0 if self.has_decoder else at, None)
+        return self.compare(self.plain[later], output[later])
+
+    def batched(self, count: int, *, with_ids: bool) -> Change:
+        """In two rows padded on the right, or with ids, the first on the left."""
+        end = len(self.tokens)
+        tokens, mask = self._pad(count, [0 if with_ids else end, end])
+        extra = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0)} if with_ids else {}
+        output = self._run(tokens, None, attention_mask=mask, **extra)
+        right = self.with_ids if with_ids else self.plain
+        changes = (
+            self.compare(right, self._real_tokens(output, mask, i)) for i in (0, 1)
+        )
+        return max(changes, key=lambda change: change.is_real)
 
     @functools.cached_property
     def with_ids(self) -> Output:
@@ -142,16 +175,16 @@ class Experiments:
             )
         return self._run(tokens, **extra)
 
-    def cached(self) -> Output | None:
-        """The last tokens, decoded one by one. None if the model gives no cache."""
-        count = len(self._stream) - _STEPS
+    def cached(self, *, together: bool) -> Output | None:
+        """The last tokens, one by one or in one step. None if there is no cache."""
+        count, size = len(self._stream) - _STEPS, _STEPS if together else 1
         cache = self._decode(self._stream[:count], use_cache=True).cache
         steps = []
-        for seen in range(count, len(self._stream)):
+        for seen in range(count, len(self._stream), size):
             if cache is None:
                 return None
-            token = self._stream[seen : seen + 1]
-            step = self._decode(token, seen, use_cache=True, past_key_values=cache)
+            tokens = self._stream[seen : seen + size]
+            step = self._decode(tokens, seen, use_cache=True, past_key_values=cache)
             steps.append(step.values)
             cache = step.cache
         return Output(torch.cat(steps, 1), self.plain.is_logits)

@@ -27,7 +27,7 @@ class HeadMap:
     matrix: Array
     #: The first of those channels.
     first: int
-    #: The factor that was taken out.
+    #: The factor that was taken out. 0 if each channel had its own.
     gain: float
     dtype: torch.dtype
     #: Whether a factor that varies from token to token was taken out too.
@@ -67,6 +67,21 @@ def _square(head: Head, tokens: int, width: int) -> Array | None:
     return square
 
 
+def _channel_gains(square: Array, dtype: torch.dtype) -> Array | None:
+    """The factors that multiply each channel before the rotation, if they differ."""
+    lengths = np.sqrt(np.square(square).sum(1))
+    used, slack = lengths[0][lengths[0] > 0], tolerance(dtype)
+    if not len(used) or not np.allclose(lengths, lengths[0], rtol=slack):
+        return None
+    # An amplitude alone gives two lengths: the rotated channels', and the others'.
+    if not (
+        (used > used.min() * (1 + slack)) & (used < used.max() * (1 - slack))
+    ).any():
+        return None
+    largest = np.take_along_axis(square[0], np.abs(square[0]).argmax(0)[None], 0)[0]
+    return np.where(lengths[0] > 0, np.sign(largest) * lengths[0], 1)
+
+
 def read_map(
     attention: Attention,
     head: Head,
@@ -82,6 +97,8 @@ def read_map(
     square = _square(head, attention.tokens[0], attention.head_dim)
     if square is None:
         return None
+    if (gains := _channel_gains(square, head.dtype)) is not None:
+        square = square / gains
     # Some models scale each query by a function of its position.
     sizes = np.sqrt(np.square(square).sum((1, 2)))
     lengths = np.sqrt(np.square(square).sum(2)) / sizes[:, None]
@@ -105,6 +122,7 @@ def read_map(
         or abs(np.median(lengths[mixes]) / plain[0] - 1) > tolerance(head.dtype)
         or amplitude != 1
     )
+    shows_amplitude &= gains is None
     gain = float(plain[0] if shows_amplitude else np.median(lengths[mixes]) / amplitude)
     if abs(gain - 1) < tolerance(head.dtype) / 3:
         gain = 1.0
@@ -120,6 +138,7 @@ def read_map(
     window = square[:, first : first + width, first : first + width] / gain
     # Channels from another projection are unchanged.
     window = window + np.diag(~window.any((0, 2)))
+    gain = gain if gains is None else 0.0
     return HeadMap(window, first, gain, head.dtype, is_rescaled, shows_amplitude)
 
 

@@ -10,6 +10,10 @@ from typing import Literal
 
 from posenc._display import card
 
+# The engine's advice for a tensor that was saved to a file.
+_FOR_FILES = re.compile(r"check that this is the right tensor[^.]*")
+_FOR_MODELS = "compare this module's code and weights with the original model's"
+
 
 @dataclasses.dataclass(frozen=True)
 class Effect:
@@ -143,7 +147,7 @@ class Recorder:
         self.report.findings.append(
             Finding(
                 code,
-                f"{message} {size}",
+                f"{_FOR_FILES.sub(_FOR_MODELS, message)} {size}",
                 tuple(dict.fromkeys(modules)),
                 tuple(equivalent_codes),
                 effect.value if effect else None,

@@ -22,6 +22,8 @@ from posenc.torch._audit.runner import Array, Inputs
 from posenc.torch._audit.scale import check_scales
 
 _FAR_TOKENS = 20
+# transformers' models that rotate their values by design.
+_ROTATING_VALUES = ("clvp", "deepseek_v4")
 
 
 class RopeCheck:
@@ -87,12 +89,34 @@ class RopeCheck:
         check_scales(
             self._context, near, [x for x in layers if excused or not x.findings]
         )
+        if len(self._record.report.findings) == known:
+            self._check_values(turning)
         if turning and near.is_text and len(self._record.report.findings) == known:
             report_pairing(self._context, pairing, layers)
         if rescaled := [x.attention.module for x in layers if x.maps[0].is_rescaled]:
             self._record.skipped(
                 f"The size of the queries in {modules_in_words(rescaled)}",
                 "it varies with the position, which no spec describes",
+            )
+
+    def _check_values(self, layers: list[Layer]) -> None:
+        config = self._context.runner.config
+        is_meant = getattr(config, "model_type", "").startswith(_ROTATING_VALUES)
+        if is_meant or getattr(config, "rotary_value", False):
+            return
+        values = {x.attention.module: x.attention.value for x in layers}
+        if rotated := [name for name, x in values.items() if x and x.rotation]:
+            self._record.fault(
+                "unexpected_rotation",
+                rotated,
+                "The values are rotated too, so the output depends on absolute "
+                "positions; rotate only the queries and keys.",
+                None,
+            )
+        elif unseen := [name for name, x in values.items() if x is None]:
+            self._record.skipped(
+                f"Whether the values are rotated in {modules_in_words(unseen)}",
+                "they were not seen",
             )
 
     def _excuse(self, layers: list[Layer], pairing: Pairing | str) -> str | None:
@@ -180,9 +204,20 @@ class RopeCheck:
         for spec in dict.fromkeys(x.spec for x in turning if x.expected.kind is None):
             assert spec is not None
             summary = self._context.client.describe(spec).summary
+            where = modules_in_words(
+                x.attention.module for x in turning if x.spec == spec
+            )
             self._record.note(
-                "With no config or spec to go by, the layers were held to what their "
-                f"keys do: {summary}"
+                "With no config or spec to go by, this is the rotation that was found "
+                f"in {where}: {summary}"
+            )
+        if idle := [
+            x.attention.module for x in layers if not x.spec and not x.expected.kind
+        ]:
+            self._record.skipped(
+                f"Whether {modules_in_words(idle)} should rotate",
+                "there is no rotation there, unlike in other layers; if that is not "
+                "meant, pass spec=",
             )
         self._report_unrotated(layers)
 

@@ -64,6 +64,7 @@ class RotationCheck:
         """The layers of the trace that could be measured."""
         layers = []
         unread = []
+        unknown = []
         for part, attention in main_attentions(self._context, trace):
             if part in skip:
                 continue
@@ -72,6 +73,11 @@ class RotationCheck:
                 layers.append(layer)
             elif expected.rope:
                 unread.append(attention.module)
+            elif expected.kind is None and not (attention.query or attention.key):
+                unknown.append(attention.module)
+        # With nothing to go by, a layer may well rotate if others do.
+        if any(x.spec and x.expected.kind is None for x in layers):
+            unread += unknown
         if unread:
             self._context.record.skipped(
                 f"The rotation in {modules_in_words(unread)}",
@@ -120,8 +126,9 @@ class RotationCheck:
                 maps.append(own)
                 if spec or (head.rotation and expected.kind):
                     found = self._diagnose(own, spec, positions).findings
-                    known = [x.code for name, x in findings if name == side]
+                    known = [x.code for name, x in findings if side in name]
                     name = f"the last head's {side}" if index else side
+                    name = f"the {side} of head {index - 1}" if index > 1 else name
                     findings += [(name, x) for x in found if x.code not in known]
         return Layer(attention, expected, spec, positions, (maps[0], maps[1]), findings)
 

@@ -136,11 +136,16 @@ class Runner:
         return {"decoder_input_ids": self.tokens(max(count, 1)).expand(batch, -1)}
 
     def without_extras(self, batch: Inputs) -> Inputs:
-        """The caller's batch, with nothing that a forward pass would change."""
+        """The caller's batch, with nothing that a forward pass would change.
+
+        In a user's own code, its ids become 0, 1, 2, ..., which the checks expect.
+        """
         extras = ("labels", "past_key_values", "use_cache")
         inputs = {name: x for name, x in batch.items() if name not in extras}
         if "labels" in batch and "decoder_input_ids" not in batch:
             inputs |= self._decoder_inputs(len(batch["labels"]), 9)
+        if not hasattr(self.model, "main_input_name"):
+            inputs |= _counting_ids(inputs)
         return inputs | ({"use_cache": False} if self.takes("use_cache") else {})
 
     def with_distinct_axes(self, inputs: Inputs) -> Inputs:
@@ -246,6 +251,22 @@ class Runner:
         with probe(self.model, thorough=True) as found:
             self.call(inputs)
         return found
+
+
+def _counting_ids(inputs: Inputs) -> Inputs:
+    counting: Inputs = {}
+    if (start := inputs.get("start_pos")) is not None:
+        counting["start_pos"] = 0 * start
+    for name in "position_ids", "input_pos":
+        ids = inputs.get(name)
+        if isinstance(ids, Tensor) and ids.ndim in (1, 2):
+            is_seq_first = (
+                ids.ndim == 2 and (ids == ids[:, :1]).all() and (ids != ids[0]).any()
+            )
+            counting[name] = (
+                torch.ones_like(ids).cumsum(0 if is_seq_first else -1).to(ids) - 1
+            )
+    return counting
 
 
 def _first_tensor(result: Any) -> Tensor:

@@ -16,17 +16,25 @@ from posenc.torch._audit.call_findings import CallJudge
 from posenc.torch._audit.calls import CallLog
 from posenc.torch._audit.context import Context
 from posenc.torch._audit.expected import Expectations, Expected, Part
+from posenc.torch._audit.hooks import private_hooks
 from posenc.torch._audit.report import Recorder, Report
 from posenc.torch._audit.runner import Runner
-from posenc.torch._audit.wrappers import is_sharded, layers_of, strip_wrappers
+from posenc.torch._audit.wrappers import (
+    is_lazy,
+    is_sharded,
+    layers_of,
+    strip_wrappers,
+    unwrap,
+)
 from posenc.torch._preserve import preserved
+from posenc.torch._sites import Function, hookable_modules
 
 
 def _stacks(model: nn.Module) -> dict[str, nn.Module]:
     """The innermost modules that take tokens and a mask, or else the model itself."""
     takers = {
         name: module
-        for name, module in model.named_modules()
+        for name, module in hookable_modules(model).items()
         if {"input_ids", "attention_mask"} <= _parameters(module).keys()
         and not layers_of(module)[1:]
         and any(isinstance(x, nn.ModuleList) for x in module.modules())
@@ -44,6 +52,11 @@ def _stacks(model: nn.Module) -> dict[str, nn.Module]:
 
 def _parameters(module: nn.Module) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(module.forward).parameters
+
+
+def drops_its_cache(module: nn.Module) -> bool:
+    """transformers sets use_cache=False while it trains with checkpointing."""
+    return module.training and bool(getattr(module, "gradient_checkpointing", False))
 
 
 class Watched:
@@ -72,12 +85,10 @@ class Watched:
         if tokens is None or tokens.ndim not in (2, 3):
             self.log.unchecked.add("calls that have no tokens")
             return
-        if self._module.training and getattr(
-            self._module, "gradient_checkpointing", False
-        ):
-            arguments["use_cache"] = False  # As transformers sets it.
+        if drops_its_cache(self._module):
+            arguments["use_cache"] = False
         try:
-            self.log.see(arguments, tokens)
+            self.log.see(arguments, tokens, names)
         except Exception as error:  # It must never stop the user's own run.
             self.log.unchecked.add(f"calls whose arguments could not be read ({error})")
 
@@ -85,7 +96,7 @@ class Watched:
         record = self._context.record
         for calls in sorted(self.log.unchecked):
             record.skipped(f"The ids of {self._part}", f"watch does not follow {calls}")
-        if self.log.largest[0] < 0:
+        if not self.log.calls_read:
             return
         # The experiments vary the encoder's tokens, and not the decoder's.
         may_run &= self._part.stack != "decoder"
@@ -94,14 +105,14 @@ class Watched:
             self._context, self.log, self._name, self._expected, may_run=may_run
         ).report()
         if len(record.report.findings) == found:
-            calls = f"{self.log.calls} calls" if self.log.calls > 1 else "1 call"
+            calls = f"{count} calls" if (count := self.log.calls_read) > 1 else "1 call"
             record.passed(
                 f"The ids of {calls} to {self._part}, against the mask, the packing "
                 "and the cache."
             )
 
 
-def _hook(watched: Watched, callee: nn.Module) -> Any:
+def _hooks(watched: Watched, callee: nn.Module) -> tuple[Function, Function]:
     names = list(_parameters(callee))
 
     def before(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -109,7 +120,11 @@ def _hook(watched: Watched, callee: nn.Module) -> Any:
         if not torch.compiler.is_compiling():
             watched.see(names, args, kwargs)
 
-    return before
+    def after(_: nn.Module, args: tuple[Any, ...], result: Any) -> None:
+        if not torch.compiler.is_compiling():
+            watched.log.see_result(result)
+
+    return before, after
 
 
 @contextlib.contextmanager
@@ -126,7 +141,7 @@ def watch(
         spec: The model's encoding, if it has no config that says so.
         client: By default `posenc.Client()`.
     """
-    *wrappers, inner = layers_of(model)
+    *wrappers, inner = unwrap(model)
     report = Report()
     with contextlib.ExitStack() as stack:
         client = client or stack.enter_context(Client(cache_dir=False))
@@ -139,19 +154,17 @@ def watch(
             for name, module in modules.items()
         ]
         hooks = [
-            (module, _hook(each, module))
+            (module, _hooks(each, module))
             for each, module in zip(stacks, modules.values(), strict=True)
         ]
         hooks += [
-            (x, _hook(stacks[0], inner)) for x in wrappers if "_orig_mod" in x._modules
+            (x, _hooks(stacks[0], inner)) for x in wrappers if "_orig_mod" in x._modules
         ]
         succeeded = False
         try:
             with contextlib.ExitStack() as handles:
-                for module, hook in hooks:
-                    handles.enter_context(
-                        module.register_forward_pre_hook(hook, with_kwargs=True)
-                    )
+                for module, pair in hooks:
+                    handles.enter_context(private_hooks(module, *pair))
                 yield report
             succeeded = True
         finally:
@@ -161,6 +174,7 @@ def watch(
 
 def _finish(context: Context, stacks: list[Watched], *, may_run: bool) -> None:
     model = context.runner.model
+    may_run &= not is_lazy(model)
     may_run &= any(each.log.deviations or each.log.cache_span[1] for each in stacks)
     with preserved(model) if may_run else contextlib.nullcontext():
         if may_run:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch import nn
+from torch import jit, nn
 
 from posenc._errors import InvalidArgumentError
+from posenc.torch._sites import hookable_modules
 
 
 def _inside(module: nn.Module) -> nn.Module | None:
@@ -30,9 +31,25 @@ def layers_of(model: Any) -> list[nn.Module]:
     return [model] if inner is None or inner is model else [model, *layers_of(inner)]
 
 
+def unwrap(model: Any) -> list[nn.Module]:
+    """As `layers_of`, for a model that must take hooks."""
+    layers = layers_of(model)
+    if isinstance(layers[-1], jit.ScriptModule):
+        raise InvalidArgumentError(
+            "the model is TorchScript, whose calls cannot be followed; give the module "
+            "that it was made from"
+        )
+    return layers
+
+
+def is_lazy(model: nn.Module) -> bool:
+    """Whether a forward pass would create weights, as that of nn.LazyLinear does."""
+    return any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers())))
+
+
 def strip_wrappers(model: nn.Module) -> None:
     """Makes every part run eagerly and with no collective. The caller undoes it."""
-    for module in list(model.modules()):
+    for module in hookable_modules(model).values():
         own = vars(module)
         own.pop("_compiled_call_impl", None)
         while hasattr(own.get("forward"), "_torchdynamo_orig_callable"):
