@@ -65,6 +65,8 @@ def test_watch_tells_harmful_calls_from_harmless_ones(name, dtype):
     shifted = ["wrong_position_ids"] if name == GPT2 else []
     assert codes(attention_mask=is_second[None].long()) == shifted
     assert codes(attention_mask=blocks[None, None]) == shifted
+    hole = (torch.arange(count) != 6)[None].long()
+    assert codes(attention_mask=hole) == ["wrong_position_ids"]
     assert codes(position_ids=(torch.arange(count) - 6 * is_second)[None]) == [
         "documents_not_masked"
     ]

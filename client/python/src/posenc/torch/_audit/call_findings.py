@@ -130,12 +130,19 @@ class CallJudge:
         error = max(-count // 2, min(seen.found - seen.wanted, room))
         if _is_left_to_the_model(kind, seen):
             at = 0 if kind == "padding" else count // 2
-            return experiments.padded(min(error, 64), at, seen.filler)
+            change = experiments.padded(min(error, 64), at, seen.filler)
+            is_known = self._expected.kind in ("learned", "sinusoidal", "rotary")
+            is_real = change.is_real or (
+                is_known and experiments.counts_padding(seen.filler)
+            )
+            return Change(is_real, change.effect)
         if kind == "restart":
             options: dict[str, Any] = {} if seen.has_mask else {"attention_mask": None}
             if self._context.runner.takes("use_cache"):
                 options["use_cache"] = seen.use_cache
-            return experiments.packed(count // 2, **options)
+            change = experiments.packed(count // 2, **options)
+            is_real = change.is_real or experiments.leaks(count // 2, **options)
+            return Change(is_real, change.effect)
         if kind in _SHIFTS:
             return experiments.moved(ids + (max(error, -seen.wanted) or 1))
         return experiments.moved(torch.where(ids < count // 2, ids, ids + error))

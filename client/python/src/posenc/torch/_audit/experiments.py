@@ -133,6 +133,22 @@ class Experiments:
         later = slice(0 if self.has_decoder else at, None)
         return self.compare(self.plain[later], output[later])
 
+    def counts_padding(self, filler: int | None) -> bool:
+        """Whether its own ids count the padding. Rounding cannot hide that."""
+        if self.has_decoder or not self._runner.takes("position_ids"):
+            return False
+        tokens, mask = self._pad(1, [1], filler)
+        own = self._run(tokens, attention_mask=mask).values
+        counting, skipping = (
+            self._run(
+                tokens, x.cumsum(0) - 1 + (self.first_id or 0), attention_mask=mask
+            )
+            for x in (torch.ones_like(mask[0]), mask[0])
+        )
+        return torch.equal(own, counting.values) and not torch.equal(
+            own, skipping.values
+        )
+
     def batched(self, count: int, *, with_ids: bool) -> Change:
         """In two rows padded on the right, or with ids, the first on the left."""
         end = len(self.tokens)
@@ -220,8 +236,18 @@ class Experiments:
             ~(visible.tril() if causal else visible), torch.finfo(mask.dtype).min
         )[None, None]
 
+    def _after(self, other: Tensor, extra: dict[str, Any]) -> Output:
+        ids = torch.cat([self._ids[: len(other)], self._ids])
+        return self._run(torch.cat([other, self.tokens]), ids, **extra)[len(other) :]
+
     def packed(self, first: int, **extra: Any) -> Change:
         """After `first` tokens of another document, with ids that restart."""
-        tokens = torch.cat([self.tokens.flip(0)[:first], self.tokens])
-        output = self._run(tokens, torch.cat([self._ids[:first], self._ids]), **extra)
-        return self.compare(self.with_ids, output[first:])
+        output = self._after(self.tokens.flip(0)[:first], extra)
+        return self.compare(self.with_ids, output)
+
+    def leaks(self, first: int, **extra: Any) -> bool:
+        """Whether it matters which document that is. Equal shapes round alike."""
+        one, other = (
+            self._after(x[:first], extra) for x in (self.tokens, self.tokens.flip(0))
+        )
+        return float(one.distances(other).median()) > self._floor / 2
