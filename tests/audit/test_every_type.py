@@ -25,8 +25,6 @@ FAULTY_IN_BFLOAT16 = {
     "gptj",
     "idefics2_vision",
     "idefics3_vision",
-    "kosmos-2.5",
-    "kosmos_2_5_text_model",
     "smolvlm_vision",
     "videoprism_text_model",
     "whisper",
