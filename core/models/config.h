@@ -27,7 +27,7 @@ inline constexpr absl::string_view kByHand =
 class Key;
 
 // Where an answer comes from.
-struct Source {
+struct Source {  // NOLINT(bugprone-exception-escape): a null json cannot throw.
   std::string type;  // Of the model, or of the wrapper's part.
   std::string path;  // Of that part's config. Empty for the top level.
   // From its entry in the catalog.

@@ -22,6 +22,9 @@ LLAMA3 = {
     "high_freq_factor": 4.0,
     ORIGINAL: 8192,
 }
+SAM = {"model_type": "sam"} | dict.fromkeys(
+    ["vision_config", "prompt_encoder_config"], {"image_size": 1024}
+)
 VIT = {"model_type": "vit"}
 FREQUENCIES = 10000.0 ** -(np.arange(32) / 32)
 
@@ -212,7 +215,9 @@ def test_a_formula_needs_only_new_limits(posenc, config, changes):
         ({"model_type": "gpt2"}, ["--length", 2048, "--plot", "a.svg"], "leave it out"),
         ({"model_type": "gptj"}, ["--length", 4096, "--method", "yarn"], "no scaling"),
         ({"model_type": "canine"}, ["--length", 2**15], "does not follow the length"),
-        ({"model_type": "clap"}, ["--length", 1024], "token types"),
+        ({"model_type": "clap"}, ["--length", 1024], "cannot be extended"),
+        ({"model_type": "reformer"}, ["--length", 8192], "cannot be extended"),
+        (SAM, ["--image-size", 1536], "several parts"),
         ({"model_type": "unheard_of"}, ["--length", 4096], "not in the catalog"),
         ({"dim": 64, "n_heads": 2}, ["--length", 4096], "transformers' format"),
         (VIT, ["--length", 4096], "give an image size"),

@@ -43,8 +43,9 @@ std::optional<Size> SizeOf(const Part& part, const Draft& config,
   const Json sides = value->is_array() ? *value : Json::array({*value, *value});
   const Range range = {1, kMaxSide};
   if (sides.size() != 2 || !range.Contains(sides[0]) ||
-      !range.Contains(sides[1]))
+      !range.Contains(sides[1])) {
     return std::nullopt;
+  }
   return Size{sides[0].get<int64_t>(), sides[1].get<int64_t>()};
 }
 
@@ -107,15 +108,23 @@ class ImagePlanner {
           patch_[i], "; use ", lower > 0 ? absl::StrCat(lower, " or ") : "",
           lower + patch_[i]);
     }
-    if (size_ == current_)
+    if (size_ == current_) {
       return InvalidArgument("the model takes ", InWords(size_),
                              " already; give another size");
+    }
     if (size_[0] != size_[1] &&
         !absl::c_linear_search(kTypesWithAnyShape, part_.type)) {
       return InvalidArgument(
           "transformers cannot load and run a ", part_.type,
           " model that is made for ", InWords(size_),
           ", since it takes its table for a square; give a square size");
+    }
+    if (absl::c_count_if(config_.json(), [](const Json& value) {
+          return value.contains("image_size");
+        }) > 1) {
+      return InvalidArgument(
+          "several parts of this model have an image size, and posenc cannot "
+          "keep them in step");
     }
     for (const char* name : {"image_token_id", "image_token_index"}) {
       if (config_.Get(name).is_null()) continue;
@@ -240,8 +249,9 @@ absl::Status PlanImageSize(absl::Span<const int64_t> size,
   }
   for (const Part& part : parts) {
     if (!SizeOf(part, config, "image_size") ||
-        !SizeOf(part, config, "patch_size"))
+        !SizeOf(part, config, "patch_size")) {
       continue;
+    }
     return ImagePlanner(part, {size.front(), size.back()}, config, plan).Plan();
   }
   return InvalidArgument("the config of ", plan.model_type(),

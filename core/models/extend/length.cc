@@ -18,6 +18,11 @@ namespace {
 constexpr const char* kUnreadLimits[] = {"n_ctx", "n_positions", "seq_length",
                                          "max_position_embeddings"};
 
+// CLAP stores token types of its length, ProphetNet reads rows past the last
+// token's, and Reformer's length is the product of two axes.
+constexpr absl::string_view kTypesWithOtherLimits[] = {
+    "clap_text_model", "prophetnet", "reformer"};
+
 // The tokens that a part takes today, or 0 if its config does not tell.
 int64_t CurrentLength(const Part& part, const Draft& config) {
   for (const v1::PositionTensor& tensor : part.model.tensors()) {
@@ -62,8 +67,9 @@ absl::Status ResizeTables(const Part& part, const Resolved& longer,
     const auto& shape = longer.model.tensors(i).shape();
     if (absl::c_equal(table.shape(), shape)) {
       if (!table.has_first_row() ||
-          (!shape.empty() && shape[0] - table.first_row() >= plan.length()))
+          (!shape.empty() && shape[0] - table.first_row() >= plan.length())) {
         continue;
+      }
       return InvalidArgument("the size of ", table.name(),
                              " does not follow the length in the config of ",
                              part.type, ", so it cannot be extended");
@@ -93,10 +99,9 @@ absl::Status Lengthen(const Part& part, int64_t added, Draft& config,
                            " config gives the length of its table; "
                            "for a vision model, give an image size");
   }
-  if (part.type == "clap_text_model") {
-    return InvalidArgument(
-        "CLAP stores token types of its length, and no way to resize them is "
-        "known");
+  if (absl::c_linear_search(kTypesWithOtherLimits, part.type)) {
+    return InvalidArgument("more than the table of ", part.type,
+                           " follows its length, so it cannot be extended");
   }
   // DeBERTa's buckets follow the length unless this key fixes them.
   if (const std::string key = KeyIn(part.path, "max_relative_positions");
@@ -165,9 +170,10 @@ absl::Status PlanLength(int64_t length, std::vector<Part> parts, Draft& config,
         return part.path != path || part.type != type ||
                Field(part.encoding, "max_length") == "max_source_positions";
       });
-  if (parts.empty())
+  if (parts.empty()) {
     return InvalidArgument(
         "this model takes audio, whose length cannot be extended");
+  }
   plan.set_length(length);
   plan.set_kind(parts[0].model.kind());
   if (plan.kind() == v1::ENCODING_KIND_ROTARY) {

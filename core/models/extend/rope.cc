@@ -52,8 +52,9 @@ std::vector<Part> FindGlobalLayers(const std::vector<Part>& parts,
           return !group.layer_type().empty();
         });
     if (part.model.spec().has_rotary() && !is_sum_of_others &&
-        !IsLocal(part, type, config))
+        !IsLocal(part, type, config)) {
       found.push_back(part);
+    }
   }
   return found;
 }
@@ -171,8 +172,9 @@ Method Recommend(const v1::RotarySpec& spec,
   for (const Method method :
        {MethodOf(spec), v1::EXTENSION_METHOD_YARN, fallback}) {
     if (method != v1::EXTENSION_METHOD_NONE &&
-        plan.methods(method - 1).refusal().empty())
+        plan.methods(method - 1).refusal().empty()) {
       return method;
+    }
   }
   return v1::EXTENSION_METHOD_NONE;
 }

@@ -113,10 +113,11 @@ class ModelWriter {
     if (!changed.empty()) {
       plan_.add_notes("These tensors are new: " + Some(changed) + ".");
     }
-    if (!stale.empty())
+    if (!stale.empty()) {
       plan_.add_notes(
           "These files would hold the old tensors, and are left out: " +
           Some(stale) + ".");
+    }
     return absl::OkStatus();
   }
 

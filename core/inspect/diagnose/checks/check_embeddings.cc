@@ -49,8 +49,9 @@ void CheckConcatenated(Session& session, const Question& question,
                        : parts.first.FitScale(1, PredictUntouched(), nullptr);
     const Rows change = parts.first.Added(scale);
     if (std::abs(scale) < 1e-3 ||
-        !Sample::Spread(change).Head(4).Fits(PredictUntouched()))
+        !Sample::Spread(change).Head(4).Fits(PredictUntouched())) {
       continue;
+    }
     const Continuation finish = [=](Outcome outcome) {
       outcome.notes.push_back(
           absl::StrCat("The encoding is concatenated: it has the ",
@@ -91,9 +92,10 @@ Continuation AdviseOnMove(Continuation then) {
       outcome.notes.emplace_back(
           "A position here is a key's new position minus its old one.");
     }
-    if (!outcome.unknown)
+    if (!outcome.unknown) {
       outcome.summary =
           "Every key was moved to its new position, and kept its length.";
+    }
     then(std::move(outcome));
   };
 }

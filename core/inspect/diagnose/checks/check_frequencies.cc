@@ -198,8 +198,9 @@ std::optional<Outcome> CheckFrequencies(const Question& question) {
   if (!formula) return std::nullopt;
   if (formula->model.pairs() != count) {
     if (!spec.has_rotary() || shape.size() > 1 || count < 4 || !check.Falls() ||
-        check.first() != 1)
+        check.first() != 1) {
       return std::nullopt;
+    }
     return Outcome::Fault({v1::FINDING_CODE_SHAPE_MISMATCH,
                            absl::StrCat("these are ", count,
                                         " frequencies, but the encoding has ",
