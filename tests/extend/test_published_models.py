@@ -42,8 +42,8 @@ def test_smollm2_passes_the_audit(tmp_path):
 
 def test_the_recommended_method_lowers_smollm2s_loss(tmp_path, capsys):
     (tmp_path / "text.txt").write_text(TEXT, "utf-8")
-    method = posenc.extend(SMOL, length=12288).recommended
-    flags = f"--length 12288 --method none {method} --dtype bfloat16 --json".split()
+    method = posenc.extend(SMOL, length=16384).recommended
+    flags = f"--length 16384 --method none {method} --dtype bfloat16 --json".split()
     files = ["--text", f"{tmp_path}/text.txt", "-o", f"{tmp_path}/loss.svg"]
     assert main(["evaluate", SMOL, *flags, *files]) == 0
     original, stretched = json.loads(capsys.readouterr().out)["methods"]
