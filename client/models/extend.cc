@@ -25,8 +25,9 @@ namespace fs = std::filesystem;
 // Hub repositories also hold the model in other formats, often in folders.
 bool IsNeeded(const fs::path& file) {
   if (HoldsOtherWeights(file) ||
-      absl::StartsWith(file.string(), "consolidated"))
+      absl::StartsWith(file.string(), "consolidated")) {
     return false;
+  }
   // sentence-transformers keeps its last layers in folders such as 1_Pooling.
   return !file.has_parent_path() || absl::ascii_isdigit(file.string()[0]);
 }
@@ -44,7 +45,7 @@ bool IsInside(const fs::path& path, const fs::path& folder) {
 absl::Status Download(const HubModel& model, const fs::path& folder,
                       const NewFolder& output,
                       v1::PlanExtensionResponse& plan) {
-  const absl::Status status =
+  absl::Status status =
       model.DownloadRest(IsNeeded, [&] { return output.CheckStop(); });
   const bool has_weights = Checkpoint::Open(folder).ok();
   if (has_weights && absl::IsUnavailable(status)) {

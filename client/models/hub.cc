@@ -208,8 +208,9 @@ absl::Status HubModel::DownloadRest(
     std::error_code ignored;
     // Such names cannot lead out of the folder, and need no escapes in a URL.
     if (!absl::c_all_of(steps, IsHubWord) || !wanted(file) ||
-        std::filesystem::exists(*folder / file, ignored))
+        std::filesystem::exists(*folder / file, ignored)) {
       continue;
+    }
     std::filesystem::create_directories((*folder / file).parent_path(),
                                         ignored);
     POSENC_ASSIGN_OR_RETURN(const auto saved,

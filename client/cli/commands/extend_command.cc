@@ -31,8 +31,9 @@ absl::Status WriteFolder(const std::string& model, const std::string& output,
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     // Under nohup, a hangup stays ignored.
     if (std::signal(signal, [](int number) { caught_signal = number; }) ==
-        SIG_IGN)
+        SIG_IGN) {
       std::signal(signal, SIG_IGN);
+    }
   }
   absl::Status status = ExtendModel(
       model, output, [] { return caught_signal != 0; }, plan);

@@ -77,9 +77,10 @@ void PrintExtension(const v1::PlanExtensionResponse& plan) {
   }
   for (const std::string& note : plan.notes()) PrintLabeled("note", note);
   // Not wrapped, so that they can be copied.
-  if (!plan.vllm().empty())
+  if (!plan.vllm().empty()) {
     std::cout << "\nvLLM:       " << plan.vllm()
               << "\nllama.cpp:  " << plan.llama_cpp() << "\n";
+  }
 }
 
 }  // namespace posenc::cli

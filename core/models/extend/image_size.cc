@@ -126,6 +126,11 @@ class ImagePlanner {
           "several parts of this model have an image size, and posenc cannot "
           "keep them in step");
     }
+    if (part_.defaults.contains("pretrain_image_size") ||
+        part_.type == "llama4_vision_model") {
+      return InvalidArgument("no way to resize the positions of ", part_.type,
+                             " is known");
+    }
     for (const char* name : {"image_token_id", "image_token_index"}) {
       if (config_.Get(name).is_null()) continue;
       return InvalidArgument(

@@ -18,10 +18,12 @@ namespace {
 constexpr const char* kUnreadLimits[] = {"n_ctx", "n_positions", "seq_length",
                                          "max_position_embeddings"};
 
-// CLAP stores token types of its length, ProphetNet reads rows past the last
-// token's, and Reformer's length is the product of two axes.
+// CLAP stores token types of its length, CSM's positions are its codebooks,
+// ProphetNet reads rows past the last token's, Reformer's length is the product
+// of two axes, and VideoPrism stores sines under a name of its own.
 constexpr absl::string_view kTypesWithOtherLimits[] = {
-    "clap_text_model", "prophetnet", "reformer"};
+    "clap_text_model", "csm_depth_decoder_model", "prophetnet", "reformer",
+    "videoprism_text_model"};
 
 // The tokens that a part takes today, or 0 if its config does not tell.
 int64_t CurrentLength(const Part& part, const Draft& config) {

@@ -222,8 +222,9 @@ Finding IdsFinding(const std::vector<FoundId>& ids,
        ++i) {
     // The heads of one token share its position.
     if (i > first && ids[i].given == ids[i - 1].given &&
-        ids[i].found == ids[i - 1].found)
+        ids[i].found == ids[i - 1].found) {
       continue;
+    }
     given.push_back(ShowPosition(ids[i].given, axes));
     found.push_back(ShowPosition(ids[i].found, axes));
   }
