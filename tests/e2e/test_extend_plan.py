@@ -217,7 +217,11 @@ def test_a_formula_needs_only_new_limits(posenc, config, changes):
         ({"model_type": "canine"}, ["--length", 2**15], "does not follow the length"),
         ({"model_type": "clap"}, ["--length", 1024], "cannot be extended"),
         ({"model_type": "reformer"}, ["--length", 8192], "cannot be extended"),
-        ({"model_type": "vitdet"}, ["--image-size", 448], "no way to resize"),
+        (
+            {"model_type": "vitdet", "image_size": 224},
+            ["--image-size", 448],
+            "no way to resize",
+        ),
         (SAM, ["--image-size", 1536], "several parts"),
         ({"model_type": "unheard_of"}, ["--length", 4096], "not in the catalog"),
         ({"dim": 64, "n_heads": 2}, ["--length", 4096], "transformers' format"),

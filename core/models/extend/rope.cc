@@ -73,8 +73,8 @@ std::string FineTuning(Method method, const Stretch& stretch, bool is_needed) {
       return "It needs fine-tuning: until then even short inputs get much "
              "worse.";
     case v1::EXTENSION_METHOD_NTK:
-      return "It usually needs fine-tuning: without it, the last part of the "
-             "new length gets worse.";
+      return "It often works without fine-tuning at twice the trained length, "
+             "but needs it for more.";
     case v1::EXTENSION_METHOD_DYNAMIC:
       return "It usually works without fine-tuning, but cached keys go stale "
              "as the input grows.";

@@ -109,8 +109,8 @@ def test_the_audit_and_watch_work_under_autocast():
         with watch(model) as report:
             model(tokens, position_ids=torch.zeros_like(tokens))
         assert report.findings[0].effect > 0.1
-        injected.permute_weights(model, inverse=True)
-        assert (
-            audit(model, {"input_ids": tokens}).findings[0].code
-            == "weights_not_permuted"
-        )
+    # Inside a block, autocast would go on using its copies of the old weights.
+    injected.permute_weights(model, inverse=True)
+    with torch.autocast("cuda", torch.bfloat16):
+        report = audit(model, {"input_ids": tokens})
+    assert report.findings[0].code == "weights_not_permuted"
