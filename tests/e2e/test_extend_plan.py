@@ -200,6 +200,11 @@ def test_a_formula_needs_only_new_limits(posenc, config, changes):
     assert "only the limits change" in plan(posenc, config, "--length", 4096)["summary"]
 
 
+def test_swin_v2_keeps_its_window(posenc):
+    source = {"model_type": "swinv2", "image_size": 256, "window_size": 8}
+    assert extended(posenc, source, "--image-size", 512) == source | {"image_size": 512}
+
+
 @pytest.mark.parametrize(
     ("config", "flags", "words"),
     [

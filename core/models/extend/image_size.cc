@@ -51,6 +51,10 @@ std::optional<Size> SizeOf(const Part& part, const Draft& config,
 
 std::string InWords(const Size& size) { return absl::StrJoin(size, "x"); }
 
+bool IsBiasTable(const v1::PositionTensor& tensor) {
+  return absl::EndsWith(tensor.name(), "relative_position_bias_table");
+}
+
 class ImagePlanner {
  public:
   ImagePlanner(const Part& part, Size size, Draft& config,
@@ -89,7 +93,11 @@ class ImagePlanner {
     plan_.set_fine_tuning(
         "It usually works without fine-tuning, but only gains from a larger "
         "image with it.");
-    if (has_windows && part_.model.has_spec()) ScaleWindow();
+    // Swin V2 computes its biases, so its window can stay.
+    if (has_windows && part_.model.has_spec() &&
+        absl::c_any_of(part_.model.tensors(), IsBiasTable)) {
+      ScaleWindow();
+    }
     return WithPrefix("transformers cannot load that size: ",
                       Resolve(config_.json(), part_.choice).status());
   }
@@ -143,7 +151,7 @@ class ImagePlanner {
   }
 
   absl::Status Resize(const v1::PositionTensor& tensor) {
-    if (absl::EndsWith(tensor.name(), "relative_position_bias_table")) {
+    if (IsBiasTable(tensor)) {
       // BEiT keeps three rows for its class token, last.
       ResizeBiases(Cells(current_), Cells(size_), 3,
                    v1::RESAMPLING_FILTER_LINEAR);

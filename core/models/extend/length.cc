@@ -101,10 +101,6 @@ absl::Status Lengthen(const Part& part, int64_t added, Draft& config,
                            " config gives the length of its table; "
                            "for a vision model, give an image size");
   }
-  if (absl::c_linear_search(kTypesWithOtherLimits, part.type)) {
-    return InvalidArgument("more than the table of ", part.type,
-                           " follows its length, so it cannot be extended");
-  }
   // DeBERTa's buckets follow the length unless this key fixes them.
   if (const std::string key = KeyIn(part.path, "max_relative_positions");
       absl::StartsWith(part.type, "deberta") && config.Get(key) < 1) {
@@ -175,6 +171,10 @@ absl::Status PlanLength(int64_t length, std::vector<Part> parts, Draft& config,
   if (parts.empty()) {
     return InvalidArgument(
         "this model takes audio, whose length cannot be extended");
+  }
+  if (absl::c_linear_search(kTypesWithOtherLimits, parts[0].type)) {
+    return InvalidArgument("more than the encoding of ", parts[0].type,
+                           " follows its length, so it cannot be extended");
   }
   plan.set_length(length);
   plan.set_kind(parts[0].model.kind());

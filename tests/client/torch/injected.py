@@ -4,7 +4,7 @@ import functools
 import sys
 
 import torch
-from tiny_models import DECODER, GPT, MODELS, TOKENS, make, rope
+from tiny_models import DECODER, GPT, TOKENS, make, rope
 from torch import nn
 from transformers import AutoModel, AutoModelForCausalLM
 
@@ -16,7 +16,7 @@ BERT = {
     "num_hidden_layers": 2,
     "intermediate_size": 16,
 }
-MODELS.update(
+MORE_MODELS = dict(
     long=("llama", {**DECODER, "max_position_embeddings": 8192}),
     qwen2=("qwen2", YARN),
     grouped=("llama", {**DECODER, "num_attention_heads": 4}),
@@ -43,7 +43,9 @@ BUGS = {}
 
 def build(case, **changes):
     is_decoder = case not in ("roberta", "t5", "vit", "marian", "axes")
-    return make(case, AutoModelForCausalLM if is_decoder else AutoModel, **changes)
+    auto = AutoModelForCausalLM if is_decoder else AutoModel
+    kind, settings = MORE_MODELS.get(case, (case, {}))
+    return make(kind, auto, **settings | changes)
 
 
 def bug(case, code):
