@@ -201,7 +201,7 @@ def test_a_formula_needs_only_new_limits(posenc, config, changes):
 
 
 def test_swin_v2_keeps_its_window(posenc):
-    source = {"model_type": "swinv2", "image_size": 256, "window_size": 8}
+    source = {"model_type": "swinv2", "image_size": 256, "patch_size": 4}
     assert extended(posenc, source, "--image-size", 512) == source | {"image_size": 512}
 
 
