@@ -42,9 +42,9 @@ bool IsInside(const fs::path& path, const fs::path& folder) {
                  .first == outer.end();
 }
 
-absl::Status Download(const HubModel& model, const fs::path& folder,
-                      const NewFolder& output,
-                      v1::PlanExtensionResponse& plan) {
+absl::Status FetchWeights(const HubModel& model, const fs::path& folder,
+                          const NewFolder& output,
+                          v1::PlanExtensionResponse& plan) {
   absl::Status status =
       model.DownloadRest(IsNeeded, [&] { return output.CheckStop(); });
   const bool has_weights = Checkpoint::Open(folder).ok();
@@ -87,7 +87,7 @@ absl::Status ExtendModel(const std::string& name, const std::string& output,
   std::error_code ignored;
   if (const std::optional<HubModel> model = HubModel::Parse(name);
       model && !fs::exists(name, ignored)) {
-    POSENC_RETURN_IF_ERROR(Download(*model, source, *folder, plan));
+    POSENC_RETURN_IF_ERROR(FetchWeights(*model, source, *folder, plan));
   }
   return WriteExtendedModel(source, *folder, plan);
 }

@@ -105,6 +105,18 @@ absl::Status HubError(const std::string& name, const Downloaded& answer,
                                              "; try again later"));
 }
 
+// A mirror may not send the commit with a file. Empty if it does not tell at
+// all.
+std::string AskForCommit(const std::string& name, const std::string& revision,
+                         const std::string& token) {
+  const absl::StatusOr<Downloaded> answer =
+      Download(absl::StrCat(HubAddress(), "/api/models/", name, "/revision/",
+                            absl::StrReplaceAll(revision, {{"/", "%2F"}})),
+               token, kMaxJsonBytes);
+  if (!answer.ok()) return "";
+  return models::TextField(ParseJson(answer->body).value_or(nullptr), "sha");
+}
+
 }  // namespace
 
 std::optional<HubModel> HubModel::Parse(const std::string& text) {
@@ -173,7 +185,12 @@ absl::StatusOr<std::optional<ModelConfig>> HubModel::Download(
       WithPrefix(Quote(name_) + " is not a path, and cannot be downloaded: ",
                  answer.status()));
   if (answer->status == 200) {
-    return ModelConfig{answer->body, Save(answer->commit, file, answer->body)};
+    std::string commit = answer->commit;
+    if (commit.empty()) {
+      commit = cached ? cached->filename().string()
+                      : AskForCommit(name_, revision_, token);
+    }
+    return ModelConfig{answer->body, Save(commit, file, answer->body)};
   }
   // A mirror may not say what is missing.
   if (answer->status == 404 &&

@@ -111,3 +111,12 @@ def test_a_commit_cannot_lead_out_of_the_cache(posenc, hub, tmp_path):
     )
     assert head_dim(posenc, "org/tiny") == 8
     assert not list(tmp_path.rglob("config.json"))
+
+
+def test_a_mirror_that_sends_no_commit_is_asked_for_it(posenc, hub, tmp_path):
+    hub.answers[PATH] = 200, {}, json.dumps(LLAMA).encode()
+    listing = json.dumps({"sha": COMMIT}).encode()
+    hub.answers["/api/models/org/tiny/revision/main"] = 200, {}, listing
+    posenc("describe", "--model", "org/tiny")
+    saved = tmp_path / "hf/hub/models--org--tiny/snapshots" / COMMIT / "config.json"
+    assert json.loads(saved.read_text()) == LLAMA
