@@ -26,6 +26,7 @@ dependencies:
   - prometheus-cpp
   - libpng
   - libzip
+  - aws-sdk-cpp
   - gtest
   - gmock
   - rapidcheck
