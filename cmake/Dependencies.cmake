@@ -1,6 +1,9 @@
 # Finds every library, and hides how the two supported sets differ: Debian 12's
 # packages and conda-forge's (deploy/environment.yml).
 
+# RE2's package caches this. It would add -pthread to the flags of the second run of
+# CMake, and so rebuild everything.
+unset(THREADS_HAVE_PTHREAD_ARG CACHE)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
