@@ -18,6 +18,7 @@ constexpr int kDefaultPlotHeight = 512;
 constexpr int kMinPlotPixels = 128;
 constexpr int kMaxPlotPixels = 2048;
 constexpr size_t kMaxPlotTextBytes = 500;
+constexpr size_t kMaxWordBytes = 64;
 constexpr int kMaxWaves = 16;
 
 absl::Status CheckPlotSources(const v1::PlotHeader& header) {
@@ -45,7 +46,8 @@ absl::Status CheckNoIgnoredPlotField(const v1::PlotHeader& header) {
       {"tensor", error && header.has_tensor()},
       {"diagnosis", !error && header.has_diagnosis()},
       {"channels", kind != v1::PLOT_KIND_WAVES && !header.channels().empty()},
-      {"scale", kind != v1::PLOT_KIND_OVERLAY && header.has_scale()}};
+      {"scale", kind != v1::PLOT_KIND_OVERLAY && header.has_scale()},
+      {"words", kind != v1::PLOT_KIND_OVERLAY && !header.words().empty()}};
   for (const auto& [field, is_ignored] : ignored) {
     if (!is_ignored) continue;
     return InvalidArgument(field, " is set, but ", v1::PlotKind_Name(kind),
@@ -72,6 +74,11 @@ absl::Status CheckPlotSettings(const v1::PlotHeader& header) {
     if (bytes <= kMaxPlotTextBytes) continue;
     return InvalidArgument(field, " has ", bytes, " bytes; use at most ",
                            kMaxPlotTextBytes);
+  }
+  for (const std::string& word : header.words()) {
+    if (word.size() <= kMaxWordBytes) continue;
+    return InvalidArgument("words has ", Quote(word), ", of ", word.size(),
+                           " bytes; use at most ", kMaxWordBytes, " for each");
   }
   if (header.channels_size() > kMaxWaves) {
     return InvalidArgument("channels has ", header.channels_size(),

@@ -44,6 +44,7 @@ class PlotPlanner {
     }
     plan_.rows = shape_.rows;
     subject_.rows = PlotRows(spec(), header_.positions(), shape_.rows);
+    subject_.rows.words = {header_.words().begin(), header_.words().end()};
     POSENC_ASSIGN_OR_RETURN(plan_.figure, NewFigure());
     return std::move(plan_);
   }
@@ -73,6 +74,11 @@ class PlotPlanner {
   absl::Status PlanTensor() {
     const v1::TensorInfo& info = header_.tensor();
     POSENC_ASSIGN_OR_RETURN(shape_, PlottedShape::Of(info));
+    if (!header_.words().empty() && header_.words_size() != shape_.rows) {
+      return InvalidArgument("words has ", header_.words_size(),
+                             " entries, but the tensor has ", shape_.rows,
+                             " rows; give one for each row");
+    }
     POSENC_ASSIGN_OR_RETURN(ChunkChecker checker, ExpectRows("tensor", info));
     plan_.tensor = {std::move(checker), info.dtype(), shape_.width};
     subject_.columns = PlotColumns({}, shape_);

@@ -15,6 +15,8 @@ namespace {
 
 constexpr double kTickLength = 4;
 constexpr double kLeftTickGap = 36;
+constexpr double kWordTickGap = 14;
+constexpr double kWordMargin = 10;
 constexpr double kLeftTitleWidth = 22;
 
 template <typename List, typename Format>
@@ -54,6 +56,12 @@ double WidestLabel(const Axis& axis, const std::vector<int64_t>& indices) {
   return width;
 }
 
+std::vector<int64_t> LeftTickIndices(const Axis& axis, double height,
+                                     int64_t span) {
+  return TickIndices(axis, height, span,
+                     axis.words.empty() ? kLeftTickGap : kWordTickGap);
+}
+
 }  // namespace
 
 void Axis::Label(const v1::Positions& positions) {
@@ -74,18 +82,29 @@ std::string Axis::NameOf(int64_t index) const {
 }
 
 double LeftAxisWidth(const Axis& axis, double height, int64_t span) {
-  return std::ceil(
-      kLeftTitleWidth + 2 * kTickLength +
-      WidestLabel(axis, TickIndices(axis, height, span, kLeftTickGap)));
+  const std::vector<int64_t> indices = LeftTickIndices(axis, height, span);
+  double words_width = 0;
+  for (const int64_t index : indices) {
+    if (axis.words.empty()) break;
+    words_width = std::max(
+        words_width, kWordMargin + TextWidth(Printable(axis.words[index])));
+  }
+  return std::ceil(kLeftTitleWidth + 2 * kTickLength +
+                   WidestLabel(axis, indices) + words_width);
 }
 
 void DrawLeftAxis(Svg& svg, const Axis& axis, const Box& box, int64_t span) {
-  for (const int64_t index :
-       TickIndices(axis, box.height, span, kLeftTickGap)) {
+  const std::vector<int64_t> indices = LeftTickIndices(axis, box.height, span);
+  const double words_right =
+      box.x - 2 * kTickLength - WidestLabel(axis, indices) - kWordMargin;
+  for (const int64_t index : indices) {
     const double y = box.y + (index + 0.5) / span * box.height;
     svg.Line({box.x - kTickLength, y}, {box.x, y}, kAxisColor);
     svg.Text({box.x - 2 * kTickLength, y}, axis.LabelOf(index),
              {.role = "y-tick", .anchor = Anchor::kEnd});
+    if (axis.words.empty()) continue;
+    svg.Text({words_right, y}, axis.words[index],
+             {.role = "y-word", .anchor = Anchor::kEnd});
   }
   svg.Text({box.x - LeftAxisWidth(axis, box.height, span) + 6,
             box.y + box.height / 2},

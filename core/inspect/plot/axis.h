@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "core/inspect/plot/svg.h"
 #include "posenc/v1/positions.pb.h"
@@ -32,6 +33,9 @@ struct Axis {
   // The entries count up from `first`, unless there is a `label`.
   int64_t first = 0;
   std::function<std::string(int64_t index)> label;
+
+  // None, or one for each entry. A left axis shows them beside the labels.
+  std::vector<std::string> words;
 };
 
 // The pixels that an axis needs beside its panel.

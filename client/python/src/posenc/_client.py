@@ -504,6 +504,7 @@ class Client(BaseClient):
         limit: float | None = None,
         width: int | None = None,
         height: int | None = None,
+        words: Sequence[str] = (),
     ) -> Figure:
         """Draws a spec's table, a table as `diagnose` takes it, or a diagnosis.
 
@@ -514,6 +515,7 @@ class Client(BaseClient):
             channels: Which to draw as "waves".
             limit: The magnitude at which the colour bar ends.
             width, height: The most pixels that the data may take.
+            words: For an overlay, one word or token to label each row with.
         """
         return _plot.plot(
             self._retry(subject, spec),
@@ -528,6 +530,7 @@ class Client(BaseClient):
             limit=limit,
             width=width,
             height=height,
+            words=words,
         )
 
 
