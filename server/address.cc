@@ -39,9 +39,14 @@ bool IsLoopback(const sockaddr* address) {
   return ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-// Returns the error of binding, or zero.
-int TryToBind(const addrinfo& address) {
-  const File socket(::socket(address.ai_family, SOCK_STREAM, 0), "");
+File NewSocket(const addrinfo& address) {
+  return {
+      socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+      ""};
+}
+
+// Returns the error, or zero.
+int Bind(const File& socket, const addrinfo& address) {
   if (socket.descriptor() < 0) return errno;
   const int yes = 1;
   setsockopt(socket.descriptor(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
@@ -56,7 +61,7 @@ const char* WhyCannotListenOnPort(const ListenAddress& address) {
   bool is_local_address = false;
   for (const addrinfo* one = resolved.get(); one != nullptr;
        one = one->ai_next) {
-    const int error = TryToBind(*one);
+    const int error = Bind(NewSocket(*one), *one);
     if (error == EADDRINUSE) {
       return "it is in use; choose a free port, or stop what is using this one";
     }
@@ -126,6 +131,31 @@ absl::Status ListenAddress::CheckIsFree() const {
   if (reason == nullptr) return absl::OkStatus();
   return absl::UnavailableError(
       absl::StrCat("cannot listen on ", Quote(text), ": ", reason));
+}
+
+absl::StatusOr<ListeningSockets> ListenAddress::Listen() const {
+  POSENC_RETURN_IF_ERROR(CheckIsFree());
+  ListeningSockets listening = {.port = port};
+  const Resolved resolved = Resolve(*this);
+  for (const addrinfo* one = resolved.get(); one != nullptr;
+       one = one->ai_next) {
+    // An IPv6 address has its port in the same place.
+    in_port_t& own_port =
+        reinterpret_cast<sockaddr_in*>(one->ai_addr)->sin_port;
+    own_port = htons(listening.port);
+    File socket = NewSocket(*one);
+    socklen_t size = one->ai_addrlen;
+    if (Bind(socket, *one) == 0 &&
+        listen(socket.descriptor(), SOMAXCONN) == 0 &&
+        getsockname(socket.descriptor(), one->ai_addr, &size) == 0) {
+      listening.port = ntohs(own_port);
+      listening.sockets.push_back(std::move(socket));
+    }
+  }
+  if (!listening.sockets.empty()) return listening;
+  if (host == "::") return ListenAddress{text, "0.0.0.0", port}.Listen();
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", Quote(text), "; choose a free port"));
 }
 
 bool ListenAddress::IsLocal() const {

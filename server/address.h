@@ -2,10 +2,17 @@
 #define POSENC_SERVER_ADDRESS_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/formats/io/file.h"
 
 namespace posenc {
+
+struct ListeningSockets {
+  std::vector<File> sockets;  // They do not block.
+  int port = 0;
+};
 
 // Where a server listens.
 struct ListenAddress {
@@ -16,6 +23,9 @@ struct ListenAddress {
   // also take over another server's Unix socket, or start on only some of a
   // host name's addresses.
   absl::Status CheckIsFree() const;
+
+  // Listens on each address of the host. Not for a Unix socket.
+  absl::StatusOr<ListeningSockets> Listen() const;
 
   // Whether only this machine can connect.
   bool IsLocal() const;

@@ -45,24 +45,33 @@ CallDispatcher::CallDispatcher(Engine& engine, const Budget& budget,
   }
 }
 
+NewCall CallDispatcher::Open(const Method& method, std::string peer,
+                             std::optional<absl::string_view> authorization,
+                             std::optional<absl::string_view> request_id) {
+  const auto new_job = [&]() -> absl::StatusOr<std::unique_ptr<Job>> {
+    POSENC_RETURN_IF_ERROR(access_.Check(
+        authorization, method.writes ? Permission::kWrite : Permission::kRead));
+    return engine_.Start(method);
+  };
+  return {new_job(),
+          method.kind == Method::Kind::kSmall ? small_calls_ : streams_,
+          BytesFor(method.kind),
+          CallRecord(metrics_, method_metrics_.at(&method), std::move(peer),
+                     request_id)};
+}
+
 grpc::ServerGenericBidiReactor* CallDispatcher::CreateReactor(
     grpc::GenericCallbackServerContext* context) {
   const Method* const method = Engine::FindMethod(context->method());
   // The base class answers UNIMPLEMENTED.
   if (method == nullptr) return CallbackGenericService::CreateReactor(context);
 
-  const auto new_job = [&]() -> absl::StatusOr<std::unique_ptr<Job>> {
-    POSENC_RETURN_IF_ERROR(
-        access_.Check(MetadataOf(*context, kAuthorizationKey),
-                      method->writes ? Permission::kWrite : Permission::kRead));
-    return engine_.Start(*method);
-  };
-  Lane& lane = method->kind == Method::Kind::kSmall ? small_calls_ : streams_;
-  const std::shared_ptr<JobReactor> reactor = JobReactor::Start(
-      new_job(), lane, BytesFor(method->kind),
-      CallRecord(metrics_, method_metrics_.at(method), context->peer(),
-                 MetadataOf(*context, kRequestIdKey)),
-      *context);
+  NewCall call =
+      Open(*method, context->peer(), MetadataOf(*context, kAuthorizationKey),
+           MetadataOf(*context, kRequestIdKey));
+  const std::shared_ptr<JobReactor> reactor =
+      JobReactor::Start(std::move(call.job), call.lane, call.bytes,
+                        std::move(call.record), *context);
   const std::lock_guard lock(mutex_);
   calls_.push_back(reactor);
   return reactor.get();

@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "core/engine/engine.h"
@@ -15,6 +17,14 @@
 #include "server/security/access.h"
 
 namespace posenc {
+
+// A call that has not been admitted yet.
+struct NewCall {
+  absl::StatusOr<std::unique_ptr<Job>> job;  // Or an error of AccessPolicy's.
+  Lane& lane;
+  int64_t bytes;  // To reserve, besides what the job declares.
+  CallRecord record;
+};
 
 // Receives every call from gRPC. It checks the caller's permission, starts the
 // engine's job in a lane, and watches the call's timeouts. Small calls have a
@@ -29,6 +39,13 @@ class CallDispatcher : public grpc::CallbackGenericService {
   CallDispatcher(Engine& engine, const Budget& budget, Timeouts timeouts,
                  const AccessPolicy& access, Metrics& metrics);
 
+  // The first half of that, for a call over HTTP too. The last two arguments
+  // are the call's metadata of those names.
+  NewCall Open(const Method& method, std::string peer,
+               std::optional<absl::string_view> authorization,
+               std::optional<absl::string_view> request_id);
+
+  const Timeouts& timeouts() const { return timeouts_; }
   Admission::Load streams() const { return streams_.admission.load(); }
   Admission::Load small_calls() const { return small_calls_.admission.load(); }
 

@@ -107,16 +107,19 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
 
-  POSENC_ASSIGN_OR_RETURN(const ListenAddress address,
-                          ListenAddress::Parse(options.listen));
-  POSENC_RETURN_IF_ERROR(address.CheckIsFree());
+  std::optional<ListenAddress> address;
+  if (options.listen != "off" || options.http_listen.empty()) {
+    POSENC_ASSIGN_OR_RETURN(address, ListenAddress::Parse(options.listen));
+    POSENC_RETURN_IF_ERROR(address->CheckIsFree());
+  }
   POSENC_ASSIGN_OR_RETURN(
       const Budget budget,
       Budget::Divide({options.memory_bytes, options.cache_bytes,
                       options.threads, options.max_streams},
                      Resources::Detect()));
-  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<Secrets> secrets,
-                          Secrets::Load(options.security, address.IsLocal()));
+  POSENC_ASSIGN_OR_RETURN(
+      std::unique_ptr<Secrets> secrets,
+      Secrets::Load(options.security, address && address->IsLocal()));
   std::unique_ptr<Server> server(
       new Server(options, budget, std::move(secrets)));
 
@@ -125,11 +128,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
   LimitConnections(options, builder);
   int port = 0;
   Certificates* const certificates = server->secrets_->certificates();
-  builder.AddListeningPort(address.text,
-                           certificates != nullptr
-                               ? NewTlsCredentials(*certificates)
-                               : grpc::InsecureServerCredentials(),
-                           &port);
+  if (address) {
+    builder.AddListeningPort(address->text,
+                             certificates != nullptr
+                                 ? NewTlsCredentials(*certificates)
+                                 : grpc::InsecureServerCredentials(),
+                             &port);
+  }
   builder.RegisterCallbackGenericService(&server->dispatcher_);
   ListForReflection(server->listed_services_, builder);
 
@@ -143,7 +148,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     server->grpc_server_->GetHealthCheckService()->SetServingStatus(
         absl::StrCat(method.service()), true);
   }
-  server->address_ = address.WithPort(port);
+  if (address) server->address_ = address->WithPort(port);
+  if (!options.http_listen.empty()) {
+    auto http = HttpServer::Start(options.http_listen, certificates,
+                                  server->dispatcher_, server->metrics_);
+    POSENC_RETURN_IF_ERROR(WithPrefix("--http-listen: ", http.status()));
+    server->http_ = *std::move(http);
+  }
   return server;
 }
 
@@ -156,6 +167,9 @@ void Server::SetReady(bool ready) {
 void Server::Shutdown(absl::Duration grace) {
   if (grpc_server_ == nullptr) return;
   grpc_server_->GetHealthCheckService()->Shutdown();
+  const std::future<void> http_stopped = std::async(std::launch::async, [&] {
+    if (http_ != nullptr) http_->Shutdown(grace);
+  });
   const std::future<void> stopped = std::async(std::launch::async, [&] {
     grpc_server_->Shutdown(absl::ToChronoTime(absl::Now() + grace));
   });

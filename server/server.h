@@ -12,6 +12,7 @@
 #include "core/engine/engine.h"
 #include "grpcpp/server.h"
 #include "server/call_dispatcher.h"
+#include "server/http/http_server.h"
 #include "server/limits/budget.h"
 #include "server/limits/ticker.h"
 #include "server/security/secrets.h"
@@ -21,7 +22,8 @@ namespace posenc {
 // docs/reference/server.md explains each. Only `store_directory` can affect the
 // values that a call returns.
 struct ServerOptions {
-  // "HOST:PORT" or "unix:PATH". Port 0 takes a free one.
+  // "HOST:PORT" or "unix:PATH". Port 0 takes a free one. With "off", only HTTP
+  // is served.
   std::string listen = "127.0.0.1:0";
 
   // As in BudgetChoices.
@@ -41,6 +43,9 @@ struct ServerOptions {
   absl::Duration max_connection_age = absl::InfiniteDuration();
 
   SecurityOptions security;
+
+  // "HOST:PORT" of the explorer and HTTP. If it is empty, they are off.
+  std::string http_listen;
 };
 
 // A running posenc server, with gRPC's health and reflection services.
@@ -67,6 +72,9 @@ class Server {
   // The `listen` option, with the actual port in place of port 0.
   const std::string& address() const { return address_; }
 
+  // Such as "http://127.0.0.1:8080". Empty without `http_listen`.
+  std::string http_url() const { return http_ != nullptr ? http_->url() : ""; }
+
   const Budget& budget() const { return budget_; }
   Engine& engine() { return engine_; }
 
@@ -84,6 +92,7 @@ class Server {
   CallDispatcher dispatcher_;
   std::vector<std::unique_ptr<grpc::Service>> listed_services_;
   std::unique_ptr<grpc::Server> grpc_server_;
+  std::unique_ptr<HttpServer> http_;
   std::string address_;
   Ticker reloader_;
 };

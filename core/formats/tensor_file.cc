@@ -39,17 +39,33 @@ absl::Status CannotWrite(const std::string& path, const absl::Status& reason) {
   return WithPrefix("cannot write " + Quote(path) + ": ", reason);
 }
 
+ReadOptions OptionsIfRaw(ReadOptions options) {
+  if (!options.shape) options.shape = options.shape_if_raw;
+  if (options.dtype == v1::DTYPE_UNSPECIFIED) {
+    options.dtype = options.dtype_if_raw;
+  }
+  return options;
+}
+
 }  // namespace
 
 absl::StatusOr<TensorFile> TensorFile::Open(const std::string& path,
                                             ReadOptions options) {
-  ReadOptions if_raw = options;
-  if (!options.shape) if_raw.shape = options.shape_if_raw;
-  if (options.dtype == v1::DTYPE_UNSPECIFIED) {
-    if_raw.dtype = options.dtype_if_raw;
-  }
-  POSENC_ASSIGN_OR_RETURN(InputFile input,
-                          InputFile::Open(path, MaxRawBytes(if_raw)));
+  POSENC_ASSIGN_OR_RETURN(
+      InputFile input,
+      InputFile::Open(path, MaxRawBytes(OptionsIfRaw(options))));
+  return Open(std::move(input), std::move(options));
+}
+
+absl::StatusOr<TensorFile> TensorFile::Open(InputFile input,
+                                            ReadOptions options) {
+  ReadOptions if_raw = OptionsIfRaw(options);
+  POSENC_ASSIGN_OR_RETURN(const std::string start,
+                          input.ReadStart(kSignatureBytes));
+  const absl::StatusOr<FileFormat> format =
+      DetectFormat(start, MaxRawBytes(if_raw).has_value());
+  POSENC_RETURN_IF_ERROR(input.WithFileName(format.status()));
+  input.format = *format;
   if (input.format == FileFormat::kRaw) options = std::move(if_raw);
   TensorFile file(std::move(input), std::move(options));
   if (file.format() == FileFormat::kNpz) {

@@ -33,6 +33,9 @@ class TensorFile {
   static absl::StatusOr<TensorFile> Open(const std::string& path,
                                          ReadOptions options = {});
 
+  // The same for a file that is open. It ignores `input.format`.
+  static absl::StatusOr<TensorFile> Open(InputFile input, ReadOptions options);
+
   FileFormat format() const { return input_.format; }
 
   // The tensors of a .npz or safetensors file, in its order. The other formats

@@ -40,6 +40,9 @@ class Program {
     POSENC_ASSIGN_OR_RETURN(server_, Server::Start(settings_.server));
     SetReady(false);
     POSENC_RETURN_IF_ERROR(StartAdmin());
+    if (const std::string url = server_->http_url(); !url.empty()) {
+      notes_.push_back("the explorer and HTTP are at " + url);
+    }
     if (!settings_.warm_file.empty()) {
       const absl::StatusOr<int> tables =
           WarmTables(settings_.warm_file, server_->engine(), IsStopPending);
@@ -108,15 +111,22 @@ class Program {
 
   void WarnIfExposed() const {
     const SecurityOptions& security = settings_.server.security;
-    if (ListenAddress::Parse(settings_.server.listen)->IsLocal()) return;
-    if (security.allow_anonymous_writes) {
+    const auto is_exposed = [](const std::string& listen) {
+      const auto address = ListenAddress::Parse(listen);
+      return address.ok() && !address->IsLocal();
+    };
+    const bool is_grpc_exposed = is_exposed(settings_.server.listen);
+    if (!security.token_file.empty()) {
+      if (security.tls.key.empty() &&
+          (is_grpc_exposed || is_exposed(settings_.server.http_listen))) {
+        Log(LogLevel::kWarning,
+            "without --tls-cert, tokens are sent unencrypted");
+      }
+    } else if (is_grpc_exposed && security.allow_anonymous_writes) {
       Log(LogLevel::kWarning, "anybody who can connect may change the store");
-    } else if (security.token_file.empty()) {
+    } else if (is_grpc_exposed) {
       Log(LogLevel::kInfo,
           "calls may not change the store without --token-file");
-    } else if (security.tls.key.empty()) {
-      Log(LogLevel::kWarning,
-          "without --tls-cert, tokens are sent unencrypted");
     }
   }
 
@@ -138,7 +148,9 @@ class Program {
           "--memory is above the cgroup's limit of " + FormatBytes(*limit));
     }
     WarnIfExposed();
-    Log(LogLevel::kInfo, "listening on " + server_->address());
+    const std::string& address = server_->address();
+    Log(LogLevel::kInfo,
+        "listening on " + (address.empty() ? server_->http_url() : address));
   }
 
   Settings settings_;

@@ -47,8 +47,15 @@ Command::Setter Word(std::vector<std::pair<std::string, T>> choices, T* value) {
 SettingFlags::SettingFlags(Command& command) : command_(command) {
   ServerOptions& server = settings_.server;
   Add("--listen", "ADDRESS",
-      "HOST:PORT or unix:PATH (127.0.0.1:50051); port 0 takes a free one",
+      "HOST:PORT or unix:PATH (127.0.0.1:50051); port 0 takes a free one, and "
+      "off leaves only --http-listen",
       &server.listen);
+  Add("--http-listen", "ADDRESS",
+      "HOST:PORT of the explorer and of calls over HTTP, or off (the default)",
+      [&server](const std::string& text) {
+        server.http_listen = text == "off" ? "" : text;
+        return absl::OkStatus();
+      });
   Add("--admin-listen", "ADDRESS",
       "HOST:PORT of /healthz, /readyz and /metrics (127.0.0.1:9464), or off",
       &settings_.admin_listen);

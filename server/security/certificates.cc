@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<Owned<X509>>> ReadCertificates(
   return certificates;
 }
 
-absl::Status CheckContents(const TlsParts& contents) {
+absl::StatusOr<Owned<SSL_CTX>> NewContext(const TlsParts& contents) {
   POSENC_ASSIGN_OR_RETURN(const std::vector<Owned<X509>> chain,
                           ReadCertificates("--tls-cert", contents.certificate));
   X509* const own = chain.front().get();
@@ -73,12 +73,35 @@ absl::Status CheckContents(const TlsParts& contents) {
         "--tls-key is not the key of the first certificate in --tls-cert; give "
         "a pair that belongs together");
   }
-  const Owned<SSL_CTX> context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  if (SSL_CTX_use_certificate(context.get(), own) != 1) {
+  Owned<SSL_CTX> context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  const bool is_strong = SSL_CTX_use_certificate(context.get(), own) == 1 &&
+                         SSL_CTX_use_PrivateKey(context.get(), key.get()) == 1;
+  if (!is_strong) {
     return InvalidArgument(
         "--tls-cert is too weak for OpenSSL; issue one with P-256, or RSA of "
         "2048 bits, and SHA-256");
   }
+  for (size_t i = 1; i < chain.size(); ++i) {
+    SSL_CTX_add1_chain_cert(context.get(), chain[i].get());
+  }
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  // With no session to resume, every connection's certificates are checked.
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_TICKET);
+  SSL_CTX_set_num_tickets(context.get(), 0);
+  return context;
+}
+
+absl::Status RequireClientCertificate(const std::string& client_ca,
+                                      SSL_CTX* context) {
+  POSENC_ASSIGN_OR_RETURN(const std::vector<Owned<X509>> authorities,
+                          ReadCertificates("--tls-client-ca", client_ca));
+  for (const Owned<X509>& authority : authorities) {
+    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get());
+    SSL_CTX_add_client_CA(context, authority.get());
+  }
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
+                     nullptr);
   return absl::OkStatus();
 }
 
@@ -86,14 +109,20 @@ absl::Status CheckContents(const TlsParts& contents) {
 
 absl::Status Certificates::Offer(TlsParts contents) {
   const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
-  POSENC_RETURN_IF_ERROR(CheckContents(contents));
+  POSENC_ASSIGN_OR_RETURN(Owned<SSL_CTX> context, NewContext(contents));
   if (is_mutual_) {
     POSENC_RETURN_IF_ERROR(
-        ReadCertificates("--tls-client-ca", contents.client_ca).status());
+        RequireClientCertificate(contents.client_ca, context.get()));
   }
   const std::lock_guard lock(mutex_);
   offered_ = std::move(contents);
+  context_ = std::move(context);
   return absl::OkStatus();
+}
+
+std::shared_ptr<SSL_CTX> Certificates::context() const {
+  const std::lock_guard lock(mutex_);
+  return context_;
 }
 
 std::optional<TlsParts> Certificates::TakeNew() {

@@ -1,11 +1,13 @@
 #ifndef POSENC_SERVER_SECURITY_CERTIFICATES_H_
 #define POSENC_SERVER_SECURITY_CERTIFICATES_H_
 
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
+#include "openssl/types.h"
 
 namespace posenc {
 
@@ -16,8 +18,7 @@ struct TlsParts {
   std::string client_ca;  // For mutual TLS: who signs the clients' own.
 };
 
-// Holds the newest good certificates until the transport takes them.
-// Thread-safe.
+// Holds the newest good certificates. Thread-safe.
 class Certificates {
  public:
   explicit Certificates(bool is_mutual) : is_mutual_(is_mutual) {}
@@ -28,13 +29,17 @@ class Certificates {
   // with these contents.
   absl::Status Offer(TlsParts contents);
 
-  // What was offered since the last call, if anything.
+  // For gRPC: what was offered since the last call, if anything.
   std::optional<TlsParts> TakeNew();
+
+  // For HTTP: what a new connection should use.
+  std::shared_ptr<SSL_CTX> context() const;
 
  private:
   const bool is_mutual_;
-  std::mutex mutex_;
-  std::optional<TlsParts> offered_;  // Guarded by mutex_.
+  mutable std::mutex mutex_;  // Guards all below.
+  std::optional<TlsParts> offered_;
+  std::shared_ptr<SSL_CTX> context_;
 };
 
 }  // namespace posenc

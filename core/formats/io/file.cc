@@ -14,6 +14,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/io/file_error.h"
+#include "core/formats/io/scratch_in_memory.h"
 
 namespace posenc {
 namespace {
@@ -56,7 +57,7 @@ absl::StatusOr<File> File::Open(const std::string& path) {
 
 absl::StatusOr<File> File::CreateScratch(const std::string& original,
                                          int64_t max_bytes) {
-  if (max_bytes <= kMaxScratchInMemory) {
+  if (max_bytes <= kMaxScratchInMemory || ScratchInMemory::IsOn()) {
     const int descriptor = memfd_create("posenc", MFD_CLOEXEC);
     if (descriptor >= 0) return File(descriptor, original);
   }
