@@ -151,6 +151,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
   if (address) server->address_ = address->WithPort(port);
   if (!options.http_listen.empty()) {
     auto http = HttpServer::Start(options.http_listen, certificates,
+                                  options.max_connection_age,
                                   server->dispatcher_, server->metrics_);
     POSENC_RETURN_IF_ERROR(WithPrefix("--http-listen: ", http.status()));
     server->http_ = *std::move(http);

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
+#include "core/base/metadata.h"
 #include "core/base/text.h"
 #include "core/formats/io/scratch_in_memory.h"
 #include "core/formats/json/from_json.h"
@@ -57,7 +58,12 @@ Call::Call(NewCall call, const Timeouts& timeouts, Connection& connection)
 
 absl::Status Call::Admit(const Request& request) {
   if (!call_.job.ok()) {
-    return Refuse(Refusal::kUnauthenticated, call_.job.status());
+    return Refuse(Refusal::kUnauthenticated,
+                  absl::UnauthenticatedError(absl::StrCat(
+                      request.Header(kAuthorizationKey)
+                          ? "the token is not one of this server's"
+                          : "this server needs a token",
+                      "; send the header `Authorization: Bearer TOKEN`")));
   }
   if (const auto timeout = request.Header("Connect-Timeout-Ms")) {
     int64_t milliseconds = 0;

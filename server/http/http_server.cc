@@ -93,15 +93,16 @@ bool IsLoopbackName(const std::string& name) {
 class Router : public HttpServer, private Handler {
  public:
   Router(const ListenAddress& address, ListeningSockets sockets,
-         const Certificates* certificates, CallDispatcher& dispatcher,
-         Metrics& metrics)
+         const Certificates* certificates, absl::Duration max_connection_age,
+         CallDispatcher& dispatcher, Metrics& metrics)
       : host_(absl::AsciiStrToLower(address.host)),
         is_local_(address.IsLocal()),
         scheme_(certificates != nullptr ? "https://" : "http://"),
         url_(scheme_ + address.WithPort(sockets.port)),
         dispatcher_(dispatcher),
         metrics_(metrics),
-        listener_(std::move(sockets.sockets), certificates, *this,
+        listener_(std::move(sockets.sockets), certificates, max_connection_age,
+                  *this,
                   [&metrics] { metrics.CountRefusal(Refusal::kQueueFull); }) {}
 
   const std::string& url() const override { return url_; }
@@ -201,7 +202,8 @@ class Router : public HttpServer, private Handler {
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
     const std::string& listen, const Certificates* certificates,
-    CallDispatcher& dispatcher, Metrics& metrics) {
+    absl::Duration max_connection_age, CallDispatcher& dispatcher,
+    Metrics& metrics) {
   const absl::StatusOr<ListenAddress> address = ListenAddress::Parse(listen);
   if (!address.ok() || address->is_unix()) {
     return InvalidArgument(Quote(listen),
@@ -209,7 +211,8 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
   }
   POSENC_ASSIGN_OR_RETURN(ListeningSockets sockets, address->Listen());
   return std::make_unique<http::Router>(*address, std::move(sockets),
-                                        certificates, dispatcher, metrics);
+                                        certificates, max_connection_age,
+                                        dispatcher, metrics);
 }
 
 }  // namespace posenc

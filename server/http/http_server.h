@@ -20,7 +20,8 @@ class HttpServer {
   // arguments must outlive the server.
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(
       const std::string& listen, const Certificates* certificates,
-      CallDispatcher& dispatcher, Metrics& metrics);
+      absl::Duration max_connection_age, CallDispatcher& dispatcher,
+      Metrics& metrics);
 
   // Cancels the calls in flight, and waits for their work to stop.
   virtual ~HttpServer() = default;

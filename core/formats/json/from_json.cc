@@ -14,7 +14,7 @@ namespace posenc {
 absl::Status FromJson(absl::string_view bytes,
                       google::protobuf::Message& message) {
   // Protobuf's parser does not say on which line the syntax is broken.
-  POSENC_RETURN_IF_ERROR(ParseJson(bytes).status());
+  POSENC_RETURN_IF_ERROR(ParseJson(bytes, kMaxMessageBytes).status());
   POSENC_ASSIGN_OR_RETURN(const std::string text, DecodeText(bytes));
   const auto status =
       google::protobuf::util::JsonStringToMessage(text, &message);

@@ -19,6 +19,7 @@ namespace {
 // and the framing of chunks and of a form. cpp-httplib keeps all that in
 // memory.
 constexpr int64_t kMaxFramingBytes = 64 * kKiB;
+constexpr int kMaxHeaderLines = 100;
 
 // A Connection as cpp-httplib sees it. Debian's version is the one that has no
 // CPPHTTPLIB_VERSION_NUM.
@@ -27,11 +28,15 @@ class ConnectionStream : public httplib::Stream {
   explicit ConnectionStream(Connection& connection) : connection_(connection) {}
 
   ssize_t read(char* out, size_t size) override {
-    if (allowed_bytes_ <= 0 || !read_status_.ok()) return -1;
+    if (allowed_bytes_ <= 0 || allowed_lines_ == 0 || !read_status_.ok()) {
+      return -1;
+    }
     const absl::StatusOr<absl::string_view> bytes = connection_.Read(size);
     read_status_ = bytes.status();
     if (!bytes.ok()) return -1;
     allowed_bytes_ -= bytes->size();
+    // It reads headers a byte at a time.
+    if (allowed_lines_ && *bytes == "\n") --*allowed_lines_;
     return bytes->copy(out, size);
   }
 
@@ -55,8 +60,11 @@ class ConnectionStream : public httplib::Stream {
   bool is_writable() const override { return true; }
 #endif
 
-  // Reads fail after this many more bytes.
-  void Allow(int64_t bytes) { allowed_bytes_ = bytes; }
+  // Reads fail after this many more bytes or lines.
+  void Allow(int64_t bytes, std::optional<int> lines = std::nullopt) {
+    allowed_bytes_ = bytes;
+    allowed_lines_ = lines;
+  }
 
   Connection& connection() const { return connection_; }
   const absl::Status& read_status() const { return read_status_; }
@@ -65,6 +73,7 @@ class ConnectionStream : public httplib::Stream {
  private:
   Connection& connection_;
   int64_t allowed_bytes_ = 0;
+  std::optional<int> allowed_lines_;
   absl::Status read_status_;
   absl::Status write_status_;
 };
@@ -92,22 +101,28 @@ absl::StatusOr<std::optional<int64_t>> BodyBytesOf(
       "`Transfer-Encoding: chunked`");
 }
 
+// What Prepare() takes out of a request before cpp-httplib acts on it.
+struct HiddenParts {
+  std::string path;
+  bool expects_continue = false;
+};
+
 class ParsedRequest : public Request {
  public:
   // `reader` is null if no body can be read.
   ParsedRequest(const httplib::Request& parsed,
                 const httplib::ContentReader* reader,
-                std::optional<int64_t> body_bytes, bool expects_continue,
+                std::optional<int64_t> body_bytes, const HiddenParts& hidden,
                 ConnectionStream& stream)
       : parsed_(parsed),
         reader_(reader),
         body_bytes_(body_bytes),
-        expects_continue_(expects_continue),
+        hidden_(hidden),
         stream_(stream) {}
 
   Connection& connection() const override { return stream_.connection(); }
   const std::string& method() const override { return parsed_.method; }
-  const std::string& path() const override { return parsed_.path; }
+  const std::string& path() const override { return hidden_.path; }
   const httplib::Params& query() const override { return parsed_.params; }
   std::optional<int64_t> body_bytes() const override { return body_bytes_; }
   bool is_form() const override { return parsed_.is_multipart_form_data(); }
@@ -145,7 +160,7 @@ class ParsedRequest : public Request {
 
   absl::Status Read(const char* if_malformed, absl::FunctionRef<bool()> read) {
     if (reader_ == nullptr || body_bytes_ == 0) return absl::OkStatus();
-    if (expects_continue_) {
+    if (hidden_.expects_continue) {
       POSENC_RETURN_IF_ERROR(
           connection().Write("HTTP/1.1 100 Continue\r\n\r\n"));
     }
@@ -160,7 +175,7 @@ class ParsedRequest : public Request {
   const httplib::Request& parsed_;
   const httplib::ContentReader* const reader_;
   const std::optional<int64_t> body_bytes_;
-  const bool expects_continue_;
+  const HiddenParts& hidden_;
   ConnectionStream& stream_;
   absl::Status status_;
   bool is_read_ = false;
@@ -177,7 +192,7 @@ class HttplibExchanger : public Exchanger, private httplib::Server {
     set_pre_routing_handler([this](const auto& request, auto& response) {
       return AnswerIfNoBodyToRead(request, response);
     });
-    Post(".*",
+    Post("/",
          [this](const httplib::Request& request, httplib::Response& response,
                 const httplib::ContentReader& reader) {
            Answer(request, &reader, response);
@@ -194,13 +209,13 @@ class HttplibExchanger : public Exchanger, private httplib::Server {
     });
   }
 
-  bool Next(absl::FunctionRef<void()> on_head) override {
+  bool Next(absl::FunctionRef<bool()> on_head) override {
     const std::function<void(httplib::Request&)> prepare = [&](auto& request) {
-      on_head();
+      may_stay_open_ = on_head();
       Prepare(request);
     };
     can_go_on_ = false;
-    stream_.Allow(kMaxFramingBytes);
+    stream_.Allow(kMaxFramingBytes, kMaxHeaderLines);
     bool wants_close = false;
 #ifdef CPPHTTPLIB_VERSION_NUM
     process_request(stream_, "", 0, "", 0, false, wants_close, prepare);
@@ -215,10 +230,12 @@ class HttplibExchanger : public Exchanger, private httplib::Server {
   }
 
  private:
-  // Hides what cpp-httplib would act on by itself. We send whole responses,
-  // compress nothing, and ask for a body only once its call is admitted.
+  // Hides what cpp-httplib would act on by itself. We do the routing, send
+  // whole responses, compress nothing, and ask for a body only once its call is
+  // admitted.
   void Prepare(httplib::Request& request) {
-    expects_continue_ = absl::EqualsIgnoreCase(
+    hidden_.path = std::exchange(request.path, "/");
+    hidden_.expects_continue = absl::EqualsIgnoreCase(
         request.get_header_value("Expect"), "100-continue");
     for (const char* name : {"Expect", "Accept-Encoding", "Range", "Upgrade"}) {
       request.headers.erase(name);
@@ -248,10 +265,11 @@ class HttplibExchanger : public Exchanger, private httplib::Server {
   void Answer(const httplib::Request& parsed,
               const httplib::ContentReader* reader,
               httplib::Response& response) {
-    ParsedRequest request(parsed, reader, *BodyBytesOf(parsed),
-                          expects_continue_, stream_);
+    ParsedRequest request(parsed, reader, *BodyBytesOf(parsed), hidden_,
+                          stream_);
     Send(handler_.Answer(request), response);
-    can_go_on_ = request.is_whole_body_read() && parsed.version == "HTTP/1.1" &&
+    can_go_on_ = may_stay_open_ && request.is_whole_body_read() &&
+                 parsed.version == "HTTP/1.1" &&
                  request.Header("Connection") != "close";
   }
 
@@ -260,6 +278,7 @@ class HttplibExchanger : public Exchanger, private httplib::Server {
     Send(handler_.Refuse(response.status,
                          InvalidArgument("this is not an HTTP/1.1 request with "
                                          "at most ",
+                                         kMaxHeaderLines, " lines and ",
                                          FormatBytes(kMaxFramingBytes),
                                          " of headers; gRPC has another port")),
          response);
@@ -295,7 +314,8 @@ class HttplibExchanger : public Exchanger, private httplib::Server {
   http::Handler& handler_;
 
   // Of the current request.
-  bool expects_continue_ = false;
+  HiddenParts hidden_;
+  bool may_stay_open_ = false;
   bool can_go_on_ = false;
   std::optional<Response> answer_;
   absl::Status streamed_;

@@ -80,8 +80,8 @@ class Exchanger {
   virtual ~Exchanger() = default;
 
   // Handles one request, and calls `on_head` when its headers have arrived.
-  // Returns whether the connection can take another.
-  virtual bool Next(absl::FunctionRef<void()> on_head) = 0;
+  // Both return whether the connection can take another.
+  virtual bool Next(absl::FunctionRef<bool()> on_head) = 0;
 };
 
 }  // namespace posenc::http

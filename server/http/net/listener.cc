@@ -51,9 +51,11 @@ std::string PeerName(const sockaddr_storage& address) {
 }  // namespace
 
 Listener::Listener(std::vector<File> sockets, const Certificates* certificates,
-                   Handler& handler, std::function<void()> on_full)
+                   absl::Duration max_age, Handler& handler,
+                   std::function<void()> on_full)
     : sockets_(std::move(sockets)),
       certificates_(certificates),
+      max_age_(max_age),
       handler_(handler),
       on_full_(std::move(on_full)),
       acceptor_([this] { Accept(); }) {}
@@ -169,12 +171,14 @@ void Listener::ServeRequests(Clients::iterator client) {
     if (!status.ok()) return;
   }
   const auto exchanger = Exchanger::Create(connection, handler_);
+  const auto on_head = [&, end = absl::Now() + max_age_] {
+    return SetState(client, Client::State::kBusy) && absl::Now() < end;
+  };
   do {
     connection.Watch(GiveUpAfter(kIdleTimeout));
     if (!connection.WaitForBytes().ok()) return;
     connection.Watch(GiveUpAfter(kHeadTimeout));
-  } while (exchanger->Next([&] { SetState(client, Client::State::kBusy); }) &&
-           SetState(client, Client::State::kIdle));
+  } while (exchanger->Next(on_head) && SetState(client, Client::State::kIdle));
 }
 
 void Listener::Shutdown(absl::Duration grace) {

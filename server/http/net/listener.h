@@ -28,10 +28,12 @@ class Listener {
   static constexpr int kMaxConnections = 512;
   static constexpr int kMaxConnectionsOfAHost = 448;
 
-  // `sockets` are listening. `certificates` is null for no TLS. `on_full` is
+  // `sockets` are listening. `certificates` is null for no TLS. A connection
+  // older than `max_age` ends after its next request. `on_full` is
   // told of each connection that is closed because none could be replaced.
   Listener(std::vector<File> sockets, const Certificates* certificates,
-           Handler& handler, std::function<void()> on_full);
+           absl::Duration max_age, Handler& handler,
+           std::function<void()> on_full);
   ~Listener() { Shutdown(absl::ZeroDuration()); }
 
   // Takes no new requests, and waits for those in progress. Any that outlast
@@ -63,6 +65,7 @@ class Listener {
 
   std::vector<File> sockets_;
   const Certificates* const certificates_;
+  const absl::Duration max_age_;
   Handler& handler_;
   const std::function<void()> on_full_;
 
