@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
   posenc::cli::AddExtendCommand(program);
   posenc::cli::AddDiagnoseCommand(program);
   posenc::cli::AddPlotCommand(program);
+  posenc::cli::AddExploreCommand(program);
   posenc::cli::AddStoreCommand(program);
   program.SetExamples(R"(
   posenc table --dim 512 --length 50 -o table.npy

@@ -473,3 +473,39 @@ def test_the_manuals_images_are_what_its_commands_draw(posenc, tmp_path):
 def test_the_output_must_be_svg(posenc):
     assert "-o FILE.svg" in posenc.fails(*"plot --dim 4 --length 4".split())
     assert ".svg" in posenc.fails(*"plot --dim 4 --length 4 -o x.png".split())
+
+
+def test_words_label_an_overlay_s_rows_and_stay_text(plot):
+    words = ["the", "<script>", "a&b", "猫", "]]>", "\x1b[2J"]
+    figure = plot("--kind overlay", np.ones((6, 8)), "--words", " ".join(words))
+    assert figure.texts("y-word")[:5] == words[:5]
+    assert figure.texts("y-word")[5].isprintable()
+    assert figure.texts("y-tick") == [*"012345"]
+    panel = figure.image()
+    rows = [
+        (middle(word) - panel.y) / panel.height * 6 for word in figure.all("y-word")
+    ]
+    assert_allclose(rows, np.arange(6) + 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize("flags", ["--size 768x128", "--rows 40:45"])
+def test_each_word_that_is_shown_is_beside_its_own_position(plot, flags):
+    words = " ".join(f"w{row}" for row in range(100))
+    figure = plot(f"--kind overlay {flags}", np.ones((100, 8)), "--words", words)
+    assert len(figure.texts("y-word")) >= 5
+    assert figure.texts("y-word") == [f"w{tick}" for tick in figure.texts("y-tick")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "message"),
+    [
+        ("overlay", "a b", "--words has 2 entries, but the tensor has 3 rows"),
+        ("overlay", "a b " + "c" * 65, "at most 64"),
+        ("overlay", " ", "--words: it has no words"),
+        ("heatmap", "a b c", "--words is set, but"),
+    ],
+)
+def test_words_that_do_not_fit_are_refused(posenc, tmp_path, kind, words, message):
+    np.save(tmp_path / "x.npy", np.ones((3, 8)))
+    flags = ["--kind", kind, "--words", words, "-o", "out.svg"]
+    assert message in posenc.fails("plot", "x.npy", *flags)

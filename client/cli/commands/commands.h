@@ -19,6 +19,7 @@ void AddModelsCommand(Command& program);
 void AddExtendCommand(Command& program);
 void AddDiagnoseCommand(Command& program);
 void AddPlotCommand(Command& program);
+void AddExploreCommand(Command& program);
 void AddStoreCommand(Command& program);
 
 // Subcommands of `store`.

@@ -4,29 +4,15 @@
 #include <iostream>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/formats/table_names.h"
 #include "core/inspect/diagnose/read/header_checks.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
 namespace posenc::cli {
 namespace {
-
-// The name of the sines that go with the tensor `name`, such as "freqs_sin" for
-// "freqs_cos". Empty if the file has none.
-std::string MatchingSinesName(const TensorFile& file, const std::string& name) {
-  std::string other = absl::StrReplaceAll(
-      name,
-      {{"cosine", "sine"}, {"cos", "sin"}, {"Cos", "Sin"}, {"COS", "SIN"}});
-  const std::vector<std::string>& names = file.names();
-  if (other == name ||
-      std::find(names.begin(), names.end(), other) == names.end()) {
-    return "";
-  }
-  return other;
-}
 
 // Defaults for --seq-len and --dim, from the file's shape. The engine works out
 // the exact layout later.
@@ -88,19 +74,11 @@ absl::Status DiagnoseInputs::AddTable(const InputFlags& flags,
                                       v1::DumpRole role,
                                       v1::DumpRole sines_role) {
   POSENC_ASSIGN_OR_RETURN(const TensorFile file, flags.OpenFile(path));
-  std::string name = flags.tensor_name();
-  const auto has_sines = [&](const std::string& candidate) {
-    return !MatchingSinesName(file, candidate).empty();
-  };
-  const std::vector<std::string>& names = file.names();
-  if (name.empty() &&
-      std::count_if(names.begin(), names.end(), has_sines) == 1) {
-    name = *std::find_if(names.begin(), names.end(), has_sines);
-  }
-  POSENC_RETURN_IF_ERROR(Add(role, flags.Read(file, name)));
+  const TableNames names = FindTableNames(file.names(), flags.tensor_name());
+  POSENC_RETURN_IF_ERROR(Add(role, flags.Read(file, names.table)));
   if (!sines_path.empty()) return Add(sines_role, flags.Open(sines_path));
-  if (!has_sines(name)) return absl::OkStatus();
-  return Add(sines_role, flags.Read(file, MatchingSinesName(file, name)));
+  if (names.sines.empty()) return absl::OkStatus();
+  return Add(sines_role, flags.Read(file, names.sines));
 }
 
 absl::StatusOr<v1::DiagnoseHeader> DiagnoseInputs::StartHeader(

@@ -255,6 +255,11 @@ struct PlotCommand {
     window->end = std::min(window->end, rows);
     tensor.Narrow(window->first, window->end - window->first);
     *header.mutable_positions() = window->Of(header.positions());
+    auto& words = *header.mutable_words();
+    if (words.size() == rows) {
+      words.DeleteSubrange(window->end, rows - window->end);
+      words.DeleteSubrange(0, window->first);
+    }
     return absl::OkStatus();
   }
 
@@ -264,6 +269,16 @@ struct PlotCommand {
           ParseFlag(std::string(entry), *header.mutable_channels()->Add()));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status SetWords(const std::string& text) {
+    // A string in a message must be UTF-8, and an argument need not be.
+    for (const absl::string_view word :
+         absl::StrSplit(text, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty())) {
+      header.add_words(Printable(word));
+    }
+    if (!header.words().empty()) return absl::OkStatus();
+    return InvalidArgument("it has no words; give one for each row");
   }
 
   absl::Status SetLimit(const std::string& text) {
@@ -324,6 +339,9 @@ void AddPlotCommand(Command& program) {
   plot->scale.AddTo(command,
                     "With --kind overlay: multiply the embeddings by S, or by "
                     "sqrt(width) (1)");
+  command.AddFlag("--words", "TEXT",
+                  "With --kind overlay: label the rows with these words",
+                  std::bind_front(&PlotCommand::SetWords, plot));
   command.AddFlag("--title", "TEXT", "The figure's title",
                   plot->header.mutable_title());
   command.AddFlag(
@@ -349,6 +367,7 @@ void AddPlotCommand(Command& program) {
   posenc plot --learned gpt2 --kind similarity -o similarity.svg
   posenc plot table.npy --rows 0:100 -o table.svg
   posenc plot embeddings.npy --kind overlay --scale sqrt -o overlay.svg
+  posenc plot embeddings.npy --kind overlay --words "the cat sat" -o overlay.svg
   posenc plot table.npy --kind error --dim 512 -o error.svg)");
   command.SetAction([plot] { return plot->Run(); });
 }

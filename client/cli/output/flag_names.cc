@@ -95,6 +95,7 @@ const std::vector<FieldNames>& FieldNameTable() {
         {"spans.visual.seconds_per_frame", {"the time after @ in --spans[]"}},
 
         // posenc plot.
+        {"words", {"--words"}},
         {"width", {"the width in --size"}},
         {"height", {"the height in --size"}},
 
