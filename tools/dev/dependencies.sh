@@ -13,7 +13,7 @@ LIBRARY_PACKAGES=(
   rapidjson-dev
 )
 BUILD_PACKAGES=(
-  cmake g++ ninja-build openssl pkg-config python3 python3-dev python3-grpcio
+  cmake curl g++ ninja-build openssl pkg-config python3 python3-dev python3-grpcio
   python3-numpy python3-protobuf python3-pytest python3-xxhash
   "${LIBRARY_PACKAGES[@]}"
 )
