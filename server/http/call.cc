@@ -13,7 +13,6 @@
 #include "absl/time/clock.h"
 #include "core/base/metadata.h"
 #include "core/base/text.h"
-#include "core/formats/io/scratch_in_memory.h"
 #include "core/formats/json/from_json.h"
 #include "google/protobuf/util/json_util.h"
 
@@ -166,8 +165,6 @@ absl::Status Call::Run(absl::FunctionRef<absl::Status()> work) {
   const auto result = std::make_shared<std::promise<absl::Status>>();
   std::future<absl::Status> future = result->get_future();
   call_.lane.pool.Schedule(ticket_.caller(), [this, result, work] {
-    // The server may have no disk to write to.
-    const ScratchInMemory in_memory;
     const absl::Status status = CheckNotCancelled();
     result->set_value(status.ok() ? work() : status);
   });

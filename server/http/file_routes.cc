@@ -35,7 +35,8 @@ absl::StatusOr<std::string> WantedFormat(const Request& request) {
   for (const auto& [name, value] : request.query()) {
     if (name != "format" || request.query().size() > 1 ||
         (value != "npy" && value != "safetensors")) {
-      return InvalidArgument("the query has ", Quote(name + "=" + value),
+      return InvalidArgument("the query has ",
+                             Quote(absl::StrCat(name, "=", value)),
                              "; write ?format=npy or ?format=safetensors");
     }
     format = value;
@@ -160,6 +161,37 @@ absl::StatusOr<Response> TensorResponse(
   return response;
 }
 
+absl::Status ReadJsonBody(Request& request, Call& call,
+                          google::protobuf::Message& message) {
+  POSENC_ASSIGN_OR_RETURN(const std::string body,
+                          call.ReadMessageBody(request));
+  return call.ParseJson(body, message);
+}
+
+// `tensor` may be null.
+absl::StatusOr<Response> Draw(Call& call, v1::PlotHeader header,
+                              std::unique_ptr<TensorSource> tensor) {
+  POSENC_RETURN_IF_ERROR(
+      CheckUnset(header.has_tensor(), "tensor", kFromTheFile));
+  TensorRequests rows;
+  if (tensor != nullptr) {
+    *header.mutable_tensor() = tensor->info();
+    rows.Add(std::move(tensor), v1::PlotRequest::kChunkFieldNumber);
+  }
+  v1::PlotRequest opening;
+  *opening.mutable_header() = std::move(header);
+  call.Send(MessageFrame(opening), std::move(rows));
+
+  Response response = {.content_type = "image/svg+xml"};
+  while (true) {
+    POSENC_ASSIGN_OR_RETURN(const auto bytes, call.Receive());
+    if (!bytes.has_value()) return response;
+    v1::PlotResponse piece;
+    ParseMessage(*bytes, piece);
+    response.body += piece.svg();
+  }
+}
+
 // The dumps of a diagnosis, from the files of a form.
 class Dumps {
  public:
@@ -221,10 +253,8 @@ class Dumps {
 
 absl::StatusOr<Response> AnswerTable(Request& request, Call& call) {
   POSENC_ASSIGN_OR_RETURN(const std::string format, WantedFormat(request));
-  POSENC_ASSIGN_OR_RETURN(const std::string body,
-                          call.ReadMessageBody(request));
   v1::GetTableRequest wanted;
-  POSENC_RETURN_IF_ERROR(call.ParseJson(body, wanted));
+  POSENC_RETURN_IF_ERROR(ReadJsonBody(request, call, wanted));
   POSENC_RETURN_IF_ERROR(CheckUnset(wanted.has_resume(), "resume", kWholeFile));
   call.Send(MessageFrame(wanted));
   std::map<std::string, std::string> metadata;
@@ -299,32 +329,26 @@ absl::StatusOr<Response> AnswerDiagnose(Request& request, Call& call) {
 
 absl::StatusOr<Response> AnswerPlot(Request& request, Call& call) {
   POSENC_RETURN_IF_ERROR(CheckNoQuery(request));
+  v1::PlotHeader header;
+  if (!request.is_form()) {
+    absl::Status status = ReadJsonBody(request, call, header);
+    if (status.ok()) return Draw(call, std::move(header), nullptr);
+    if (!absl::IsInvalidArgument(status)) return status;
+    return InvalidArgument(
+        status.message(),
+        ". To draw a file, send a form, as with `curl -F file=@table.npy`");
+  }
   POSENC_ASSIGN_OR_RETURN(Form form, Form::Read(request, call, {"file"}));
-  v1::PlotRequest opening;
-  v1::PlotHeader& header = *opening.mutable_header();
   POSENC_RETURN_IF_ERROR(form.ParseHeader(header));
-  POSENC_RETURN_IF_ERROR(
-      CheckUnset(header.has_tensor(), "tensor", kFromTheFile));
-
-  TensorRequests rows;
+  InputTensor tensor;
   if (form.Has("file")) {
-    POSENC_ASSIGN_OR_RETURN(InputTensor tensor, form.ReadTensor("file"));
-    *header.mutable_tensor() = tensor.source->info();
+    POSENC_ASSIGN_OR_RETURN(tensor, form.ReadTensor("file"));
     if (header.tensor_name().empty()) {
       header.set_tensor_name(Printable(form.FileName("file").substr(0, 100)));
     }
-    rows.Add(std::move(tensor.source), v1::PlotRequest::kChunkFieldNumber);
   }
-  call.Send(MessageFrame(opening), std::move(rows));
-
-  Response response = {.content_type = "image/svg+xml"};
-  while (true) {
-    POSENC_ASSIGN_OR_RETURN(const auto bytes, call.Receive());
-    if (!bytes.has_value()) break;
-    v1::PlotResponse piece;
-    ParseMessage(*bytes, piece);
-    response.body += piece.svg();
-  }
+  POSENC_ASSIGN_OR_RETURN(Response response, Draw(call, std::move(header),
+                                                  std::move(tensor.source)));
   form.AddNotes(response);
   return response;
 }

@@ -72,6 +72,23 @@ absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text) {
   return shape;
 }
 
+// A source whose scratch files stay in memory.
+class DisklessSource : public TensorSource {
+ public:
+  explicit DisklessSource(std::unique_ptr<TensorSource> source)
+      : source_(std::move(source)) {}
+
+  const v1::TensorInfo& info() const override { return source_->info(); }
+
+  absl::Status Read(int64_t offset, MutableByteSpan out) override {
+    const ScratchInMemory in_memory;
+    return source_->Read(offset, out);
+  }
+
+ private:
+  std::unique_ptr<TensorSource> source_;
+};
+
 absl::StatusOr<bool> ParseYesOrNo(const std::string& text) {
   if (text == "yes" || text == "no") return text == "yes";
   return InvalidArgument(Quote(text), " is not yes or no");
@@ -80,14 +97,13 @@ absl::StatusOr<bool> ParseYesOrNo(const std::string& text) {
 }  // namespace
 
 absl::StatusOr<Form> Form::Read(Request& request, Call& call,
-                                std::vector<std::string> files) {
-  Form form(call);
-  if (request.is_form()) {
-    POSENC_RETURN_IF_ERROR(form.ReadParts(request, files));
-  } else if (request.body_bytes() != 0) {
-    POSENC_ASSIGN_OR_RETURN(form.fields_["header"],
-                            call.ReadMessageBody(request));
+                                const std::vector<std::string>& files) {
+  if (!request.is_form()) {
+    return InvalidArgument(request.path(),
+                           " takes a form, as with `curl -F file=@table.npy`");
   }
+  Form form(call);
+  POSENC_RETURN_IF_ERROR(form.ReadParts(request, files));
   for (const auto& [name, value] : form.fields_) {
     const std::string* const file = FileOfField(files, name);
     if (file == nullptr || form.Has(*file)) continue;
@@ -194,7 +210,7 @@ absl::StatusOr<ReadOptions> Form::OptionsOf(const std::string& file) const {
 absl::StatusOr<TensorFile> Form::Open(const std::string& file) {
   if (!Has(file)) {
     return InvalidArgument("the request has no part called ", file,
-                           "; send a form, as with `curl -F ", file,
+                           "; add one, as with `curl -F ", file,
                            "=@table.npy`");
   }
   POSENC_ASSIGN_OR_RETURN(const ReadOptions options, OptionsOf(file));
@@ -223,6 +239,7 @@ absl::StatusOr<InputTensor> Form::ReadTensor(const std::string& file,
   }
   InputTensor tensor;
   POSENC_RETURN_IF_ERROR(WithFieldNames(file, call_.Run([&]() -> absl::Status {
+    const ScratchInMemory in_memory;
     POSENC_ASSIGN_OR_RETURN(tensor, opened.Read(name));
     return absl::OkStatus();
   })));
@@ -235,6 +252,7 @@ absl::StatusOr<InputTensor> Form::ReadTensor(const std::string& file,
   if (opened.format() == FileFormat::kNpz || upload.is_column_major) {
     POSENC_RETURN_IF_ERROR(call_.Reserve(2 * bytes));
   }
+  tensor.source = std::make_unique<DisklessSource>(std::move(tensor.source));
   for (const std::string& note : tensor.notes) {
     notes_.push_back(WithFieldNames(file, note));
   }

@@ -21,13 +21,14 @@ inline constexpr int64_t kMaxUploadBytes = kGiB;
 // how to read those. They are named as the CLI's flags are, so `tensor` goes
 // with `file`, and `before-tensor` with `before`.
 //
-// The files stay in memory, which the call reserves before they arrive.
+// The server may have no disk to write to. So the files stay in memory, which
+// the call reserves before they arrive.
 class Form {
  public:
-  // Reads the body, which may have the parts `files`. A body that is not a form
-  // is taken as the header alone. `call` must outlive the form.
+  // Reads the body, which may have the parts `files`. `call` must outlive the
+  // form.
   static absl::StatusOr<Form> Read(Request& request, Call& call,
-                                   std::vector<std::string> files);
+                                   const std::vector<std::string>& files);
 
   // Leaves `header` as it is if the form has none.
   absl::Status ParseHeader(google::protobuf::Message& header);

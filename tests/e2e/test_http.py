@@ -332,6 +332,12 @@ def test_a_wrong_form_is_explained(web, path, parts, advice):
     assert advice in answer.error(400, "invalid_argument")
 
 
+@pytest.mark.parametrize("path", ["/v1/diagnose", "/v1/encode", "/v1/plot"])
+def test_a_file_that_is_not_in_a_form_is_explained(web, path):
+    answer = web.request("POST", path, saved(np.save, TABLE))
+    assert "curl -F file=@" in answer.error(400, "invalid_argument")
+
+
 def test_a_form_that_is_cut_short_is_refused(web):
     body = form_body([("file", saved(np.savetxt, TABLE))])
     answer = web.request("POST", "/v1/diagnose", body[: len(body) // 2], FORM)

@@ -74,7 +74,7 @@ absl::Status Connection::StartTls(SSL_CTX& context) {
     return absl::ResourceExhaustedError("no memory for TLS");
   }
   SSL_set_mode(tls_.get(), SSL_MODE_ENABLE_PARTIAL_WRITE);
-  const absl::Status status =
+  absl::Status status =
       Retry(false, [&] { return SSL_accept(tls_.get()); }).status();
   if (status.ok()) return status;
   tls_.reset();
