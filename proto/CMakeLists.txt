@@ -1,7 +1,7 @@
 # Messages and gRPC stubs are separate targets, so that core never sees gRPC.
 
-set(messages diagnosis embed extension encoding_service inspect_service model plot position_ids positions
-             spec store_service tensor)
+set(messages diagnosis embed extension encoding_service inspect_service measure model plot
+             position_ids positions spec store_service tensor)
 set(services encoding_service inspect_service store_service)
 
 set(generated "${PROJECT_BINARY_DIR}/generated")

@@ -39,6 +39,7 @@ constexpr Method kMethods[] = {
 
     {"/posenc.v1.InspectService/Diagnose", kUpload, NewDiagnoseJob},
     {"/posenc.v1.InspectService/Plot", kUpload, NewPlotJob},
+    {"/posenc.v1.InspectService/Measure", kSmall, NewMeasureJob},
 };
 
 }  // namespace

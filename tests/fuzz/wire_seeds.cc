@@ -66,6 +66,15 @@ void AddTableCalls(Calls& calls) {
       {"PlanExtension",
        {R"(config_json: '{"model_type": "vit"}' image_size: [32, 64])"}});
   calls.push_back({"ListModels", {""}});
+  for (const char* question :
+       {"similarity {integers {values: [0, 3, 1]}}",
+        "scores {positions {range {length: 3}} query: [1, 0] key: [0, 2]}",
+        "drift {ranges {start: 300 length: 2} want_rows: true}"}) {
+    calls.push_back(
+        {"Measure",
+         {absl::StrCat("spec {rotary {head_dim: 2 pairing: PAIRING_HALF}} ",
+                       question)}});
+  }
 }
 
 void AddEncodeCalls(Calls& calls) {

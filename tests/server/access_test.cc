@@ -16,10 +16,10 @@ using Code = absl::StatusCode;
 // A method that is not listed here has to refuse a read token.
 bool OnlyReads(const google::protobuf::MethodDescriptor& method) {
   const std::set<std::string> readers = {
-      "GetTable",     "GetRows",      "Encode",     "Embed",
-      "Describe",     "ResolveModel", "GetVersion", "BuildPositions",
-      "ListVersions", "Diagnose",     "Plot",       "CompareModels",
-      "ListModels",   "PlanExtension"};
+      "GetTable",     "GetRows",       "Encode",     "Embed",
+      "Describe",     "ResolveModel",  "GetVersion", "BuildPositions",
+      "ListVersions", "Diagnose",      "Plot",       "CompareModels",
+      "ListModels",   "PlanExtension", "Measure"};
   return readers.contains(absl::StrCat(method.name()));
 }
 

@@ -35,6 +35,7 @@ std::unique_ptr<Job> NewDeleteVersionJob(TableCache& cache, Store& store);
 
 std::unique_ptr<Job> NewDiagnoseJob(TableCache& cache, Store& store);
 std::unique_ptr<Job> NewPlotJob(TableCache& cache, Store& store);
+std::unique_ptr<Job> NewMeasureJob(TableCache& cache, Store& store);
 
 }  // namespace posenc
 

@@ -8,6 +8,9 @@ import numpy as np
 import posenc
 import pytest
 from expected import LLAMA
+from posenc._records import make
+from posenc._retry import call_unary
+from posenc._specs import spec_message
 from programs import ROOT
 
 ROUNDS = 25
@@ -132,6 +135,12 @@ class Calls:
     def Plot(self):
         kind = self.pick("heatmap", "waves", "similarity", "error")
         return self.client.plot(self.spec(8), range(20), kind=kind)
+
+    def Measure(self):
+        """The client has no method for this call, which serves the explorer."""
+        request = make("MeasureRequest", spec=spec_message(self.spec(8)))
+        request.similarity.range.length = self.pick(3, 40, wrong=[300])
+        return call_unary(self.client._retry(), "InspectService/Measure", request)
 
     def name(self):
         return self.pick("a", "a", "b", "not a name")
