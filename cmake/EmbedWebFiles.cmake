@@ -12,13 +12,11 @@ foreach(file IN LISTS FILES)
   string(APPEND entries "      {\"/${path}\", \"${content}\"sv},\n")
 endforeach()
 
-file(WRITE "${OUTPUT}" "#include <initializer_list>
-
-#include \"server/http/web_files.h\"
+file(WRITE "${OUTPUT}" "#include \"server/http/web_files.h\"
 
 std::span<const posenc::http::WebFile> posenc::http::WebFiles() {
   using std::operator\"\"sv;
-  static constexpr std::initializer_list<WebFile> kFiles = {
+  static constexpr WebFile kFiles[] = {
 ${entries}  };
   return kFiles;
 }
