@@ -7,3 +7,7 @@ pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(png REQUIRED IMPORTED_TARGET libpng)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
+
+# Debian has no AWS SDK. Without it, an s3:// store is refused.
+find_package(aws-cpp-sdk-core CONFIG QUIET)
+find_package(aws-cpp-sdk-s3 CONFIG QUIET)

@@ -40,8 +40,13 @@ posenc_library(numerics
          PkgConfig::mpfr)
 
 posenc_library(store
-  SOURCES store
-  PUBLIC posenc::formats posenc::numerics absl::time)
+  SOURCES store EXCLUDE store/s3
+  PUBLIC posenc::formats posenc::numerics absl::time Threads::Threads)
+if(TARGET aws-cpp-sdk-s3)
+  posenc_add_sources(posenc_store store/s3 "")
+  target_compile_definitions(posenc_store PRIVATE POSENC_HAVE_S3)
+  target_link_libraries(posenc_store PRIVATE aws-cpp-sdk-s3)
+endif()
 
 posenc_library(encodings
   SOURCES encodings

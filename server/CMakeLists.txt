@@ -1,7 +1,7 @@
 # Knows nothing of gRPC, so that ThreadSanitizer can check it.
 posenc_library(limits
   SOURCES limits
-  PUBLIC posenc::base Threads::Threads)
+  PUBLIC posenc::base absl::time Threads::Threads)
 
 # The explorer's files, in a unit of their own, so that a change to one is quick to build.
 set(web_root "${PROJECT_SOURCE_DIR}/client/web/static")

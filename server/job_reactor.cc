@@ -10,6 +10,7 @@
 #include "core/base/limits.h"
 #include "core/base/metadata.h"
 #include "core/base/text.h"
+#include "core/engine/engine.h"
 #include "grpc/grpc.h"
 #include "wire/byte_buffers.h"
 
@@ -33,6 +34,7 @@ class PumpingReactor : public JobReactor {
                  grpc::CallbackServerContext& context)
       : lane_(lane),
         context_(context),
+        wait_limit_(WaitLimit::Before(absl::FromChrono(context.deadline()))),
         record_(std::move(record)),
         base_bytes_(bytes),
         wanted_bytes_(bytes) {}
@@ -290,6 +292,7 @@ class PumpingReactor : public JobReactor {
 
   // Runs on the pool.
   void Step() {
+    const WaitLimit limit(wait_limit_);
     Lock lock(mutex_);
     const bool takes_request = taken_.has_value();
     if (error_.ok()) AdvanceJob(lock);
@@ -338,6 +341,7 @@ class PumpingReactor : public JobReactor {
 
   Lane& lane_;
   grpc::CallbackServerContext& context_;  // Until OnDone.
+  const absl::Time wait_limit_;
 
   // Declared first, so that it is given back after the memory is.
   std::optional<Admission::Ticket> ticket_;

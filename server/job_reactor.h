@@ -1,6 +1,7 @@
 #ifndef POSENC_SERVER_JOB_REACTOR_H_
 #define POSENC_SERVER_JOB_REACTOR_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 
@@ -11,6 +12,7 @@
 #include "grpcpp/support/server_callback.h"
 #include "server/call_record.h"
 #include "server/limits/admission.h"
+#include "server/limits/budget.h"
 #include "server/limits/worker_pool.h"
 
 namespace posenc {
@@ -18,7 +20,10 @@ namespace posenc {
 // Room and threads for one class of calls.
 struct Lane {
   Lane(Admission::Limits limits, int threads)
-      : admission(limits), pool(threads) {}
+      : admission(limits),
+        // Half of the room stays for calls that need no object store.
+        pool(threads, WorkerPool::kSlowTask,
+             std::min(limits.calls, limits.bytes / kDownloadBytes) / 2) {}
 
   Admission admission;
   WorkerPool pool;  // Its tasks hold tickets, so it goes first.

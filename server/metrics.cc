@@ -33,6 +33,18 @@ prometheus::MetricFamily Single(MetricType type, const char* name,
   return family;
 }
 
+prometheus::Histogram& Durations(prometheus::Registry& registry,
+                                 const char* name, const char* help,
+                                 const prometheus::Labels& labels) {
+  return prometheus::BuildHistogram()
+      .Name(name)
+      .Help(help)
+      .Register(registry)
+      .Add(labels, prometheus::Histogram::BucketBoundaries{
+                       0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5,
+                       10, 30, 120});
+}
+
 int64_t ResidentBytes() {
   int64_t mapped_pages = 0;
   int64_t resident_pages = 0;
@@ -70,16 +82,10 @@ Metrics::PerMethod Metrics::AddMethod(const std::string& name) {
         absl::StatusCodeToString(static_cast<absl::StatusCode>(number));
     calls_by_code.push_back(&calls.Add({{"method", name}, {"code", code}}));
   }
-  auto& durations = prometheus::BuildHistogram()
-                        .Name("posenc_call_duration_seconds")
-                        .Help("From a call's arrival to its end.")
-                        .Register(registry_);
   return {.name = name,
           .calls_by_code = std::move(calls_by_code),
-          .durations = durations.Add(method,
-                                     prometheus::Histogram::BucketBoundaries{
-                                         0.00025, 0.001, 0.0025, 0.01, 0.025,
-                                         0.1, 0.25, 1, 2.5, 10, 30, 120}),
+          .durations = Durations(registry_, "posenc_call_duration_seconds",
+                                 "From a call's arrival to its end.", method),
           .sent_bytes = Counters(registry_, "posenc_sent_bytes_total",
                                  "Bytes of responses.")
                             .Add(method),
@@ -90,6 +96,18 @@ Metrics::PerMethod Metrics::AddMethod(const std::string& name) {
 
 void Metrics::CountRefusal(Refusal reason) {
   refusals_.at(static_cast<size_t>(reason))->Increment();
+}
+
+void Metrics::CountStoreRequest(const char* operation, absl::StatusCode code,
+                                double seconds) {
+  Counters(registry_, "posenc_store_requests_total",
+           "Requests to the object store that have ended, by their status.")
+      .Add({{"operation", operation}, {"code", absl::StatusCodeToString(code)}})
+      .Increment();
+  Durations(registry_, "posenc_store_request_duration_seconds",
+            "From a request's first attempt to its last byte.",
+            {{"operation", operation}})
+      .Observe(seconds);
 }
 
 std::string Metrics::Render(const Readings& readings) const {

@@ -59,6 +59,10 @@ class Metrics {
 
   void CountRefusal(Refusal reason);
 
+  // One request to the object store, with the SDK's retries.
+  void CountStoreRequest(const char* operation, absl::StatusCode code,
+                         double seconds);
+
   // In Prometheus' text format.
   std::string Render(const Readings& readings) const;
 

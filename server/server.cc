@@ -93,7 +93,14 @@ Server::Server(const ServerOptions& options, const Budget& budget,
                std::unique_ptr<Secrets> secrets)
     : budget_(budget),
       secrets_(std::move(secrets)),
-      engine_({budget.cache_bytes, options.store_directory}),
+      engine_({.cache_bytes = budget.cache_bytes,
+               .store_directory = options.store_directory,
+               .store_observer =
+                   [this](const char* operation, absl::StatusCode code,
+                          absl::Duration time) {
+                     metrics_.CountStoreRequest(operation, code,
+                                                absl::ToDoubleSeconds(time));
+                   }}),
       dispatcher_(engine_, budget, options.timeouts, secrets_->access(),
                   metrics_),
       reloader_(std::chrono::seconds(1),

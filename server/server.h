@@ -32,8 +32,7 @@ struct ServerOptions {
   std::optional<int> threads;
   std::optional<int> max_streams;
 
-  // Where learned tables are kept. It is made by the first call that writes. If
-  // this is empty, calls that need a store fail.
+  // As in EngineOptions.
   std::string store_directory;
 
   Timeouts timeouts;
@@ -87,8 +86,8 @@ class Server {
   // Each member is used by those after it.
   const Budget budget_;
   const std::unique_ptr<Secrets> secrets_;
-  Engine engine_;
   Metrics metrics_;
+  Engine engine_;
   CallDispatcher dispatcher_;
   std::vector<std::unique_ptr<grpc::Service>> listed_services_;
   std::unique_ptr<grpc::Server> grpc_server_;

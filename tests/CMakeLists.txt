@@ -33,6 +33,9 @@ posenc_test(client LINK posenc::in_process posenc::test_server)
 # The programs of the slow checks.
 posenc_program(posenc-sweep SOURCES exactness LINK posenc::comparison posenc::flags)
 posenc_program(posenc-crowd SOURCES load LINK posenc::client posenc::flags)
+if(TARGET aws-cpp-sdk-s3)
+  posenc_program(posenc-sdk-download SOURCES s3 LINK aws-cpp-sdk-s3)
+endif()
 add_subdirectory(bench)
 add_subdirectory(fuzz)
 

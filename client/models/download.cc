@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <filesystem>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -15,6 +14,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/formats/io/certificates.h"
 
 namespace posenc {
 namespace {
@@ -79,18 +79,6 @@ absl::Status UseProxy(const Url& url, httplib::Client& client) {
   return absl::OkStatus();
 }
 
-// The wheel's own OpenSSL does not know where a system keeps its certificates.
-void UseSystemCertificates(httplib::Client& client) {
-  if (std::getenv("SSL_CERT_FILE") != nullptr) return;
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt",
-                           "/etc/pki/tls/certs/ca-bundle.crt"}) {
-    std::error_code ignored;
-    if (std::filesystem::exists(path, ignored)) {
-      return client.set_ca_cert_path(path);
-    }
-  }
-}
-
 absl::StatusOr<httplib::Response> GetOnce(const Url& url,
                                           const std::string& token,
                                           int64_t max_bytes,
@@ -98,7 +86,7 @@ absl::StatusOr<httplib::Response> GetOnce(const Url& url,
   httplib::Client client(url.origin());
   client.set_connection_timeout(kWait);
   client.set_read_timeout(kWait);
-  UseSystemCertificates(client);
+  client.set_ca_cert_path(SystemCertificates());
   POSENC_RETURN_IF_ERROR(UseProxy(url, client));
   httplib::Headers headers = {
       {"User-Agent", absl::StrCat("posenc/", Version())}};

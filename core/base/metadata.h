@@ -15,6 +15,10 @@ inline constexpr const char* kRequestIdKey = "x-request-id";
 // retries obey it too.
 inline constexpr const char* kRetryDelayKey = "grpc-retry-pushback-ms";
 
+// How the message of UNAVAILABLE begins if the server is up, but its store is
+// not.
+inline constexpr const char* kStoreOutage = "the object store ";
+
 }  // namespace posenc
 
 #endif  // POSENC_CORE_BASE_METADATA_H_

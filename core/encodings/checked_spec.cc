@@ -37,9 +37,11 @@ absl::StatusOr<CheckedSpec> CheckedSpec::Create(v1::EncodingSpec spec,
                                                 const Store* store) {
   if (spec.has_learned()) {
     if (store == nullptr) return Store("").CheckFormat();
-    auto version = store->Open(spec.learned().name(), spec.learned().version());
+    const v1::LearnedSpec& learned = spec.learned();
+    auto version =
+        store->OpenPinned(learned.name(), learned.version(), learned.digest());
     if (!version.ok()) return WithLearnedField(version.status());
-    return Of(*std::move(version), spec.learned());
+    return Of(*std::move(version), learned);
   }
   if (spec.family_case() == v1::EncodingSpec::FAMILY_NOT_SET) {
     return InvalidArgument(

@@ -53,10 +53,11 @@ absl::string_view Method::name() const {
 }
 
 Engine::Engine(const EngineOptions& options)
-    : store_(std::make_unique<Store>(options.store_directory,
-                                     options.file_system != nullptr
-                                         ? *options.file_system
-                                         : FileSystem::Real())),
+    : store_(std::make_unique<Store>(
+          options.store_directory,
+          StorageOptions{options.file_system != nullptr ? options.file_system
+                                                        : &FileSystem::Real(),
+                         options.store_observer})),
       cache_(std::make_unique<TableCache>(options.cache_bytes, store_.get())) {}
 
 Engine::~Engine() = default;
@@ -74,7 +75,11 @@ std::unique_ptr<Job> Engine::Start(const Method& method) {
   return method.new_job(*cache_, *store_);
 }
 
-absl::StatusOr<bool> Engine::ProbeStore() { return store_->Probe(); }
+absl::StatusOr<std::string> Engine::ProbeStore() { return store_->Probe(); }
+
+absl::Status CheckStoreLocation(const std::string& location) {
+  return OpenStorage(location).status();
+}
 
 std::string DefaultStoreDirectory() {
   // The XDG specification says to ignore a path that is not absolute.

@@ -4,8 +4,9 @@
 //   Engine engine({.cache_bytes = kGiB});
 //   std::unique_ptr<Job> job = engine.Start(*Engine::FindMethod(path));
 //
-// The engine starts no thread, opens no socket, installs no signal handler and
-// changes no setting of the process. All work is done on the caller's thread.
+// The engine listens on no socket, installs no signal handler and changes no
+// setting of the process. All work is done on the caller's thread, except the
+// requests to a store in a bucket. A WaitLimit bounds the wait for those.
 
 #ifndef POSENC_CORE_ENGINE_ENGINE_H_
 #define POSENC_CORE_ENGINE_ENGINE_H_
@@ -20,6 +21,8 @@
 #include "core/base/limits.h"
 #include "core/engine/job.h"
 #include "core/engine/result_writer.h"
+#include "core/store/remote_wait.h"
+#include "core/store/storage.h"
 #include "posenc/v1/encoding_service.pb.h"
 
 namespace posenc {
@@ -51,12 +54,14 @@ struct EngineOptions {
   // For computed rows, and the plans that they are computed from.
   int64_t cache_bytes = 64 * kMiB;
 
-  // Where learned tables are kept. The first call that writes makes it. If this
-  // is empty, calls that need a store fail.
+  // Where learned tables are kept: a directory or s3://BUCKET/PREFIX. The first
+  // call that writes makes it. If this is empty, calls that need a store fail.
   std::string store_directory;
 
   // Null means the operating system's. Another must outlive the engine.
   FileSystem* file_system = nullptr;
+
+  RequestObserver store_observer;
 };
 
 // Owns the cache and the store. Thread-safe.
@@ -92,9 +97,9 @@ class Engine {
   absl::Status Warm(const v1::GetTableRequest& request,
                     absl::FunctionRef<bool()> should_stop);
 
-  // Fails if the store could never be used. Returns whether it can be written
-  // to now, which on a read-only or full volume it cannot.
-  absl::StatusOr<bool> ProbeStore();
+  // Fails if the store could never be used. Otherwise returns why it takes no
+  // writes now, as in "is read-only", or nothing if it does.
+  absl::StatusOr<std::string> ProbeStore();
 
   // The version, the instruction set, the limits and the state of the cache.
   v1::ServerInfo Info() const;
@@ -103,6 +108,9 @@ class Engine {
   const std::unique_ptr<Store> store_;
   const std::unique_ptr<TableCache> cache_;
 };
+
+// Checks the form of a store's location, and that this build can use it.
+absl::Status CheckStoreLocation(const std::string& location);
 
 // $XDG_DATA_HOME/posenc, or else ~/.local/share/posenc. Empty with no home.
 std::string DefaultStoreDirectory();

@@ -68,18 +68,18 @@ absl::Status TensorDigester::Add(ByteSpan bytes) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Draft>> Draft::Create(const Staging& staging,
+absl::StatusOr<std::unique_ptr<Draft>> Draft::Create(Storage& storage,
                                                      Manifest manifest) {
-  POSENC_RETURN_IF_ERROR(manifest.LayOut().status());
-  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<StagedFile> file, staging.NewFile());
-  // If this process dies, Staging removes a non-empty file at the next write.
-  // It would leave an empty one for an hour.
-  POSENC_RETURN_IF_ERROR(file->handle()->WriteAt(0, {std::byte{0}}));
+  POSENC_ASSIGN_OR_RETURN(const std::string header, manifest.LayOut());
+  int64_t size = std::ssize(header);
+  for (const auto& [role, tensor] : manifest.tensors) size += tensor.bytes();
+  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<Storage::NewFile> file,
+                          storage.Stage(size));
   return std::unique_ptr<Draft>(
       new Draft(std::move(manifest), std::move(file)));
 }
 
-Draft::Draft(Manifest manifest, std::unique_ptr<StagedFile> file)
+Draft::Draft(Manifest manifest, std::unique_ptr<Storage::NewFile> file)
     : manifest_(std::move(manifest)), file_(std::move(file)) {
   for (const auto& [role, tensor] : manifest_.tensors) {
     digesters_.try_emplace(role, role, tensor.info);
@@ -91,7 +91,7 @@ absl::Status Draft::Append(v1::TensorRole role, ByteSpan bytes) {
   const int64_t offset =
       manifest_.tensors.at(role).offset + digester.bytes_added();
   POSENC_RETURN_IF_ERROR(digester.Add(bytes));
-  return file_->handle()->WriteAt(offset, bytes);
+  return file_->WriteAt(offset, bytes);
 }
 
 absl::Status Draft::Seal() {
@@ -111,16 +111,14 @@ absl::Status Draft::Seal() {
   }
   manifest_.create_time = TimeNow();
   POSENC_ASSIGN_OR_RETURN(const std::string header, manifest_.LayOut());
-  POSENC_RETURN_IF_ERROR(file_->handle()->WriteAt(0, AsBytes(header)));
-  POSENC_RETURN_IF_ERROR(file_->handle()->Sync());
-  is_sealed_ = true;
+  POSENC_RETURN_IF_ERROR(file_->WriteAt(0, AsBytes(header)));
+  POSENC_ASSIGN_OR_RETURN(sealed_, file_->Finish());
   return absl::OkStatus();
 }
 
 std::shared_ptr<const StoredVersion> Draft::As(const std::string& name,
                                                int64_t number) const {
-  return std::make_shared<StoredVersion>(name, number, manifest_,
-                                         file_->handle());
+  return std::make_shared<StoredVersion>(name, number, manifest_, sealed_);
 }
 
 }  // namespace posenc

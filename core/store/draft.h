@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "core/formats/sha256.h"
 #include "core/store/manifest.h"
-#include "core/store/staging.h"
+#include "core/store/storage.h"
 #include "core/store/stored_version.h"
 
 namespace posenc {
@@ -43,12 +43,12 @@ class TensorDigester {
   std::vector<std::byte> block_;  // The incomplete last block.
 };
 
-// A version's file in the staging directory.
+// A version's file before it has a number.
 class Draft {
  public:
   // `manifest` needs neither digests nor checksums. If a tensor does have a
   // digest, as an inherited one does, Seal() checks that the bytes match it.
-  static absl::StatusOr<std::unique_ptr<Draft>> Create(const Staging& staging,
+  static absl::StatusOr<std::unique_ptr<Draft>> Create(Storage& storage,
                                                        Manifest manifest);
 
   // Writes the next bytes of a tensor. The tensors may come in any order.
@@ -57,8 +57,8 @@ class Draft {
   // Once every tensor is complete, writes the header and flushes the file.
   absl::Status Seal();
 
-  bool is_sealed() const { return is_sealed_; }
-  const StagedFile& file() const { return *file_; }
+  bool is_sealed() const { return sealed_ != nullptr; }
+  Storage::NewFile& file() const { return *file_; }
   const Manifest& manifest() const { return manifest_; }
 
   // Opens the sealed file as if it were published under this name and number.
@@ -66,12 +66,12 @@ class Draft {
                                           int64_t number) const;
 
  private:
-  Draft(Manifest manifest, std::unique_ptr<StagedFile> file);
+  Draft(Manifest manifest, std::unique_ptr<Storage::NewFile> file);
 
   Manifest manifest_;
-  std::unique_ptr<StagedFile> file_;
+  std::unique_ptr<Storage::NewFile> file_;
   std::map<v1::TensorRole, TensorDigester> digesters_;
-  bool is_sealed_ = false;
+  std::shared_ptr<const Storage::File> sealed_;
 };
 
 }  // namespace posenc

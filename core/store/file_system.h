@@ -1,5 +1,5 @@
-// Every file-system call that the store makes, so that tests can inject a
-// failure into each.
+// Every file-system call that a store in a directory makes, so that tests can
+// inject a failure into each.
 
 #ifndef POSENC_CORE_STORE_FILE_SYSTEM_H_
 #define POSENC_CORE_STORE_FILE_SYSTEM_H_

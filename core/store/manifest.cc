@@ -133,26 +133,26 @@ int64_t Manifest::Tensor::bytes() const {
   return ElementCount(info.shape()) * DtypeSize(info.dtype());
 }
 
-absl::StatusOr<Manifest> Manifest::Read(const FileSystem::Handle& file,
+absl::StatusOr<Manifest> Manifest::Read(const Storage::File& file,
                                         const std::string& label) {
   const auto damaged = [&](const absl::Status& cause) {
     // Drops the parser's advice, which is meant for a user's own files.
     return Damaged(label,
                    cause.message().substr(0, cause.message().find("; ")));
   };
-  POSENC_ASSIGN_OR_RETURN(const FileSystem::FileStat file_stat, file.Stat());
-  std::string start(std::min(file_stat.size, kSafetensorsLengthBytes), '\0');
-  POSENC_RETURN_IF_ERROR(file.ReadAt(0, AsMutableBytes(start)));
+  const std::unique_ptr<Storage::Reader> reader = file.NewReader();
+  std::string start(std::min(file.size(), kSafetensorsLengthBytes), '\0');
+  POSENC_RETURN_IF_ERROR(reader->ReadAt(0, AsMutableBytes(start)));
   if (start == FormatFileText()) return Manifest();
-  const auto data_offset = SafetensorsDataOffset(start, file_stat.size);
+  const auto data_offset = SafetensorsDataOffset(start, file.size());
   if (!data_offset.ok()) return damaged(data_offset.status());
   if (*data_offset > kMaxHeaderBytes) {
     return Damaged(label, "its header is too long");
   }
   start.resize(*data_offset);
-  POSENC_RETURN_IF_ERROR(file.ReadAt(0, AsMutableBytes(start)));
+  POSENC_RETURN_IF_ERROR(reader->ReadAt(0, AsMutableBytes(start)));
 
-  const auto header = ParseSafetensorsHeader(start, file_stat.size);
+  const auto header = ParseSafetensorsHeader(start, file.size());
   if (!header.ok()) return damaged(header.status());
   POSENC_RETURN_IF_ERROR(
       CheckStoreFormat(Lookup(header->metadata, "posenc.format"), label));

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/limits.h"
-#include "core/store/file_system.h"
+#include "core/store/storage.h"
 #include "posenc/v1/store_service.pb.h"
 
 namespace posenc {
@@ -34,7 +34,7 @@ struct Manifest {
 
   // Fails with kDataLoss if the header is damaged or does not fit the file, and
   // with kFailedPrecondition if its format is newer. Errors call it `label`.
-  static absl::StatusOr<Manifest> Read(const FileSystem::Handle& file,
+  static absl::StatusOr<Manifest> Read(const Storage::File& file,
                                        const std::string& label);
 
   // Sets each tensor's offset, and returns the file's header. Its size does not

@@ -45,7 +45,7 @@ absl::StatusOr<Publication> Publication::Begin(
     Store& store, v1::NewVersion target,
     absl::Span<const v1::RoleTensor> tensors) {
   POSENC_RETURN_IF_ERROR(CheckTarget(target));
-  // Even without a caller's id we need one, to tell whether a link() that
+  // Even without a caller's id we need one, to tell whether a write that
   // reported an error succeeded after all.
   if (target.request_id().empty()) target.set_request_id(RandomName());
   Publication publication(store, std::move(target));
@@ -95,8 +95,7 @@ absl::Status Publication::Step() {
 absl::Status Publication::ReadTableState() {
   const std::string& name = target_.name();
   POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> numbers, store_->Numbers(name));
-  // On NFS, the listing may not yet show the version that just made our link()
-  // fail.
+  // On NFS, the listing may not yet show the version that just took our number.
   for (int64_t number = numbers.empty() ? 0 : numbers.back();
        number < highest_;) {
     numbers.push_back(++number);
@@ -124,16 +123,21 @@ absl::Status Publication::ReadTableState() {
 absl::Status Publication::FindEarlierAttempt(
     const std::vector<int64_t>& numbers) {
   const int64_t oldest = std::max(searched_, highest_ - kRepeatWindow) + 1;
-  for (auto number = numbers.rbegin();
-       number != numbers.rend() && *number >= oldest; ++number) {
-    auto version = store_->OpenFile(target_.name(), *number);
-    if (absl::IsDataLoss(version.status())) continue;
-    POSENC_RETURN_IF_ERROR(version.status());
-    if ((*version)->manifest().request_id == target_.request_id()) {
-      earlier_ = *std::move(version);
-      break;
-    }
-  }
+  const std::vector<int64_t> newest_first(
+      numbers.rbegin(), std::make_reverse_iterator(std::lower_bound(
+                            numbers.begin(), numbers.end(), oldest)));
+  absl::Status failure;
+  store_->VisitFiles(
+      target_.name(), newest_first,
+      [&](int64_t /*number*/, const Store::Opened& version) {
+        if (!version.ok()) {
+          if (!absl::IsDataLoss(version.status())) failure = version.status();
+        } else if ((*version)->manifest().request_id == target_.request_id()) {
+          earlier_ = *version;
+        }
+        return failure.ok() && earlier_ == nullptr;
+      });
+  POSENC_RETURN_IF_ERROR(failure);
   searched_ = highest_;
   return absl::OkStatus();
 }
@@ -175,7 +179,7 @@ absl::Status Publication::StartDraft() {
   const std::shared_ptr<const StoredVersion> outdated =
       draft_ == nullptr ? nullptr : draft_->As(target_.name(), highest_ + 1);
   POSENC_ASSIGN_OR_RETURN(draft_,
-                          Draft::Create(store_->staging_, std::move(plan)));
+                          Draft::Create(store_->storage(), std::move(plan)));
   for (const auto& [role, tensor] : draft_->manifest().tensors) {
     const auto& holder = given_.contains(role) ? outdated : latest_;
     if (holder != nullptr) Supply(role, holder->Read(role));
@@ -203,18 +207,20 @@ absl::Status Publication::Commit() {
   if (!DraftFollowsPlan()) return StartDraft();
 
   const int64_t number = highest_ + 1;
-  absl::Status linked =
-      store_->LinkAsVersion(draft_->file(), target_.name(), number);
-  if (linked.ok()) return SyncAndSetResult(*draft_->As(target_.name(), number));
+  absl::Status created =
+      draft_->file().CreateAs(Store::VersionKey(target_.name(), number));
+  if (created.ok()) {
+    return SyncAndSetResult(*draft_->As(target_.name(), number));
+  }
 
-  // On NFS, link() can succeed and still report an error. The next step then
-  // finds our own request id.
-  if (absl::IsAlreadyExists(linked) ||
+  // If the reply was lost, the write succeeded and still reports an error. The
+  // next step then finds our own request id.
+  if (absl::IsAlreadyExists(created) ||
       store_->OpenFile(target_.name(), number).ok()) {
     highest_ = number;
     return absl::OkStatus();
   }
-  return linked;
+  return created;
 }
 
 absl::Status Publication::CheckSameAsEarlier() const {
@@ -246,7 +252,8 @@ absl::Status Publication::CheckSameAsEarlier() const {
 absl::Status Publication::SyncAndSetResult(const StoredVersion& version) {
   // Needed for a repeated request too: the first attempt may have crashed just
   // before this.
-  POSENC_RETURN_IF_ERROR(store_->SyncTable(target_.name()));
+  POSENC_RETURN_IF_ERROR(store_->storage().Sync(
+      Store::VersionKey(target_.name(), version.info().version())));
   result_ = version.info();
   draft_ = nullptr;
   return absl::OkStatus();

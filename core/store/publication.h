@@ -24,9 +24,9 @@ inline constexpr size_t kMaxSourceBytes = 1024;
 // tensor, then Step() until there is a result(). One thread at a time may call
 // it, and none after a failure. Destroying it sooner publishes nothing.
 //
-// The file is written and flushed under another name, and then linked to the
-// next number. A link never replaces a file, so of several publishers just one
-// gets each number, and the others try the next.
+// The file is written first, and then created under the next number. That never
+// replaces a file, so of several publishers just one gets each number, and the
+// others try the next.
 class Publication {
  public:
   // Makes every check that does not need the tensors' values. `store` must
@@ -47,7 +47,12 @@ class Publication {
   // Does a small amount of work, such as copying one chunk.
   absl::Status Step();
 
-  // Set once the version is on the disk.
+  // What it holds, beyond a few chunks.
+  int64_t memory_bytes() const {
+    return draft_ != nullptr ? draft_->file().memory_bytes() : 0;
+  }
+
+  // Set once the version is stored for good.
   const std::optional<v1::TableVersion>& result() const { return result_; }
 
  private:

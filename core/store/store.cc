@@ -1,47 +1,28 @@
 #include "core/store/store.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <filesystem>
+#include <future>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/store/remote_wait.h"
 #include "core/store/rules.h"
 
 namespace posenc {
 namespace {
 
 constexpr absl::string_view kExtension = ".safetensors";
-constexpr absl::string_view kFormatFile = "/posenc-store-format";
 
 constexpr int kDefaultPageSize = 100;
 constexpr int kMaxPageSize = 1000;
 
-// A directory that does not exist has no names.
-absl::StatusOr<std::vector<std::string>> NamesIn(FileSystem& files,
-                                                 const std::string& path) {
-  absl::StatusOr<std::vector<std::string>> names = files.List(path);
-  if (absl::IsNotFound(names.status())) return std::vector<std::string>();
-  return names;
-}
-
-// Also makes any missing parent directories. Every level is flushed, because an
-// attempt that failed may have made some of them.
-absl::Status MakeDirectoryDurably(FileSystem& files,
-                                  const std::filesystem::path& path) {
-  std::filesystem::path above = path.is_absolute() ? "/" : ".";
-  for (const std::filesystem::path& name : path.relative_path()) {
-    POSENC_RETURN_IF_ERROR(files.MakeDirectory(above / name));
-    // We may pass through a directory that we can neither open nor change.
-    const absl::Status flushed = files.SyncDirectory(above);
-    if (!absl::IsPermissionDenied(flushed)) POSENC_RETURN_IF_ERROR(flushed);
-    above /= name;
-  }
-  return absl::OkStatus();
+bool IsTombstone(const Store::Opened& version) {
+  return version.ok() && (*version)->manifest().is_tombstone();
 }
 
 // Where a page starts: after this version.
@@ -64,35 +45,82 @@ struct PageToken {
 
 }  // namespace
 
-Store::Store(std::string directory, FileSystem& files)
-    : directory_(std::move(directory)),
-      files_(files),
-      staging_(directory_ + "/staging", files) {}
+Store::Store(const std::string& location, const StorageOptions& options,
+             absl::Duration recheck_after)
+    : storage_(OpenStorage(location, options)),
+      recheck_after_(recheck_after),
+      pinned_(recheck_after) {}
 
-absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::Open(
-    const std::string& name, int64_t version) const {
+Store::Opened Store::Open(const std::string& name, int64_t version) const {
   POSENC_RETURN_IF_ERROR(CheckTableName("name", name));
   if (version < 0) {
     return InvalidArgument("version is ", version,
                            "; use a number from 1 on, or 0 for the latest");
   }
   POSENC_RETURN_IF_ERROR(CheckFormat());
-  if (version == 0) {
-    POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, Numbers(name));
-    auto latest = Latest(name, numbers);
-    if (!latest.ok() || *latest != nullptr) return latest;
-    return absl::NotFoundError(
-        absl::StrCat("the store has no table ", Quote(name),
-                     numbers.empty() ? "" : " that is not deleted",
-                     "; see `posenc store list`, or import one"));
-  }
-  auto found = OpenFile(name, version);
-  const bool deleted = found.ok() && (*found)->manifest().is_tombstone();
+  Opened found = version == 0 ? OpenLatest(name) : OpenNumber(name, version);
+  if (found.ok() && is_remote()) pinned_.Remember(*found);
+  return found;
+}
+
+Store::Opened Store::OpenPinned(const std::string& name, int64_t version,
+                                const std::string& digest) const {
+  return pinned_.Open(name, version, digest,
+                      [&] { return Open(name, version); });
+}
+
+Store::Opened Store::OpenNumber(const std::string& name, int64_t number) const {
+  Opened found = OpenFile(name, number);
+  const bool deleted = IsTombstone(found);
   if (!deleted && !absl::IsNotFound(found.status())) return found;
-  return absl::NotFoundError(
-      absl::StrCat(name, "@", version,
-                   deleted ? " has been deleted" : " is not in the store",
-                   "; see `posenc store list` for the available versions"));
+  return absl::NotFoundError(absl::StrCat(
+      name, "@", number, deleted ? " has been deleted" : " is not in the store",
+      "; see `posenc store list` for the available versions"));
+}
+
+Store::Opened Store::OpenLatest(const std::string& name) const {
+  constexpr size_t kMaxTables = 1024;
+  std::unique_lock lock(mutex_);
+  Newest newest = newest_.contains(name) ? newest_[name] : Newest();
+  lock.unlock();
+  POSENC_ASSIGN_OR_RETURN(auto latest, FollowNumbers(name, newest));
+  if (latest == nullptr) {
+    newest.listed = absl::Now();
+    POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, Numbers(name));
+    POSENC_ASSIGN_OR_RETURN(latest, Latest(name, numbers));
+    if (latest == nullptr) {
+      return absl::NotFoundError(
+          absl::StrCat("the store has no table ", Quote(name),
+                       numbers.empty() ? "" : " that is not deleted",
+                       "; see `posenc store list`, or import one"));
+    }
+    newest.highest = numbers.back();
+    newest.latest = latest->info().version();
+  }
+  lock.lock();
+  if (newest_.size() == kMaxTables) newest_.clear();
+  newest_[name] = newest;
+  return latest;
+}
+
+// Publishers leave no gap between numbers. Someone who copies files may, so a
+// table is still listed now and then.
+Store::Opened Store::FollowNumbers(const std::string& name,
+                                   Newest& newest) const {
+  constexpr int kMaxNewVersions = 4;
+  if (absl::Now() - newest.listed >= recheck_after_) return nullptr;
+  for (int i = 0; i <= kMaxNewVersions; ++i) {
+    const Opened next = OpenFile(name, newest.highest + 1);
+    if (absl::IsNotFound(next.status())) {
+      Opened latest = OpenFile(name, newest.latest);
+      if (IsTombstone(latest) || absl::IsNotFound(latest.status())) break;
+      return latest;
+    }
+    if (absl::IsUnavailable(next.status())) return next.status();
+    ++newest.highest;
+    if (!IsTombstone(next)) newest.latest = newest.highest;
+  }
+  return nullptr;
 }
 
 absl::StatusOr<v1::ListVersionsResponse> Store::List(
@@ -112,16 +140,19 @@ absl::StatusOr<v1::ListVersionsResponse> Store::List(
   v1::ListVersionsResponse page;
   for (const std::string& name : names) {
     if (name < after.name) continue;
-    POSENC_ASSIGN_OR_RETURN(const std::vector<int64_t> numbers, Numbers(name));
-    for (const int64_t number : numbers) {
-      if (name == after.name && number <= after.number) continue;
-      const auto version = OpenFile(name, number);
-      if (version.ok() && (*version)->manifest().is_tombstone()) continue;
+    POSENC_ASSIGN_OR_RETURN(std::vector<int64_t> numbers, Numbers(name));
+    std::erase_if(numbers, [&](int64_t number) {
+      return name == after.name && number <= after.number;
+    });
+    absl::Status outage;
+    VisitFiles(name, numbers, [&](int64_t number, const Opened& version) {
+      if (absl::IsUnavailable(version.status())) outage = version.status();
+      if (IsTombstone(version) || !outage.ok()) return outage.ok();
       if (page.versions_size() == page_size) {
         const v1::TableVersion& last = *page.versions().rbegin();
         page.set_next_page_token(
             absl::StrCat(last.name(), "@", last.version()));
-        return page;
+        return false;
       }
       v1::TableVersion& entry = *page.add_versions();
       if (version.ok()) {
@@ -131,7 +162,10 @@ absl::StatusOr<v1::ListVersionsResponse> Store::List(
         entry.set_version(number);
         entry.set_problem(absl::StrCat(version.status().message()));
       }
-    }
+      return true;
+    });
+    POSENC_RETURN_IF_ERROR(outage);
+    if (!page.next_page_token().empty()) break;
   }
   return page;
 }
@@ -147,7 +181,8 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
   if (absl::IsNotFound(old.status())) return Open(name, version).status();
   if (!old.ok() && !absl::IsDataLoss(old.status())) return old.status();
 
-  if (!old.ok() || !(*old)->manifest().is_tombstone()) {
+  const std::string key = VersionKey(name, version);
+  if (!IsTombstone(old)) {
     // A tombstone keeps the file name in use, so that no publisher can reuse
     // the version number.
     Manifest tombstone = {
@@ -155,119 +190,44 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
         .request_id = old.ok() ? (*old)->manifest().request_id : ""};
     POSENC_ASSIGN_OR_RETURN(const std::string content, tombstone.LayOut());
     POSENC_RETURN_IF_ERROR(PrepareToWrite());
-    const std::string path = VersionPath(name, version);
-    absl::Status replaced = Replace(path, content);
-    if (absl::IsResourceExhausted(replaced)) {
-      old = nullptr;  // An open file keeps its space.
-      replaced = ReplaceOnFullDisk(path, content);
-    }
-    POSENC_RETURN_IF_ERROR(replaced);
+    old = nullptr;  // An open file keeps its space, and the disk may be full.
+    POSENC_RETURN_IF_ERROR(storage().Replace(key, content));
   }
-  return files_.SyncDirectory(TablePath(name));
-}
-
-absl::Status Store::Replace(const std::string& path,
-                            const std::string& content) {
-  POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> file,
-                          staging_.NewFile(content));
-  return files_.Rename(file->path(), path);
-}
-
-// A hard link needs no free block or inode. So a link to the format file takes
-// the version's place first, which frees the space for a real tombstone.
-absl::Status Store::ReplaceOnFullDisk(const std::string& path,
-                                      const std::string& tombstone) {
-  POSENC_ASSIGN_OR_RETURN(
-      const std::unique_ptr<StagedFile> link,
-      staging_.NewLink(absl::StrCat(directory_, kFormatFile)));
-  POSENC_RETURN_IF_ERROR(files_.Rename(link->path(), path));
-  // The disk stays full while a call reads the version. The link then stays.
-  const absl::Status replaced = Replace(path, tombstone);
-  return absl::IsResourceExhausted(replaced) ? absl::OkStatus() : replaced;
+  pinned_.Forget(name, version);
+  return storage().Sync(key);
 }
 
 absl::Status Store::CheckFormat() const { return HasFormatFile().status(); }
 
-absl::StatusOr<bool> Store::Probe() {
+absl::StatusOr<std::string> Store::Probe() {
   POSENC_RETURN_IF_ERROR(CheckFormat());
-  std::error_code ignored;
-  std::filesystem::path nearest =
-      std::filesystem::absolute(directory_, ignored);
-  const bool exists = std::filesystem::exists(nearest, ignored);
-  while (nearest.has_relative_path() &&
-         !std::filesystem::exists(nearest, ignored)) {
-    nearest = nearest.parent_path();
-  }
-  if (!std::filesystem::is_directory(nearest, ignored) ||
-      (!exists && access(nearest.c_str(), W_OK) != 0)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "cannot keep a store in ", Quote(directory_), ", because ",
-        Quote(nearest.string()),
-        " is not a directory that this user may write to; choose another"));
-  }
-  if (!exists) return true;
-
-  POSENC_RETURN_IF_ERROR(files_.List(directory_).status());
-  files_.MakeDirectory(staging_.directory()).IgnoreError();
-  const auto file = staging_.NewFile("probe");
-  const auto other = staging_.NewFile();
-  if (!file.ok() || !other.ok()) return false;
-  POSENC_RETURN_IF_ERROR(files_.Remove((*other)->path()));
-  POSENC_RETURN_IF_ERROR(
-      WithPrefix("a store needs a file system with hard links: ",
-                 files_.Link((*file)->path(), (*other)->path())));
-  return true;
+  return storage().Probe();
 }
 
 absl::StatusOr<bool> Store::HasFormatFile() const {
-  if (directory_.empty()) {
-    return absl::FailedPreconditionError(
-        "there is no store; name its directory with --store DIR, or in Python "
-        "with store_dir=");
-  }
-  const std::string path = absl::StrCat(directory_, kFormatFile);
-  const auto file = files_.Open(path);
+  POSENC_RETURN_IF_ERROR(storage_.status());
+  const auto file = storage().Open(kFormatKey);
   if (absl::IsNotFound(file.status())) return false;
   POSENC_RETURN_IF_ERROR(file.status());
-  POSENC_ASSIGN_OR_RETURN(const FileSystem::FileStat file_stat,
-                          (*file)->Stat());
-  std::string text(std::min(file_stat.size, kKiB), '\0');
-  POSENC_RETURN_IF_ERROR((*file)->ReadAt(0, AsMutableBytes(text)));
-  POSENC_RETURN_IF_ERROR(
-      CheckStoreFormat(text.substr(0, text.find('\n')), Quote(path)));
+  std::string text(std::min((*file)->size(), kKiB), '\0');
+  POSENC_RETURN_IF_ERROR((*file)->NewReader()->ReadAt(0, AsMutableBytes(text)));
+  POSENC_RETURN_IF_ERROR(CheckStoreFormat(
+      text.substr(0, text.find('\n')),
+      Quote(absl::StrCat(storage().location(), "/", kFormatKey))));
   return true;
 }
 
 absl::Status Store::PrepareToWrite() {
   POSENC_ASSIGN_OR_RETURN(const bool has_format_file, HasFormatFile());
-  if (!has_format_file) {
-    POSENC_RETURN_IF_ERROR(MakeDirectoryDurably(files_, directory_));
-  }
-  POSENC_RETURN_IF_ERROR(files_.MakeDirectory(staging_.directory()));
-  staging_.RemoveAbandonedFiles();
-  if (!has_format_file) {
-    POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> format_file,
-                            staging_.NewFile(FormatFileText()));
-    const absl::Status linked =
-        files_.Link(format_file->path(), absl::StrCat(directory_, kFormatFile));
-    POSENC_RETURN_IF_ERROR(absl::IsAlreadyExists(linked) ? CheckFormat()
-                                                         : linked);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Store::LinkAsVersion(const StagedFile& file,
-                                  const std::string& name, int64_t number) {
-  POSENC_RETURN_IF_ERROR(files_.MakeDirectory(TablesPath()));
-  POSENC_RETURN_IF_ERROR(files_.MakeDirectory(TablePath(name)));
-  return files_.Link(file.path(), VersionPath(name, number));
-}
-
-absl::Status Store::SyncTable(const std::string& name) {
-  for (const std::string& path : {TablePath(name), TablesPath(), directory_}) {
-    POSENC_RETURN_IF_ERROR(files_.SyncDirectory(path));
-  }
-  return absl::OkStatus();
+  POSENC_RETURN_IF_ERROR(storage().PrepareToWrite(!has_format_file));
+  if (has_format_file) return absl::OkStatus();
+  const std::string text = FormatFileText();
+  POSENC_ASSIGN_OR_RETURN(const std::unique_ptr<Storage::NewFile> file,
+                          storage().Stage(std::ssize(text)));
+  POSENC_RETURN_IF_ERROR(file->WriteAt(0, AsBytes(text)));
+  POSENC_RETURN_IF_ERROR(file->Finish().status());
+  const absl::Status created = file->CreateAs(kFormatKey);
+  return absl::IsAlreadyExists(created) ? CheckFormat() : created;
 }
 
 absl::StatusOr<std::vector<std::string>> Store::NamesToList(
@@ -278,7 +238,7 @@ absl::StatusOr<std::vector<std::string>> Store::NamesToList(
     return std::vector{only};
   }
   POSENC_ASSIGN_OR_RETURN(std::vector<std::string> names,
-                          NamesIn(files_, TablesPath()));
+                          storage().List("tables"));
   std::erase_if(names, [](const std::string& name) {
     return !CheckTableName("name", name).ok();
   });
@@ -289,7 +249,7 @@ absl::StatusOr<std::vector<std::string>> Store::NamesToList(
 absl::StatusOr<std::vector<int64_t>> Store::Numbers(
     const std::string& name) const {
   POSENC_ASSIGN_OR_RETURN(const std::vector<std::string> files,
-                          NamesIn(files_, TablePath(name)));
+                          storage().List("tables/" + name));
   std::vector<int64_t> numbers;
   for (const std::string& file : files) {
     int64_t number = 0;
@@ -303,11 +263,9 @@ absl::StatusOr<std::vector<int64_t>> Store::Numbers(
   return numbers;
 }
 
-absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::OpenFile(
-    const std::string& name, int64_t number) const {
-  const std::string path = VersionPath(name, number);
-  POSENC_ASSIGN_OR_RETURN(std::unique_ptr<FileSystem::Handle> file,
-                          files_.Open(path));
+Store::Opened Store::OpenFile(const std::string& name, int64_t number) const {
+  POSENC_ASSIGN_OR_RETURN(std::shared_ptr<const Storage::File> file,
+                          storage().Open(VersionKey(name, number)));
   POSENC_ASSIGN_OR_RETURN(
       Manifest manifest,
       Manifest::Read(*file, absl::StrCat(name, "@", number)));
@@ -315,25 +273,43 @@ absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::OpenFile(
                                          std::move(file));
 }
 
-absl::StatusOr<std::shared_ptr<const StoredVersion>> Store::Latest(
-    const std::string& name, const std::vector<int64_t>& numbers) const {
+void Store::VisitFiles(
+    const std::string& name, absl::Span<const int64_t> numbers,
+    absl::FunctionRef<bool(int64_t, const Opened&)> visit) const {
+  constexpr size_t kAtOnce = 16;
+  std::optional<RemoteWait> wait;
+  if (is_remote()) wait.emplace();
+  const auto open = [&, deadline = WaitLimit::current()](int64_t number) {
+    const WaitLimit limit(deadline);
+    return OpenFile(name, number);
+  };
+  for (size_t first = 0; first < numbers.size(); first += kAtOnce) {
+    const absl::Span<const int64_t> batch = numbers.subspan(first, kAtOnce);
+    std::vector<std::future<Opened>> files;
+    for (const int64_t number : batch) {
+      files.push_back(
+          std::async(is_remote() ? std::launch::async : std::launch::deferred,
+                     open, number));
+    }
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (!visit(batch[i], files[i].get())) return;
+    }
+  }
+}
+
+Store::Opened Store::Latest(const std::string& name,
+                            const std::vector<int64_t>& numbers) const {
   for (auto number = numbers.rbegin(); number != numbers.rend(); ++number) {
     // A damaged version is an error. Falling back to an older one would
     // silently return the wrong rows.
-    auto version = OpenFile(name, *number);
-    if (!version.ok() || !(*version)->manifest().is_tombstone()) return version;
+    Opened version = OpenFile(name, *number);
+    if (!IsTombstone(version)) return version;
   }
   return nullptr;
 }
 
-std::string Store::TablesPath() const { return directory_ + "/tables"; }
-
-std::string Store::TablePath(const std::string& name) const {
-  return absl::StrCat(TablesPath(), "/", name);
-}
-
-std::string Store::VersionPath(const std::string& name, int64_t number) const {
-  return absl::StrCat(TablePath(name), "/", number, kExtension);
+std::string Store::VersionKey(const std::string& name, int64_t number) {
+  return absl::StrCat("tables/", name, "/", number, kExtension);
 }
 
 }  // namespace posenc

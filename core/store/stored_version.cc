@@ -19,7 +19,8 @@ class StoredVersion::Source : public TensorSource {
   Source(std::shared_ptr<const StoredVersion> version, v1::TensorRole role)
       : version_(std::move(version)),
         role_(role),
-        tensor_(version_->manifest_.tensors.at(role)) {}
+        tensor_(version_->manifest_.tensors.at(role)),
+        reader_(version_->file_->NewReader()) {}
 
   const v1::TensorInfo& info() const override { return tensor_.info; }
 
@@ -27,10 +28,11 @@ class StoredVersion::Source : public TensorSource {
     while (!out.empty()) {
       const int64_t number = offset / kStoredBlockBytes;
       const int64_t skipped = offset % kStoredBlockBytes;
-      const MutableByteSpan part = out.subspan(0, SizeOf(number) - skipped);
-      POSENC_RETURN_IF_ERROR(std::ssize(part) == SizeOf(number)
-                                 ? ReadBlock(number, part)
-                                 : ReadPart(number, skipped, part));
+      const int64_t whole = skipped == 0 ? WholeBlocks(offset, out.size()) : 0;
+      const MutableByteSpan part =
+          out.subspan(0, whole > 0 ? whole : SizeOf(number) - skipped);
+      POSENC_RETURN_IF_ERROR(whole > 0 ? ReadWhole(number, part)
+                                       : ReadPart(number, skipped, part));
       offset += part.size();
       out.remove_prefix(part.size());
     }
@@ -46,15 +48,20 @@ class StoredVersion::Source : public TensorSource {
   }
 
   absl::Status ReadUnchecked(int64_t number, int64_t skipped,
-                             MutableByteSpan out) const {
-    return version_->file_->ReadAt(
+                             MutableByteSpan out) {
+    return reader_->ReadAt(
         tensor_.offset + number * kStoredBlockBytes + skipped, out);
   }
 
-  absl::Status ReadBlock(int64_t number, MutableByteSpan out) const {
+  // Fills `out` with whole blocks, from block `number` on.
+  absl::Status ReadBlocks(int64_t number, MutableByteSpan out) {
     POSENC_RETURN_IF_ERROR(ReadUnchecked(number, 0, out));
-    if (Checksum(out) == tensor_.checksums[number]) return absl::OkStatus();
-    return DamagedBlock(number);
+    for (; !out.empty(); out.remove_prefix(SizeOf(number++))) {
+      if (Checksum(out.first(SizeOf(number))) != tensor_.checksums[number]) {
+        return DamagedBlock(number);
+      }
+    }
+    return absl::OkStatus();
   }
 
   absl::Status DamagedBlock(int64_t number) const {
@@ -68,6 +75,18 @@ class StoredVersion::Source : public TensorSource {
   }
 
  private:
+  // How many of `size` bytes from the start of a block make whole blocks. It is
+  // no more than a processor's cache holds, so that checking them is quick.
+  int64_t WholeBlocks(int64_t offset, int64_t size) const {
+    size = std::min(size, kChunkBytes);
+    return offset + size == tensor_.bytes() ? size
+                                            : size - size % kStoredBlockBytes;
+  }
+
+  virtual absl::Status ReadWhole(int64_t number, MutableByteSpan out) {
+    return ReadBlocks(number, out);
+  }
+
   // Fills `out` from block `number`, after its first `skipped` bytes.
   virtual absl::Status ReadPart(int64_t number, int64_t skipped,
                                 MutableByteSpan out) = 0;
@@ -75,6 +94,7 @@ class StoredVersion::Source : public TensorSource {
   const std::shared_ptr<const StoredVersion> version_;
   const v1::TensorRole role_;
   const Manifest::Tensor& tensor_;
+  const std::unique_ptr<Storage::Reader> reader_;
 };
 
 // Keeps the last few blocks that were read in parts.
@@ -92,6 +112,12 @@ class StoredVersion::SequentialSource : public Source {
     SharedBytes bytes;
   };
 
+  // A caller that reads this much at once has moved on.
+  absl::Status ReadWhole(int64_t number, MutableByteSpan out) override {
+    recent_.clear();
+    return ReadBlocks(number, out);
+  }
+
   absl::Status ReadPart(int64_t number, int64_t skipped,
                         MutableByteSpan out) override {
     const auto found = std::find_if(
@@ -102,7 +128,7 @@ class StoredVersion::SequentialSource : public Source {
     } else {
       if (recent_.size() == kKeptBlocks) recent_.pop_back();
       Buffer bytes(SizeOf(number));
-      POSENC_RETURN_IF_ERROR(ReadBlock(number, bytes.span()));
+      POSENC_RETURN_IF_ERROR(ReadBlocks(number, bytes.span()));
       recent_.push_front({number, std::move(bytes).Share()});
     }
     std::copy_n(recent_.front().bytes.data() + skipped, out.size(), out.data());
@@ -128,7 +154,7 @@ class StoredVersion::ScatteredSource : public Source {
     std::vector<uint32_t>& checksums = piece_checksums_[number];
     if (checksums.empty()) {
       Buffer block(SizeOf(number));
-      POSENC_RETURN_IF_ERROR(ReadBlock(number, block.span()));
+      POSENC_RETURN_IF_ERROR(ReadBlocks(number, block.span()));
       checksums = ChecksumPieces(block.span());
       std::copy_n(block.data() + skipped, out.size(), out.data());
       return absl::OkStatus();
@@ -167,7 +193,7 @@ class StoredVersion::ScatteredSource : public Source {
 
 StoredVersion::StoredVersion(const std::string& name, int64_t number,
                              Manifest manifest,
-                             std::shared_ptr<const FileSystem::Handle> file)
+                             std::shared_ptr<const Storage::File> file)
     : manifest_(std::move(manifest)), file_(std::move(file)) {
   info_.set_name(name);
   info_.set_version(number);

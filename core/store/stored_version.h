@@ -7,23 +7,24 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "core/store/file_system.h"
 #include "core/store/manifest.h"
+#include "core/store/storage.h"
 #include "core/tensor/stream.h"
 #include "posenc/v1/store_service.pb.h"
 
 namespace posenc {
 
-// One version of a table. It keeps its file open, so it reads the same rows
+// One version of a table. It keeps its file open, so it never reads other rows,
 // whatever is published or deleted meanwhile. Thread-safe.
 class StoredVersion : public std::enable_shared_from_this<StoredVersion> {
  public:
   StoredVersion(const std::string& name, int64_t number, Manifest manifest,
-                std::shared_ptr<const FileSystem::Handle> file);
+                std::shared_ptr<const Storage::File> file);
 
   const v1::TableVersion& info() const { return info_; }
   const v1::RowRules& rules() const { return info_.rules(); }
   const Manifest& manifest() const { return manifest_; }
+  bool is_remote() const { return file_->is_remote(); }
 
   // "gpt2@3".
   std::string label() const;
@@ -36,7 +37,7 @@ class StoredVersion : public std::enable_shared_from_this<StoredVersion> {
   // what the version does hold.
   absl::StatusOr<v1::TensorInfo> Find(v1::TensorRole role) const;
 
-  // The raw bytes of a tensor that it Has(), straight from the disk. A read
+  // The raw bytes of a tensor that it Has(), straight from its file. A read
   // fails with kDataLoss if a block that it touches has a wrong checksum. The
   // source keeps the version alive.
   std::unique_ptr<TensorSource> Read(v1::TensorRole role) const;
@@ -53,7 +54,7 @@ class StoredVersion : public std::enable_shared_from_this<StoredVersion> {
 
   Manifest manifest_;
   v1::TableVersion info_;
-  std::shared_ptr<const FileSystem::Handle> file_;
+  std::shared_ptr<const Storage::File> file_;
 };
 
 }  // namespace posenc

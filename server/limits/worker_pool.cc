@@ -4,10 +4,58 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/time/clock.h"
+#include "core/store/remote_wait.h"
+
 namespace posenc {
 
-WorkerPool::WorkerPool(int threads, std::chrono::microseconds slow)
-    : threads_in_a_set_(threads), slow_(slow) {
+// One run of a task. It gives up its place while it waits for an object store.
+class WorkerPool::Turn : public RemoteWait::Listener {
+ public:
+  Turn(WorkerPool& pool, int& running) : pool_(pool), running_(running) {
+    RemoteWait::SetListener(this);
+  }
+  ~Turn() override { RemoteWait::SetListener(nullptr); }
+
+  Clock::duration time_at_work() const {
+    return worked_ + (Clock::now() - resumed_);
+  }
+
+ private:
+  absl::Time OnWaitBegin() override {
+    worked_ = time_at_work();
+    const std::lock_guard lock(pool_.mutex_);
+    std::list<absl::Time>& waits = pool_.waits_;
+    wait_ = waits.insert(waits.end(), absl::Now());
+    --running_;
+    if (!pool_.stopping_ &&
+        pool_.threads_.size() < 2 * pool_.threads_in_a_set_ + waits.size()) {
+      pool_.threads_.emplace_back([&pool = pool_] { pool.Work(); });
+    }
+    if (!pool_.tasks_.empty()) pool_.changed_.notify_one();
+    return std::ssize(waits) > pool_.most_waiting_
+               ? waits.front() + absl::Seconds(1)
+               : absl::InfiniteFuture();
+  }
+
+  // It goes on at once, even if its set is full.
+  void OnWaitEnd() override {
+    resumed_ = Clock::now();
+    const std::lock_guard lock(pool_.mutex_);
+    pool_.waits_.erase(wait_);
+    ++running_;
+  }
+
+  WorkerPool& pool_;
+  int& running_;
+  std::list<absl::Time>::iterator wait_;
+  Clock::duration worked_{};
+  Clock::time_point resumed_ = Clock::now();
+};
+
+WorkerPool::WorkerPool(int threads, std::chrono::microseconds slow,
+                       int64_t most_waiting)
+    : threads_in_a_set_(threads), slow_(slow), most_waiting_(most_waiting) {
   for (int i = 0; i < 2 * threads; ++i) {
     threads_.emplace_back([this] { Work(); });
   }
@@ -16,7 +64,7 @@ WorkerPool::WorkerPool(int threads, std::chrono::microseconds slow)
 WorkerPool::~WorkerPool() {
   {
     const std::lock_guard lock(mutex_);
-    stopping_ = true;
+    stopping_ = true;  // No thread is added from now on.
   }
   changed_.notify_all();
   for (std::thread& thread : threads_) thread.join();
@@ -50,14 +98,14 @@ void WorkerPool::Work() {
     if (NextTask() != tasks_.end()) changed_.notify_one();
     lock.unlock();
 
-    const Clock::time_point start = Clock::now();
+    Turn turn(*this, running);
     // What it holds goes now, and not under the lock.
     std::exchange(task.run, nullptr)();
-    const Clock::time_point end = Clock::now();
+    const Clock::duration time = turn.time_at_work();
 
     lock.lock();
     --running;
-    Charge(task, start, end);
+    Charge(task, time);
   }
 }
 
@@ -74,17 +122,17 @@ std::deque<WorkerPool::Task>::iterator WorkerPool::NextTask() {
   };
   auto next = tasks_.end();
   for (auto task = tasks_.begin(); task != tasks_.end(); ++task) {
-    if (running_[task->is_suspect()] == threads_in_a_set_) continue;
+    if (running_[task->is_suspect()] >= threads_in_a_set_) continue;
     if (next == tasks_.end() || rank(*task) < rank(*next)) next = task;
   }
   return next;
 }
 
-void WorkerPool::Charge(const Task& task, Clock::time_point start,
-                        Clock::time_point end) {
+void WorkerPool::Charge(const Task& task, Clock::duration time) {
   // Usage halves as time passes and ends at zero, so nobody waits for ever.
   constexpr std::chrono::milliseconds kHalfLife(200);
-  if (const int64_t halvings = (end - last_halved_) / kHalfLife; halvings > 0) {
+  if (const int64_t halvings = (Clock::now() - last_halved_) / kHalfLife;
+      halvings > 0) {
     last_halved_ += halvings * kHalfLife;
     std::erase_if(usages_, [&](const auto& entry) {
       const std::shared_ptr<Usage>& usage = entry.second;
@@ -95,7 +143,7 @@ void WorkerPool::Charge(const Task& task, Clock::time_point start,
 
   // More than the quick steps that lie between a call's slow ones.
   constexpr int kProbation = 16;
-  const auto taken = std::chrono::ceil<std::chrono::microseconds>(end - start);
+  const auto taken = std::chrono::ceil<std::chrono::microseconds>(time);
   task.host->time += taken;
   Usage& connection = *task.connection;
   connection.time += taken;

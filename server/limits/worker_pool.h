@@ -4,8 +4,11 @@
 #include <array>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <functional>
+#include <limits>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -13,6 +16,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "server/limits/caller.h"
 
 namespace posenc {
@@ -23,11 +27,18 @@ namespace posenc {
 // time, and among equals the oldest. A task cannot be interrupted, so a
 // connection with slow tasks moves to a second set of threads, where it keeps
 // only its like waiting.
+//
+// A task in a RemoteWait does not count as running, and another thread takes
+// its place. It still holds its call's memory. So once a wait has lasted a
+// second, waits past the `most_waiting` fail at once.
 class WorkerPool {
  public:
+  static constexpr std::chrono::milliseconds kSlowTask{50};
+
   // There are `threads` in each set. A task is slow if it takes `slow` or more.
-  explicit WorkerPool(int threads, std::chrono::microseconds slow =
-                                       std::chrono::milliseconds(50));
+  explicit WorkerPool(
+      int threads, std::chrono::microseconds slow = kSlowTask,
+      int64_t most_waiting = std::numeric_limits<int64_t>::max());
 
   // Waits for every task, also those that tasks add meanwhile.
   ~WorkerPool();
@@ -51,20 +62,24 @@ class WorkerPool {
     std::function<void()> run;
   };
 
+  class Turn;
+
   void Work();
 
   // These need mutex_.
   std::shared_ptr<Usage> UsageOf(const std::string& name);
   std::deque<Task>::iterator NextTask();
-  void Charge(const Task& task, Clock::time_point start, Clock::time_point end);
+  void Charge(const Task& task, Clock::duration time);
 
   const int threads_in_a_set_;
   const std::chrono::microseconds slow_;
+  const int64_t most_waiting_;
 
-  std::mutex mutex_;  // Guards all but threads_, and every Usage.
+  std::mutex mutex_;  // Guards all below, and every Usage.
   std::condition_variable changed_;
   std::deque<Task> tasks_;  // A call queues one at a time. Oldest first.
   std::array<int, 2> running_ = {};  // By is_suspect().
+  std::list<absl::Time> waits_;      // When each began. Oldest first.
   std::unordered_map<std::string, std::shared_ptr<Usage>> usages_;
   Clock::time_point last_halved_ = Clock::now();
   bool stopping_ = false;

@@ -73,18 +73,23 @@ class Program {
       POSENC_RETURN_IF_ERROR(CheckVariableIsNotUrl("XDG_DATA_HOME"));
       directory = DefaultStoreDirectory();
     }
-    const absl::StatusOr<bool> is_writable =
+    const WaitLimit limit(absl::Now() + absl::Seconds(10));
+    const absl::StatusOr<std::string> caveat =
         Engine({.store_directory = directory}).ProbeStore();
-    if (is_writable.ok()) {
-      notes_.push_back(
-          absl::StrCat("learned tables are in ", Quote(directory),
-                       *is_writable ? "" : ", which is read-only or full"));
-    } else if (!was_chosen) {
-      warnings_.push_back(absl::StrCat("learned tables will not work: ",
-                                       is_writable.status().message()));
+    if (caveat.ok()) {
+      notes_.push_back(absl::StrCat("learned tables are in ", Quote(directory),
+                                    caveat->empty() ? "" : ", which ",
+                                    *caveat));
+      return absl::OkStatus();
     }
-    return was_chosen ? WithPrefix("--store: ", is_writable.status())
-                      : absl::OkStatus();
+    // Computed encodings need no store, so its outage stops no replica.
+    const bool is_outage = absl::IsUnavailable(caveat.status());
+    if (was_chosen && !is_outage)
+      return WithPrefix("--store: ", caveat.status());
+    warnings_.push_back(absl::StrCat("learned tables will not work",
+                                     is_outage ? " for now: " : ": ",
+                                     caveat.status().message()));
+    return absl::OkStatus();
   }
 
   absl::Status StartAdmin() {

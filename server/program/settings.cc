@@ -59,9 +59,13 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
   Add("--admin-listen", "ADDRESS",
       "HOST:PORT of /healthz, /readyz and /metrics (127.0.0.1:9464), or off",
       &settings_.admin_listen);
-  Add("--store", "DIR",
-      "The directory of learned tables ($XDG_DATA_HOME/posenc)",
-      PathInto(&server.store_directory));
+  Add("--store", "DIR|URL",
+      "The directory of learned tables, or s3://BUCKET/PREFIX "
+      "($XDG_DATA_HOME/posenc)",
+      [&server](const std::string& text) {
+        POSENC_RETURN_IF_ERROR(ParseFlag(text, server.store_directory));
+        return CheckStoreLocation(text);
+      });
   Add("--warm", "FILE",
       "Tables to cache at startup: a JSON list of GetTableRequest",
       PathInto(&settings_.warm_file));

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-URL = "s3://bucket/x.npy"
+URL = "gs://bucket/x.npy"
 TABLE = "table --dim 4 --length 2"
 REMOTE = f"{TABLE} --server unix:absent --timeout 1s"
 
@@ -13,7 +13,7 @@ REMOTE = f"{TABLE} --server unix:absent --timeout 1s"
 @pytest.fixture
 def bucket(tmp_path):
     """The local folder that the system would take the URL to mean."""
-    folder = tmp_path / "s3:" / "bucket"
+    folder = tmp_path / "gs:" / "bucket"
     folder.mkdir(parents=True)
     for path in [tmp_path / "x.npy", folder / "x.npy"]:
         np.save(path, np.ones((2, 4), np.float32))
@@ -81,7 +81,7 @@ def test_every_scheme_is_refused_and_nothing_is_written(posenc, tmp_path, url):
     assert os.listdir(tmp_path) == []
 
 
-@pytest.mark.parametrize("path", ["./s3://bucket/y.npy", "run:1.npy", "12:30.npy"])
+@pytest.mark.parametrize("path", ["./gs://bucket/y.npy", "run:1.npy", "12:30.npy"])
 def test_a_path_may_have_a_colon(posenc, tmp_path, bucket, path):
     posenc(*TABLE.split(), "-o", path)
     assert np.load(tmp_path / path).shape == (2, 4)

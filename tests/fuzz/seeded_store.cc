@@ -157,7 +157,7 @@ absl::Status PublishSeed(Store& store, const std::string& text, int64_t rows,
 const MemoryFileSystem& SeededFiles() {
   static const MemoryFileSystem seeded = [] {
     MemoryFileSystem files;
-    Store store(kStoreDirectory, files);
+    Store store(kStoreDirectory, {&files});
     RequireOk(PublishSeed(store, "name: 'text'", 6,
                           {v1::TENSOR_ROLE_POSITION, v1::TENSOR_ROLE_TOKEN,
                            v1::TENSOR_ROLE_TOKEN_TYPE}),
@@ -175,7 +175,7 @@ const MemoryFileSystem& SeededFiles() {
 
 SeededStore::SeededStore()
     : files_(std::make_unique<MemoryFileSystem>(SeededFiles())),
-      store_(kStoreDirectory, *files_),
+      store_(kStoreDirectory, {files_.get()}),
       engine_({4 * kMiB, kStoreDirectory, files_.get()}) {}
 
 }  // namespace posenc::fuzz

@@ -26,6 +26,7 @@ class Posenc:
             "XDG_DATA_HOME": str(directory / "data"),
             "POSENC_ADMIN_LISTEN": "127.0.0.1:0",
             "HF_HUB_OFFLINE": "1",
+            "AWS_EC2_METADATA_DISABLED": "true",
         }
 
     def start(self, *arguments, **options):

@@ -4,6 +4,7 @@
 
 #include "client/cpp/in_process/in_process.h"
 #include "core/base/path.h"
+#include "core/engine/engine.h"
 
 namespace posenc::cli {
 
@@ -13,10 +14,13 @@ void Connection::AddFlags(Command& command) {
       "--server", "ADDRESS",
       "A posenc-server, as HOST:PORT ($POSENC_SERVER, or this process)",
       &address_);
-  command.AddFlag("--store", "DIR",
-                  "Without --server: the directory of learned tables "
-                  "($XDG_DATA_HOME/posenc)",
-                  PathInto(&store_));
+  command.AddFlag("--store", "DIR|URL",
+                  "Without --server: the directory of learned tables, or "
+                  "s3://BUCKET/PREFIX ($XDG_DATA_HOME/posenc)",
+                  [this](const std::string& text) {
+                    POSENC_RETURN_IF_ERROR(ParseFlag(text, store_.emplace()));
+                    return CheckStoreLocation(text);
+                  });
   command.AddFlag("--timeout", "TIME",
                   "Give up on a call after this long, such as 30s (never)",
                   &options_.timeout);

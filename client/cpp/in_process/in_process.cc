@@ -20,6 +20,7 @@ class InProcessTransport
       : engine_(options) {}
 
   Attempt Run(const Call& call, Send send, Receive receive) override {
+    const WaitLimit limit(WaitLimit::Before(call.deadline));
     const std::unique_ptr<Job> job =
         engine_.Start(*Engine::FindMethod(call.path));
     absl::Status status;

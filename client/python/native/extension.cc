@@ -122,16 +122,37 @@ PyObject* NewEngine(PyObject* /*module*/, PyObject* arguments) {
   }
   std::unique_ptr<Handle> handle;
   const auto create = [&]() -> absl::Status {
-    POSENC_ASSIGN_OR_RETURN(const int64_t cache_bytes, ParseBytes(cache_size));
+    const absl::StatusOr<int64_t> cache_bytes = ParseBytes(cache_size);
+    POSENC_RETURN_IF_ERROR(
+        WithPrefix("POSENC_CACHE_SIZE: ", cache_bytes.status()));
+    if (!store.empty()) {
+      POSENC_RETURN_IF_ERROR(
+          CheckStoreLocation(static_cast<std::string>(store)));
+    }
     handle = std::make_unique<Handle>();
     handle->engine = std::make_shared<Engine>(EngineOptions{
-        .cache_bytes = cache_bytes,
+        .cache_bytes = *cache_bytes,
         .store_directory = store.empty() ? DefaultStoreDirectory()
                                          : static_cast<std::string>(store)});
     return absl::OkStatus();
   };
   // With the GIL, since another thread may be changing the environment.
   return Check(RunStep(create)) ? NewCapsule(std::move(handle)) : nullptr;
+}
+
+// limit_waits(seconds: float, function, arguments: tuple). Calls `function`,
+// whose waits for an object store end within `seconds`.
+PyObject* LimitWaits(PyObject* /*module*/, PyObject* arguments) {
+  double seconds = 0;
+  PyObject* function = nullptr;
+  PyObject* its_arguments = nullptr;
+  if (PyArg_ParseTuple(arguments, "dOO", &seconds, &function, &its_arguments) ==
+      0) {
+    return nullptr;
+  }
+  const WaitLimit limit(
+      WaitLimit::Before(absl::Now() + absl::Seconds(seconds)));
+  return PyObject_CallObject(function, its_arguments);
 }
 
 PyObject* Start(PyObject* /*module*/, PyObject* arguments) {
@@ -348,6 +369,7 @@ PyObject* WriteExtended(PyObject* /*module*/, PyObject* arguments) {
 
 PyMethodDef functions[] = {
     {"new_engine", NewEngine, METH_VARARGS},
+    {"limit_waits", LimitWaits, METH_VARARGS},
     {"start", Start, METH_VARARGS},
     {"state", State, METH_O},
     {"send", Send, METH_VARARGS},

@@ -7,6 +7,8 @@
 #include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/encodings/cache/block_memory.h"
+#include "core/store/remote_wait.h"
+#include "core/store/stored_version.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 
@@ -28,7 +30,8 @@ Table::Table(TableCache& cache, const CheckedSpec& spec, v1::Dtype dtype,
       dtype_(dtype),
       row_bytes_(ElementCount(spec.signature().row_shape) * DtypeSize(dtype)),
       block_rows_(RowsPerChunk(row_bytes_)),
-      is_stored_(spec.signature().is_stored) {
+      is_stored_(spec.signature().is_stored),
+      is_remote_(is_stored_ && spec.stored()->is_remote()) {
   if (is_stored_ &&
       cache.AccessFor(*domain_.length * row_bytes_) == Access::kUsual) {
     was_loaded_ = std::make_shared<std::vector<std::atomic<bool>>>(
@@ -140,6 +143,13 @@ absl::StatusOr<Table::Block> Table::GetBlock(int64_t number,
                                              Access access) const {
   const int64_t first = BlockStart(number);
   const int64_t end = BlockEnd(number);
+  // Waiting for another call's build is then waiting for the bucket too.
+  std::optional<RemoteWait> wait;
+  if (is_remote_) {
+    auto cached = cache_->FindBlock(BlockKey(number), access);
+    if (cached.has_value()) return Block{first, *std::move(cached)};
+    wait.emplace();
+  }
   const auto build = [&]() -> absl::StatusOr<CheckedBytes> {
     const int64_t size = (end - first) * row_bytes_;
     const std::shared_ptr<std::byte> rows = NewBlockMemory(size);

@@ -99,6 +99,7 @@ class Table {
   int64_t row_bytes_;
   int64_t block_rows_;
   bool is_stored_;
+  bool is_remote_;  // Stored in a bucket.
 
   // For each block. Null unless the table is stored and the cache can hold it.
   std::shared_ptr<std::vector<std::atomic<bool>>> was_loaded_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -78,12 +79,32 @@ class LearnedEncoding : public Encoding {
 
   absl::Status FillRange(int64_t first, int64_t count, v1::Dtype dtype,
                          std::byte* out) const override {
-    return Fill(*version_->Read(map_.role), first, count, dtype, out);
+    std::unique_ptr<TensorSource> source = TakeSource(first);
+    POSENC_RETURN_IF_ERROR(Fill(*source, first, count, dtype, out));
+    // One for resampling holds many blocks, and jumps about anyway.
+    if (!map_.resampler.has_value()) {
+      const std::lock_guard lock(mutex_);
+      idle_sources_[first + count] = std::move(source);
+    }
+    return absl::OkStatus();
   }
 
   int64_t bytes() const override { return sizeof(*this); }
 
  private:
+  // If possible, the source that stopped at this position. It reads no block
+  // twice, and in a bucket its download is still open.
+  std::unique_ptr<TensorSource> TakeSource(int64_t position) const {
+    const std::lock_guard lock(mutex_);
+    if (idle_sources_.empty()) return version_->Read(map_.role);
+    const auto found = idle_sources_.find(position);
+    return std::move(idle_sources_
+                         .extract(found != idle_sources_.end()
+                                      ? found
+                                      : idle_sources_.begin())
+                         .mapped());
+  }
+
   int64_t RowBytes(v1::Dtype dtype) const {
     return map_.stored.shape(1) * DtypeSize(dtype);
   }
@@ -127,8 +148,11 @@ class LearnedEncoding : public Encoding {
   RowMap map_;
 
   // Each call has its own plan, so the lock is not contended.
-  mutable std::mutex mutex_;  // Guards the source.
+  mutable std::mutex mutex_;  // Guards the sources.
   std::unique_ptr<TensorSource> scattered_;
+
+  // By the position after the last that each has read.
+  mutable std::map<int64_t, std::unique_ptr<TensorSource>> idle_sources_;
 };
 
 absl::Status CheckSettings(const v1::LearnedSpec& spec,

@@ -38,6 +38,10 @@ class PublishingJob : public TypedJob<Request> {
 
   Job::State state() const final { return state_; }
 
+  int64_t memory_bytes() const final {
+    return publication_.has_value() ? publication_->memory_bytes() : 0;
+  }
+
   absl::Status Work() final {
     POSENC_RETURN_IF_ERROR(publication_->Step());
     if (publication_->result().has_value()) state_ = Job::State::kHasResponse;

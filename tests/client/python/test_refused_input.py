@@ -8,7 +8,7 @@ import pytest
 from expected import assert_same, normal
 
 SPEC = posenc.Sinusoidal(2)
-URL = "s3://user:secret@bucket/table.svg"
+URL = "gs://user:secret@bucket/table.svg"
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +39,7 @@ def empty_directory(tmp_path, monkeypatch):
 def test_a_url_is_no_path(empty_directory, name, call, url):
     with pytest.raises(posenc.InvalidArgumentError, match=f"^{name} is a URL") as error:
         call(url)
-    assert "s3://" in str(error.value) and "secret" not in str(error.value)
+    assert "gs://" in str(error.value) and "secret" not in str(error.value)
     assert not list(empty_directory.iterdir())
 
 

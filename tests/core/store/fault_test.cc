@@ -19,7 +19,7 @@ class StoreFaultTest : public testing::TestWithParam<Fault> {
     TempDir parent;
     FaultyFileSystem files;
     std::string directory = parent.Path("data/store");
-    Store store{directory, files};
+    Store store{directory, {&files}};
   };
 
   // Runs `attempt` with a fault at its first call, then its second and so on,
@@ -165,7 +165,7 @@ INSTANTIATE_TEST_SUITE_P(EachKind, StoreFaultTest,
 TEST(StoreVolumeTest, StaleListingCostsNoVersion) {
   const TempDir directory;
   FaultyFileSystem files;
-  Store store(directory.path(), files);
+  Store store(directory.path(), {&files});
   ValueOf(Publish(store, "name: 't'", {{kToken, {1}}}));
   files.hidden_name = "1.safetensors";
   EXPECT_EQ(ValueOf(Publish(store, "name: 't'", {{kPosition, {2}}})), 2);
@@ -173,10 +173,22 @@ TEST(StoreVolumeTest, StaleListingCostsNoVersion) {
             (FloatsByRole{{kPosition, {2}}, {kToken, {1}}}));
 }
 
+TEST(StoreVolumeTest, LatestIsFoundWithoutListingTheTableAgain) {
+  const TempDir directory;
+  FaultyFileSystem files;
+  Store writer(directory.path());
+  const Store reader(directory.path(), {&files}, absl::InfiniteDuration());
+  for (int64_t number = 1; number <= 5; ++number) {
+    ValueOf(Publish(writer, "name: 't'", {{kToken, {1}}}));
+    EXPECT_EQ(ValueOf(reader.Open("t"))->info().version(), number);
+  }
+  EXPECT_EQ(files.listings, 1);
+}
+
 TEST(StoreVolumeTest, ReadOnlyVolumeIsNamedAsTheCause) {
   const TempDir directory;
   FaultyFileSystem files;
-  Store store(directory.path(), files);
+  Store store(directory.path(), {&files});
   ValueOf(Publish(store, "name: 't'", {{kToken, {1}}}));
   Publication publication =
       ValueOf(Upload(store, "name: 't'", {{kToken, {2}}}));

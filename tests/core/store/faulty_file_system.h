@@ -46,6 +46,8 @@ class FaultyFileSystem : public FileSystem {
   // Listings leave this name out, as a stale one from NFS may.
   std::string hidden_name;
 
+  int listings = 0;
+
   absl::StatusOr<std::unique_ptr<Handle>> Open(
       const std::string& path) override {
     return Wrap(Call([&] { return Real().Open(path); }), path);
@@ -88,6 +90,7 @@ class FaultyFileSystem : public FileSystem {
 
   absl::StatusOr<std::vector<std::string>> List(
       const std::string& path) override {
+    ++listings;
     auto names = Call([&] { return Real().List(path); });
     if (names.ok()) std::erase(*names, hidden_name);
     return names;

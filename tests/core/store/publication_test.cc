@@ -10,20 +10,26 @@
 #include "core/tensor/dtype.h"
 #include "tests/core/store/faulty_file_system.h"
 #include "tests/core/store/publishing.h"
-#include "tests/support/temp_dir.h"
+#include "tests/core/store/test_storage.h"
 
 namespace posenc {
 namespace {
 
 class PublicationTest : public testing::Test {
  protected:
-  std::vector<std::filesystem::path> Staged() const {
-    return {std::filesystem::directory_iterator(directory.Path("staging")), {}};
-  }
-
   absl::StatusOr<Publication> Declare(const std::string& tensor) {
     return Publication::Begin(store, Proto<v1::NewVersion>("name: 't'"),
                               {Proto<v1::RoleTensor>(tensor)});
+  }
+
+  TestStorage storage;
+  Store store{storage.location()};
+};
+
+class DirectoryPublicationTest : public testing::Test {
+ protected:
+  std::vector<std::filesystem::path> Staged() const {
+    return {std::filesystem::directory_iterator(directory.Path("staging")), {}};
   }
 
   TempDir directory;
@@ -87,7 +93,7 @@ TEST_F(PublicationTest, RulesMustFitTheTensors) {
                         {{kPosition, Counting(4)}, {kToken, Counting(2)}}),
                 IsInvalid(message));
   }
-  EXPECT_THAT(directory.List(), testing::IsEmpty());
+  EXPECT_TRUE(absl::IsNotFound(storage.files().Open(kFormatKey).status()));
 
   ValueOf(Publish(store, "name: 't' rules { grid: [2, 2] }",
                   {{kPosition, Counting(4)}}));
@@ -109,7 +115,7 @@ TEST_F(PublicationTest, BadTensorsAreRefusedBeforeAnyWork) {
   EXPECT_THAT(Declare("info { dtype: DTYPE_FLOAT32 shape: [1, 1] }"),
               IsInvalid("role"));
   EXPECT_THAT(Publish(store, "name: 't'", {}), IsInvalid("no tensor"));
-  EXPECT_THAT(directory.List(), testing::IsEmpty());
+  EXPECT_TRUE(absl::IsNotFound(storage.files().Open(kFormatKey).status()));
 }
 
 TEST_F(PublicationTest, NonFiniteValueIsRefusedByRowAndChannel) {
@@ -128,7 +134,7 @@ TEST_F(PublicationTest, NonFiniteValueIsRefusedByRowAndChannel) {
                   IsInvalid("row 1, channel 2 of the token tensor"));
     }
   }
-  EXPECT_THAT(Staged(), testing::IsEmpty());
+  EXPECT_THAT(ValueOf(storage.files().List("staging")), testing::IsEmpty());
 }
 
 TEST_F(PublicationTest, ConditionIsCheckedAtTheStartAndAtTheEnd) {
@@ -163,9 +169,9 @@ TEST_F(PublicationTest, RequestIdCannotSwallowOtherValuesOrUndoADelete) {
   EXPECT_THAT(Publish(store, target, {{kToken, {1}}}), is_taken);
 }
 
-TEST_F(PublicationTest, SlowPublisherCannotTakeADeletedNumber) {
+TEST_F(DirectoryPublicationTest, SlowPublisherCannotTakeADeletedNumber) {
   FaultyFileSystem files;
-  Store slow(directory.path(), files);
+  Store slow(directory.path(), {&files});
   ValueOf(Publish(store, "name: 't'", {{kToken, {1}}}));
   files.before_link = [&] {
     ValueOf(Publish(store, "name: 't'", {{kToken, {2}}}));
@@ -174,12 +180,23 @@ TEST_F(PublicationTest, SlowPublisherCannotTakeADeletedNumber) {
   EXPECT_EQ(ValueOf(Publish(slow, "name: 't'", {{kToken, {3}}})), 3);
 }
 
+// Each tensor is larger than a part of an upload, and ends within one.
+TEST_F(PublicationTest, LargePublishThatLosesARaceInheritsFromTheWinner) {
+  const Floats position = Counting(1'500'003);
+  const Floats token = Counting(1'400'001, 7);
+  Publication slow = ValueOf(Upload(store, "name: 't'", {{kToken, token}}));
+  ValueOf(Publish(store, "name: 't'", {{kPosition, position}}));
+  EXPECT_EQ(ValueOf(Finish(slow)), 2);
+  EXPECT_TRUE(ValueOf(Contents(store, "t")) ==
+              (FloatsByRole{{kPosition, position}, {kToken, token}}));
+}
+
 TEST_F(PublicationTest, RacingPublishersGetDistinctVersionsAndLoseNoTensor) {
   constexpr int kEach = 10;
   std::map<v1::TensorRole, std::vector<int64_t>> numbers = {{kPosition, {}},
                                                             {kToken, {}}};
   const auto publish = [&](v1::TensorRole role) {
-    Store replica(directory.path());
+    Store replica(storage.location());
     for (float i = 0; i < kEach; ++i) {
       numbers.at(role).push_back(
           ValueOf(Publish(replica, "name: 't'", {{role, {i}}})));
@@ -202,7 +219,7 @@ TEST_F(PublicationTest, RacingPublishersGetDistinctVersionsAndLoseNoTensor) {
   }
 }
 
-TEST_F(PublicationTest, AbandonedFilesGoButAPublishInProgressStays) {
+TEST_F(DirectoryPublicationTest, AbandonedFilesGoButAPublishInProgressStays) {
   Publication live = ValueOf(Upload(store, "name: 't'", {{kToken, {1}}}));
   const std::filesystem::path live_file = Staged().at(0);
   const auto leave = [&](const std::string& name, int hours_ago) {

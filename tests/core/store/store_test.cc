@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/store/initial_values.h"
 #include "tests/core/store/publishing.h"
-#include "tests/support/temp_dir.h"
+#include "tests/core/store/test_storage.h"
 
 namespace posenc {
 namespace {
@@ -27,11 +27,12 @@ class StoreTest : public testing::Test {
     return ValueOf(store.List(Proto<v1::ListVersionsRequest>(request)));
   }
 
-  TempDir directory;
-  Store store{directory.path()};
+  TestStorage storage;
+  Store store{storage.location()};
 };
 
-TEST_F(StoreTest, MissingDirectoryReadsAsEmptyAndIsNotMade) {
+TEST(DirectoryTest, MissingOneReadsAsEmptyAndIsNotMade) {
+  const TempDir directory;
   Store store(directory.Path("absent"));
   EXPECT_THAT(ValueOf(store.List({})).versions(), testing::IsEmpty());
   EXPECT_THAT(store.Open("t"), Fails(Code::kNotFound, "no table \"t\""));
@@ -78,13 +79,53 @@ TEST_F(StoreTest, DeletedNumberIsNeverUsedAgain) {
   EXPECT_EQ(Add("t"), 3);
 }
 
+TEST_F(StoreTest, LatestFollowsWhatAnotherProcessPublishesAndDeletes) {
+  Store other(storage.location());
+  const auto latest = [&] { return ValueOf(other.Open("t"))->label(); };
+  Add("t");
+  EXPECT_EQ(latest(), "t@1");
+  Add("t");
+  Add("t");
+  ASSERT_OK(store.Delete("t", 3));
+  EXPECT_EQ(latest(), "t@2");
+  ASSERT_OK(store.Delete("t", 2));
+  EXPECT_EQ(latest(), "t@1");
+  for (int i = 4; i <= 12; ++i) Add("t");
+  EXPECT_EQ(latest(), "t@12");
+}
+
+TEST_F(StoreTest, VersionCopiedInAfterAGapIsFoundAtTheNextListing) {
+  Add("t");
+  const Store rechecking(storage.location(), {}, absl::ZeroDuration());
+  EXPECT_EQ(ValueOf(rechecking.Open("t"))->label(), "t@1");
+  storage.Write("tables/t/7.safetensors", storage.Read(kFirstFile));
+  EXPECT_EQ(ValueOf(rechecking.Open("t"))->label(), "t@7");
+  EXPECT_EQ(Add("t"), 8);
+}
+
+TEST_F(StoreTest, DeleteShowsToAPinnedReaderHereAtOnceAndElsewhereWhenDue) {
+  Add("t");
+  const Store patient(storage.location(), {}, absl::InfiniteDuration());
+  const Store rechecking(storage.location(), {}, absl::ZeroDuration());
+  const std::string digest = ValueOf(store.Open("t"))->info().digest();
+  ASSERT_OK(patient.OpenPinned("t", 1, digest));
+  ASSERT_OK(rechecking.OpenPinned("t", 1, digest));
+  ASSERT_OK(store.Delete("t", 1));
+
+  const auto is_deleted = Fails(Code::kNotFound, "t@1 has been deleted");
+  EXPECT_THAT(store.OpenPinned("t", 1, digest), is_deleted);
+  EXPECT_THAT(rechecking.OpenPinned("t", 1, digest), is_deleted);
+  EXPECT_THAT(patient.OpenPinned("t", 1, ""), is_deleted);
+  EXPECT_EQ(patient.OpenPinned("t", 1, digest).ok(), store.is_remote());
+}
+
 TEST_F(StoreTest, PagesListEachVersionOnceInOrder) {
   Add("b");
   for (int i = 0; i < 10; ++i) Add("a");
   Add("a-1");
   for (int i = 2; i < 9; ++i) ASSERT_OK(store.Delete("a", i));
-  directory.Write("tables/.DS_Store", "");
-  directory.Write("tables/a/01.safetensors", "");
+  storage.Write("tables/.DS_Store", "");
+  storage.Write("tables/a/01.safetensors", "");
 
   const v1::ListVersionsResponse first = List("page_size: 2");
   EXPECT_THAT(Labels(first), ElementsAre("a@1", "a@9"));
@@ -105,15 +146,15 @@ TEST_F(StoreTest, NewerFormatIsNeitherReadNorChanged) {
     EXPECT_THAT(store.Delete("t", 1), is_newer);
     EXPECT_THAT(Publish(store, "name: 't'", {{kToken, {1}}}), is_newer);
   };
-  directory.Write("posenc-store-format", "2\nand more");
+  storage.Write("posenc-store-format", "2\nand more");
   expect_refusals();
   EXPECT_THAT(store.List({}), is_newer);
 
-  directory.Write("posenc-store-format", "1\r\n");
+  storage.Write("posenc-store-format", "1\r\n");
   EXPECT_OK(store.Open("t"));
-  directory.Write(kFirstFile,
-                  absl::StrReplaceAll(directory.Read(kFirstFile),
-                                      {{R"(format":"1")", R"(format":"2")"}}));
+  storage.Write(kFirstFile,
+                absl::StrReplaceAll(storage.Read(kFirstFile),
+                                    {{R"(format":"1")", R"(format":"2")"}}));
   expect_refusals();
 }
 
@@ -122,11 +163,11 @@ TEST_F(StoreTest, NoChangedBitGivesWrongRowsOrRules) {
   ValueOf(Publish(store, "name: 't' rules { offset: 1 grid: [1, 2] }", contents,
                   2));
   const std::string digest = ValueOf(store.Open("t"))->info().digest();
-  const std::string whole = directory.Read(kFirstFile);
+  const std::string whole = storage.Read(kFirstFile);
   for (size_t i = 0; i < whole.size(); ++i) {
     std::string changed = whole;
     changed[i] ^= 1 << (i % 3);
-    directory.Write(kFirstFile, changed);
+    storage.Write(kFirstFile, changed);
     if (const auto found = Contents(store, "t"); found.ok()) {
       EXPECT_EQ(*found, contents) << i;
       EXPECT_EQ(ValueOf(store.Open("t"))->info().digest(), digest) << i;
@@ -138,10 +179,10 @@ TEST_F(StoreTest, NoChangedBitGivesWrongRowsOrRules) {
 
 TEST_F(StoreTest, CutFileIsListedAsDamagedAndCanBeDeleted) {
   Add("t", Counting(4));
-  const std::string whole = directory.Read(kFirstFile);
+  const std::string whole = storage.Read(kFirstFile);
   for (const size_t size :
        {size_t{0}, size_t{5}, size_t{50}, whole.size() - 1}) {
-    directory.Write(kFirstFile, whole.substr(0, size));
+    storage.Write(kFirstFile, whole.substr(0, size));
     EXPECT_THAT(store.Open("t"), Fails(Code::kDataLoss, "t@1 is damaged"));
   }
   EXPECT_THAT(List("").versions(0).problem(), testing::HasSubstr("damaged"));
@@ -155,9 +196,9 @@ TEST_F(StoreTest, CutFileIsListedAsDamagedAndCanBeDeleted) {
 TEST_F(StoreTest, DamageCostsOnlyItsBlockAndIsNotCarriedOver) {
   constexpr int64_t kBlockValues = kStoredBlockBytes / sizeof(float);
   Add("t", Counting(2 * kBlockValues + 3));
-  std::string file = directory.Read(kFirstFile);
+  std::string file = storage.Read(kFirstFile);
   file.back() ^= 1;
-  directory.Write(kFirstFile, file);
+  storage.Write(kFirstFile, file);
 
   const auto source = ValueOf(store.Open("t"))->Read(kPosition);
   Floats across(2);
@@ -174,8 +215,8 @@ TEST_F(StoreTest, TensorThatBeliesItsDigestIsNotCarriedOver) {
   Manifest manifest = ValueOf(store.Open("t"))->manifest();
   manifest.tensors[kPosition].sha256.assign(64, 'f');
   const std::string header = ValueOf(manifest.LayOut());
-  directory.Write(kFirstFile,
-                  header + directory.Read(kFirstFile).substr(header.size()));
+  storage.Write(kFirstFile,
+                header + storage.Read(kFirstFile).substr(header.size()));
   EXPECT_THAT(Publish(store, "name: 't'", {{kToken, {1}}}),
               Fails(Code::kDataLoss, "SHA-256"));
 }

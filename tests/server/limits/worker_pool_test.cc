@@ -3,9 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <latch>
 #include <string>
 #include <vector>
 
+#include "core/store/remote_wait.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -55,6 +57,24 @@ TEST(WorkerPoolTest, ACallerWithSlowTasksCannotHoldEveryThread) {
   hog_started.get_future().wait();
   pool.Schedule(Caller::OfPeer("ipv4:a:2"), [&] { other_ran.set_value(); });
   ran.wait();
+}
+
+TEST(WorkerPoolTest, TasksThatWaitForAStoreHoldNoThreadAndOnlySomeWaitLong) {
+  constexpr int kTasks = 6;
+  std::latch all_waiting(kTasks + 1);
+  std::atomic<int> limited = 0;
+  const Caller caller = Caller::OfPeer("ipv4:a:1");
+  WorkerPool pool(1, WorkerPool::kSlowTask, /*most_waiting=*/4);
+  for (int i = 0; i < kTasks; ++i) {
+    pool.Schedule(caller, [&] {
+      const RemoteWait wait;
+      const RemoteWait nested;
+      limited += WaitLimit::current() < absl::InfiniteFuture() ? 1 : 0;
+      all_waiting.arrive_and_wait();
+    });
+  }
+  all_waiting.arrive_and_wait();
+  EXPECT_EQ(limited, 2);
 }
 
 TEST(WorkerPoolTest, EveryTaskRunsBeforeThePoolGoesAlsoThoseThatTasksAdd) {

@@ -46,7 +46,8 @@ class BaseClient:
             token: By default `POSENC_TOKEN`. It is left out of a pickled client.
             token_file: A file that holds the token, read for each call.
             tls: True, False or a `TLS`. By default the `POSENC_TLS` variables decide.
-            store_dir: Where learned tables are kept, if there is no address.
+            store_dir: Where learned tables are kept, if there is no address: a
+                directory or `s3://BUCKET/PREFIX`. By default `POSENC_STORE`.
             fallback: While the server cannot be reached, run the calls that need no
                 store in this process, with one `FallbackWarning`.
         """
@@ -62,7 +63,9 @@ class BaseClient:
             address=address,
             tls=None if address is None else _settings.choose_tls(tls),
             token_file=_optional_path("token_file", token_file),
-            store_dir=_optional_path("store_dir", store_dir),
+            store_dir=None
+            if store_dir is None
+            else _settings.store_location("store_dir", store_dir),
             timeout=_settings.seconds("timeout", timeout),
             connect_timeout=_settings.seconds("connect_timeout", connect_timeout),
             resume_timeout=_settings.seconds("resume_timeout", resume_timeout),

@@ -8,7 +8,7 @@ from typing import Any
 
 from posenc import _native
 from posenc._errors import InvalidArgumentError, OutOfMemoryError
-from posenc._settings import Settings, absolute, path_variable, variable
+from posenc._settings import Settings, choose_store, variable
 from posenc._transport import CallError, Requests, Transport
 
 # It holds what `encode` and `embed` read, and is allocated as it fills.
@@ -35,11 +35,12 @@ class InProcess(Transport):
         self.native = _native.find_engine()
         self.threads = _native.thread_count()
         size = variable("POSENC_CACHE_SIZE") or _CACHE_SIZE
+        store = choose_store(settings.store_dir) or ""
+        self._has_bucket = store.startswith("s3://")
         try:
-            self.handle = self.native.new_engine(_store(settings), os.fsencode(size))
+            self.handle = self.native.new_engine(os.fsencode(store), os.fsencode(size))
         except self.native.Error as error:
-            message = call_error(error).details
-            raise InvalidArgumentError(f"POSENC_CACHE_SIZE: {message}") from None
+            raise InvalidArgumentError(call_error(error).details) from None
 
     def call(self, method: str, requests: Requests, timeout: float) -> list[bytes]:
         with contextlib.closing(self.stream(method, requests, timeout)) as job:
@@ -73,6 +74,8 @@ class InProcess(Transport):
         if time_left <= 0:
             raise CallError("DEADLINE_EXCEEDED", "")
         try:
+            if self._has_bucket:
+                return self.native.limit_waits(time_left, function, arguments)
             return function(*arguments)
         except self.native.Error as error:
             raise call_error(error) from None
@@ -123,12 +126,3 @@ def _each(requests: Requests) -> Iterator[bytes]:
 def call_error(error: Exception) -> CallError:
     code, message = error.args
     return CallError(_CODES[code], message.decode(errors="replace"))
-
-
-def _store(settings: Settings) -> bytes:
-    """Empty for the engine's default, which is under XDG_DATA_HOME."""
-    directory = settings.store_dir or path_variable("POSENC_STORE")
-    if directory is None:
-        path_variable("XDG_DATA_HOME")  # Refuses a URL.
-        return b""
-    return os.fsencode(absolute(directory))

@@ -12,7 +12,7 @@ import weakref
 from pathlib import Path
 
 from posenc._errors import UnavailableError
-from posenc._settings import path_variable
+from posenc._settings import choose_store
 
 # The shell starts a watcher and then becomes the server. The watcher reads a pipe from
 # this process, which closes even on SIGKILL. It then deletes the socket's directory and
@@ -26,7 +26,7 @@ exec "$@" 3<&- </dev/null
 """
 
 # The other settings are for a shared server, and would lock this client out.
-_INHERITED = ("POSENC_STORE", "POSENC_MEMORY", "POSENC_CACHE_SIZE", "POSENC_THREADS")
+_INHERITED = ("POSENC_MEMORY", "POSENC_CACHE_SIZE", "POSENC_THREADS")
 
 _START_SECONDS = 30
 _LONGEST_SOCKET_PATH = 100
@@ -35,10 +35,8 @@ _LONGEST_SOCKET_PATH = 100
 class LocalServer:
     """Listens on a socket that only this user can reach. Ready once it is made."""
 
-    def __init__(self, store_dir: Path | None) -> None:
-        # The server would take its store from these, so refuse a URL in them.
-        if store_dir is None and path_variable("POSENC_STORE") is None:
-            path_variable("XDG_DATA_HOME")
+    def __init__(self, store_dir: str | None) -> None:
+        store = choose_store(store_dir)
         program = _find_program()
         fits = len(os.fsencode(tempfile.gettempdir())) + 24 < _LONGEST_SOCKET_PATH
         directory = Path(tempfile.mkdtemp("", "posenc-", None if fits else "/tmp"))
@@ -46,8 +44,8 @@ class LocalServer:
         self._log = directory / "log"
         self.address = f"unix:{self._socket}"
         command = [program, "--listen", self.address, "--admin-listen", "off"]
-        if store_dir is not None:
-            command += ["--store", str(store_dir)]
+        if store is not None:
+            command += ["--store", store]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _SUPERVISE, "sh", directory, *command],

@@ -53,7 +53,7 @@ class Settings:
     address: str | None  # None: in this process, or else on a private server.
     tls: TLS | None
     token_file: Path | None
-    store_dir: Path | None
+    store_dir: str | None  # An absolute path, or an s3:// URL.
     timeout: float
     connect_timeout: float
     resume_timeout: float
@@ -84,6 +84,27 @@ def absolute(path: PathLike, name: str = "file") -> Path:
         raise InvalidArgumentError(f"{path!r:.80} is not a path; use a str or a Path")
     refuse_url(name, path)
     return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def store_location(name: str, location: PathLike) -> str:
+    """The engine checks an S3 URL."""
+    if isinstance(location, str) and location.startswith("s3://"):
+        return location
+    if isinstance(location, os.PathLike) and os.fsdecode(location).startswith("s3:/"):
+        raise InvalidArgumentError(
+            f"{name} is a URL (s3://...) in a Path, which drops a slash; give a str"
+        )
+    return str(absolute(location, name))
+
+
+def choose_store(store_dir: str | None) -> str | None:
+    """None for the engine's default, which is under XDG_DATA_HOME."""
+    if store_dir is not None:
+        return store_dir
+    if (location := variable("POSENC_STORE")) is not None:
+        return store_location("POSENC_STORE", location)
+    path_variable("XDG_DATA_HOME")  # Refuses a URL.
+    return None
 
 
 def choose_address(address: str | None) -> str | None:
