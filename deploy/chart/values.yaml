@@ -31,7 +31,23 @@ store:
   # none:   no learned tables, and any number of replicas.
   # single: a ReadWriteOnce volume, and one replica, which an upgrade interrupts.
   # shared: a ReadWriteMany volume with hard links and rename, and any number.
+  # s3:     a bucket, and any number.
   kind: none
+  s3:
+    # s3://BUCKET/PREFIX
+    url: ""
+    region: us-east-1
+    # For a service other than Amazon's, such as http://minio.storage.svc:9000.
+    endpoint: ""
+    # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Without one, the pods
+    # use the identity of their service account.
+    secretName: ""
+    # A Secret with ca.crt, if a private authority signed the endpoint's certificate.
+    caSecretName: ""
+    # The NetworkPolicy peers that hold the bucket. With none, the replicas may reach
+    # the endpoint's port at any address.
+    peers: []
+  # The rest are for a volume.
   # A claim of your own. Otherwise the chart makes one, and keeps it on uninstall.
   existingClaim: ""
   # Mounts the claim read-only, so the replicas serve its tables and change none.
@@ -41,6 +57,13 @@ store:
   # By default, the cluster's.
   storageClass: ""
   size: 20Gi
+
+# The identity that the pods show to a bucket.
+serviceAccount:
+  # An account of your own.
+  name: ""
+  # Or the annotations of one for the chart to make, such as eks.amazonaws.com/role-arn.
+  annotations: {}
 
 tls:
   # A Secret with tls.crt and tls.key. Setting it turns TLS on.
@@ -118,8 +141,8 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
-  # NetworkPolicy egress rules. With none, the replicas may open no connections,
-  # not even for DNS. The server needs none, but a sidecar may:
+  # NetworkPolicy egress rules. The chart adds those for a bucket, and allows nothing
+  # else, not even DNS. A sidecar may need more:
   #   - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}}]
   #     ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
   egress: []

@@ -14,6 +14,23 @@ TABLE = {
     "positions": {"range": {"start": 10_000_000, "length": 4096}},
 }
 
+BUCKET = {
+    "store": {
+        "kind": "s3",
+        "s3": {
+            "url": "s3://tables/posenc",
+            "endpoint": "http://objects:8333",
+            "secretName": "bucket",
+        },
+    },
+    "auth": {"allowAnonymousWrites": True},
+}
+ROLE = {"eks.amazonaws.com/role-arn": "arn:aws:iam::111122223333:role/posenc"}
+BUCKET_WITH_IDENTITY = {
+    "store": {"kind": "s3", "s3": {"url": "s3://tables", "caSecretName": "clients"}},
+    "serviceAccount": {"annotations": ROLE},
+}
+
 VARIANTS = {
     "default": {},
     "single-store": {

@@ -43,6 +43,8 @@ class Pod(Container):
         ]
 
         env = dict(image.get("env", {}))
+        for source in self.spec.get("envFrom", []):
+            env.update(data[source["secretRef"]["name"]])
         for variable in self.spec.get("env", []):
             if key := variable.get("valueFrom", {}).get("secretKeyRef"):
                 env[variable["name"]] = data[key["name"]][key["key"]]

@@ -5,10 +5,20 @@ import re
 
 import pytest
 import yaml
-from chart import CHART, TABLE, VARIANTS, helm, render
+from chart import (
+    BUCKET,
+    BUCKET_WITH_IDENTITY,
+    CHART,
+    ROLE,
+    TABLE,
+    VARIANTS,
+    helm,
+    render,
+)
 from programs import ROOT
 
-each_variant = pytest.mark.parametrize("values", VARIANTS.values(), ids=VARIANTS)
+EVERY = {**VARIANTS, "bucket": BUCKET, "identity": BUCKET_WITH_IDENTITY}
+each_variant = pytest.mark.parametrize("values", EVERY.values(), ids=EVERY)
 SINGLE = {"store": {"kind": "single"}}
 
 
@@ -51,6 +61,12 @@ def test_a_pod_is_given_nothing_that_it_does_not_need(values):
         ({"image": {"repository": "example/posenc:1"}}, "/image/repository"),
         ({"store": {"existingClaim": "tables"}}, "store.kind is none"),
         ({"auth": {"allowAnonymousWrites": True}}, "store.kind is none"),
+        ({"store": {"kind": "s3"}}, "store.s3.url is empty"),
+        ({"store": {"kind": "s3", "s3": {"url": "s3://b"}}}, "no credentials"),
+        ({"store": {"kind": "s3", "s3": {"url": "s3://k:s@b"}}}, "/store/s3/url"),
+        ({"store": {**BUCKET["store"], "readOnly": True}}, "are for a volume"),
+        ({"store": {**BUCKET["store"], "kind": "shared"}}, "set store.kind to s3"),
+        ({"serviceAccount": {"name": "a", "annotations": ROLE}}, "keep one"),
         ({"store": {"kind": "local"}}, "/store/kind"),
         ({"tls": {"clientCaSecretName": "clients"}}, "set tls.secretName"),
         (
@@ -152,6 +168,45 @@ def test_replicas_may_open_only_the_connections_that_are_listed():
     rules = [{"to": [{"podSelector": {}}], "ports": [{"port": 53, "protocol": "UDP"}]}]
     opened = render({"networkPolicy": {"egress": rules}}).one("NetworkPolicy")["spec"]
     assert opened == {**closed, "egress": rules}
+
+
+def egress_ports(objects):
+    rules = objects.one("NetworkPolicy")["spec"]["egress"]
+    return [([port["port"] for port in rule["ports"]], "to" in rule) for rule in rules]
+
+
+def test_a_bucket_needs_no_volume_and_opens_only_its_port_and_dns():
+    objects = render(BUCKET)
+    (container,) = objects.pod["containers"]
+    assert flags_of(objects)["--store"] == "s3://tables/posenc"
+    assert container["envFrom"] == [{"secretRef": {"name": "bucket"}}]
+    assert {"name": "AWS_ENDPOINT_URL", "value": "http://objects:8333"} in container[
+        "env"
+    ]
+    assert not objects.of("PersistentVolumeClaim") + objects.of("ServiceAccount")
+    assert egress_ports(objects) == [([53, 53], False), ([8333], False)]
+
+    s3 = {
+        **BUCKET["store"]["s3"],
+        "endpoint": "http://objects",
+        "peers": [{"podSelector": {}}],
+    }
+    narrow = render({"store": {"kind": "s3", "s3": s3}})
+    assert egress_ports(narrow) == [([53, 53], False), ([80], True)]
+
+
+def test_an_identity_gets_its_account_and_may_be_exchanged():
+    objects = render(BUCKET_WITH_IDENTITY)
+    account = objects.one("ServiceAccount")["metadata"]
+    assert account["annotations"] == ROLE
+    assert objects.pod["serviceAccountName"] == account["name"]
+    assert egress_ports(objects) == [([53, 53], False), ([443], False), ([80], True)]
+    own = render({**BUCKET_WITH_IDENTITY, "serviceAccount": {"name": "trainer"}})
+    assert own.pod["serviceAccountName"] == "trainer" and not own.of("ServiceAccount")
+
+
+def test_values_saved_before_there_were_buckets_render_the_same():
+    assert render({"store": {"s3": None}, "serviceAccount": None}) == render({})
 
 
 def test_the_service_monitor_scrapes_each_replica_once():

@@ -12,6 +12,8 @@ dev_chart() {
   fi
   [[ -n ${POSENC_BIN_DIR:-} ]] || build_programs
   use_peers
+  need_environment s3 tools/environments/s3.yml
+  export POSENC_OBJECT_STORES=$DEV_CACHE/s3/bin
   # In a network of their own, the tests can use the real ports and reach nothing else.
   POSENC_PEERS=$PEERS PATH=$tools:$PATH "$tools/bwrap" --dev-bind / / --unshare-net \
     --die-with-parent python -B -m pytest tests/deploy --ignore tests/deploy/test_image.py "$@"

@@ -40,7 +40,7 @@ labels:
 {{- define "posenc.storeIsReadOnly" -}}
 {{- if or (eq .Values.store.kind "none") .Values.store.readOnly -}}
   true
-{{- else -}}
+{{- else if ne .Values.store.kind "s3" -}}
   {{- with lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "posenc.claim" .) -}}
     {{- if not (without .spec.accessModes "ReadOnlyMany") -}}
       true
@@ -55,7 +55,7 @@ labels:
 {{- $flags := dict
   "listen" (printf "%s:%d" $server.host (int $server.port))
   "admin-listen" (printf "%s:%d" $server.host (int $server.adminPort))
-  "store" "/var/lib/posenc"
+  "store" ((.Values.store.s3).url | default "/var/lib/posenc")
   "memory" $server.memory
   "cache-size" $server.cacheSize
   "max-streams" (int $server.maxStreams)

@@ -25,7 +25,25 @@
 {{- end -}}
 
 {{- if and (eq $store.kind "none") (or $store.existingClaim $store.storageClass .Values.auth.allowAnonymousWrites) -}}
-  {{- fail "store.kind is none, so store.existingClaim, store.storageClass and auth.allowAnonymousWrites would do nothing; set store.kind to single or shared" -}}
+  {{- fail "store.kind is none, so store.existingClaim, store.storageClass and auth.allowAnonymousWrites would do nothing; set store.kind to s3, single or shared" -}}
+{{- end -}}
+
+{{- $s3 := $store.s3 | default dict -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- if eq $store.kind "s3" -}}
+  {{- if not $s3.url -}}
+    {{- fail "store.kind is s3, but store.s3.url is empty; set it to s3://BUCKET/PREFIX" -}}
+  {{- else if not (or $s3.secretName $account.name $account.annotations) -}}
+    {{- fail "the pods have no credentials for the bucket; set store.s3.secretName, serviceAccount.name or serviceAccount.annotations" -}}
+  {{- else if or $store.existingClaim $store.storageClass $store.readOnly -}}
+    {{- fail "store.kind is s3, but store.existingClaim, store.storageClass and store.readOnly are for a volume; empty them, and for a read-only bucket use read-only credentials" -}}
+  {{- end -}}
+{{- else if or $s3.url $s3.endpoint $s3.secretName $s3.caSecretName -}}
+  {{- fail (printf "store.s3 is set, but store.kind is %s; set store.kind to s3" $store.kind) -}}
+{{- end -}}
+
+{{- if and $account.name $account.annotations -}}
+  {{- fail "serviceAccount.name and serviceAccount.annotations are both set; keep one" -}}
 {{- end -}}
 
 {{- if and $store.readOnly .Values.auth.allowAnonymousWrites -}}

@@ -1,5 +1,5 @@
 {{- $store := .Values.store -}}
-{{- if and (ne $store.kind "none") (not $store.existingClaim) -}}
+{{- if and (has $store.kind (list "single" "shared")) (not $store.existingClaim) -}}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

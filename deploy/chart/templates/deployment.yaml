@@ -1,7 +1,8 @@
 {{- $name := include "posenc.name" . -}}
 {{- $store := .Values.store -}}
-{{- $readOnly := not (empty (include "posenc.storeIsReadOnly" .)) -}}
-{{- $secrets := dict "tls" .Values.tls.secretName "client-ca" .Values.tls.clientCaSecretName "tokens" .Values.auth.tokenSecretName -}}
+{{- $hasClaim := has $store.kind (list "single" "shared") -}}
+{{- $readOnly := or (not $hasClaim) (not (empty (include "posenc.storeIsReadOnly" .))) -}}
+{{- $secrets := dict "tls" .Values.tls.secretName "client-ca" .Values.tls.clientCaSecretName "tokens" .Values.auth.tokenSecretName "store-ca" ($store.s3).caSecretName -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -34,6 +35,9 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
+      {{- with include "posenc.serviceAccount" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       automountServiceAccountToken: false
       # Kubernetes would otherwise set variables that begin with POSENC_.
       enableServiceLinks: false
@@ -52,9 +56,13 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             {{- include "posenc.args" . | nindent 12 }}
-          {{- with .Values.server.extraEnv }}
+          {{- with include "posenc.env" . }}
           env:
-            {{- toYaml . | nindent 12 }}
+            {{- . | nindent 12 }}
+          {{- end }}
+          {{- with ($store.s3).secretName }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
           {{- end }}
           ports:
             - name: grpc
@@ -102,7 +110,7 @@ spec:
             {{- end }}
       volumes:
         - name: store
-          {{- if eq $store.kind "none" }}
+          {{- if not $hasClaim }}
           emptyDir: {}
           {{- else }}
           persistentVolumeClaim:
@@ -116,7 +124,7 @@ spec:
         - name: {{ $volume }}
           secret:
             secretName: {{ quote $secret }}
-            {{- if eq $volume "client-ca" }}
+            {{- if hasSuffix "-ca" $volume }}
             # The Secret may also hold the authority's key.
             items:
               - {key: ca.crt, path: ca.crt}

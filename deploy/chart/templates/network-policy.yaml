@@ -25,8 +25,8 @@ spec:
         {{- toYaml . | nindent 8 }}
     {{- end }}
   {{- end }}
-  {{- with $policy.egress }}
+  {{- with include "posenc.egress" . }}
   egress:
-    {{- toYaml . | nindent 4 }}
+    {{- . | nindent 4 }}
   {{- end }}
 {{- end }}
