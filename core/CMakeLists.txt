@@ -45,7 +45,7 @@ posenc_library(store
 if(TARGET aws-cpp-sdk-s3)
   posenc_add_sources(posenc_store store/s3 "")
   target_compile_definitions(posenc_store PRIVATE POSENC_HAVE_S3)
-  target_link_libraries(posenc_store PRIVATE aws-cpp-sdk-s3)
+  target_link_libraries(posenc_store PRIVATE aws-cpp-sdk-core aws-cpp-sdk-s3)
 endif()
 
 posenc_library(encodings

@@ -125,6 +125,9 @@ class ObjectReader : public Storage::Reader {
       std::copy_n(object_.head.data() + offset, out.size(), out.data());
       return absl::OkStatus();
     }
+    if (offset + std::ssize(out) > object_.size) {
+      return absl::InternalError("a read goes past the end of " + object_.key);
+    }
     if (offset != position_) {
       Close().IgnoreError();
       run_start_ = position_ = offset;
@@ -137,7 +140,8 @@ class ObjectReader : public Storage::Reader {
       position_ += count;
       out.remove_prefix(count);
       if (position_ == end_) {
-        pipe_ = nullptr;  // Its connection is used again.
+        // Not cancelled, so that its connection is used again.
+        std::exchange(pipe_, nullptr)->End(absl::OkStatus()).IgnoreError();
       } else if (!out.empty()) {
         // A response that broke off, perhaps while it stood idle, is resumed.
         const absl::Status why = Close();

@@ -146,6 +146,7 @@ struct Multipart {
 // the other has won by then, it fails with kAlreadyExists.
 absl::Status RetryConflicts(absl::FunctionRef<absl::Status()> write) {
   constexpr int kAttempts = 5;
+  const RemoteWait wait;
   absl::Status status = write();
   for (int i = 1; i < kAttempts && absl::IsAborted(status); ++i) {
     absl::SleepFor(absl::Milliseconds(std::random_device()() % (25 << i)));
