@@ -62,7 +62,7 @@ class Store {
   struct Newest {
     int64_t highest = 0;  // Of the numbers in use.
     int64_t latest = 0;   // Of the versions that are not deleted.
-    absl::Time listed;
+    absl::Time listed = absl::InfinitePast();
   };
 
   static std::string VersionKey(const std::string& name, int64_t number);

@@ -58,7 +58,15 @@ class Bucket:
 
     def unfinished_uploads(self):
         page = self.client.list_multipart_uploads(Bucket=self.name)
-        return sorted(upload["Key"] for upload in page.get("Uploads", []))
+        return sorted(one["Key"] for one in page.get("Uploads", []) if self._has(one))
+
+    def _has(self, upload):
+        """MinIO also lists the uploads of other buckets."""
+        names = {"Key": upload["Key"], "UploadId": upload["UploadId"]}
+        try:
+            return bool(self.client.list_parts(Bucket=self.name, **names))
+        except self.client.exceptions.NoSuchUpload:
+            return False
 
 
 @pytest.fixture

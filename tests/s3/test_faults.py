@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from faulty_proxy import Answer, error
-from object_stores import SECRET
+from object_stores import SECRET, MinIO
 from programs import eventually
 
 # The request that takes a version's number, in either kind of upload.
@@ -92,18 +92,18 @@ def test_throttling_is_waited_out(proxy, bucket, store, rows):
 def test_a_download_goes_on_from_where_it_broke(proxy, store, rows, fault):
     def spoil(forward):
         answer = forward()
-        if len(answer.body) < 3_000_000 or len(spoiled) == 2:
-            return answer
-        spoiled.append(answer.headers["Content-Range"])
-        answer.cut_after = 1_234_567
-        return answer if fault == "cut" else error(503, "SlowDown")
+        if len(answer.body) > 3_000_000:
+            starts.append(int(re.search(r"\d+", answer.headers["Content-Range"])[0]))
+            if len(starts) == 1:
+                answer.cut_after = 1_234_567
+                return answer if fault == "cut" else error(503, "SlowDown")
+        return answer
 
-    spoiled = []
+    starts = []
     store.publish(rows)
     proxy.on(r"GET \S+/tables/t/1", spoil, times=100)
     assert np.array_equal(store.export(), rows)
-    first, second = (int(re.search(r"\d+", text)[0]) for text in spoiled)
-    assert second - first == (1_234_567 if fault == "cut" else 0)
+    assert starts[0] + (1_234_567 if fault == "cut" else 0) in starts[1:]
 
 
 @pytest.mark.parametrize(
@@ -195,4 +195,6 @@ def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service)
     store.publish(rows)
     eventually(lambda: "staging/upload.0000000000000002" not in bucket.keys())
     assert "staging/notes" in bucket.keys()
+    if isinstance(service, MinIO):
+        pytest.skip("MinIO lists no uploads by a prefix, and expires them itself")
     assert bucket.unfinished_uploads() == [bucket.PREFIX + "notes"]

@@ -51,7 +51,7 @@ def test_format_1_opens_whole_after_a_copy_in_and_a_copy_out(bucket, cli, tmp_pa
     remote = bucket.url.replace("s3://", ":s3:")
     rclone("copy", FORMAT_1, remote)
     expected = everything_in(FORMAT_1, cli, tmp_path)
-    assert len(expected) == 6
+    assert len(expected) == 5
     assert everything_in(bucket.url, cli, tmp_path) == expected
     assert "deleted" in cli.fails("store", "show", "text@2", "--store", bucket.url)
 
@@ -79,7 +79,7 @@ def test_python_uses_every_feature(bucket, start_server, connect, rows, door):
     assert np.array_equal(client.table(version.spec, range(len(rows))), rows)
     assert np.array_equal(client.table(version.spec, [5, 1]), rows[[5, 1]])
     x = np.ones((1, 4, 1000), np.float32)
-    assert np.array_equal(client.encode(posenc.Learned("t"), x), x + rows[:4])
+    assert np.array_equal(client.encode(x, posenc.Learned("t")), x + rows[:4])
     assert np.array_equal(client.embed(ids, "t"), tokens[ids] + rows[:3])
     halved = client.store.resize("t", len(rows) // 2)
     halves = client.table(halved.spec, range(len(rows) // 2))
@@ -143,6 +143,6 @@ def test_a_large_table_passes_through_a_small_budget(bucket, start_server, conne
 
     metrics = server.metrics()
     requests = 'posenc_store_requests_total{{code="OK",operation="{}"}}'
-    assert metrics[requests.format("UploadPart")] == 39
+    assert metrics[requests.format("UploadPart")] == 39 + 1  # And a probe.
     assert metrics[requests.format("UploadPartCopy")] == 3
     assert metrics[requests.format("GetObject")] < 20

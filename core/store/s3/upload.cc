@@ -194,23 +194,31 @@ class SmallObject : public Storage::NewFile {
   int64_t size_;
 };
 
+// An upload to staging/, which is removed when nothing needs it any more.
+struct StagedUpload {
+  // It does not wait, since a server destroys jobs on gRPC's threads.
+  ~StagedUpload() {
+    connection
+        .Start(
+            [upload = upload, is_whole = file != nullptr](const S3Task& task) {
+              if (!is_whole) upload.Abort(task);
+              Remove(task, upload.key);
+            })
+        .IgnoreError();
+  }
+
+  S3Connection& connection;
+  const Multipart upload;
+  std::shared_ptr<const Storage::File> file;  // Once it is complete.
+};
+
 class LargeObject : public Storage::NewFile {
  public:
   LargeObject(S3Connection& connection, Multipart staged, int64_t size)
       : connection_(connection),
-        staged_(std::move(staged)),
+        staged_(new StagedUpload{connection, std::move(staged)}),
         size_(size),
         etags_((size + kPartBytes - 1) / kPartBytes) {}
-
-  // It does not wait, since a server destroys jobs on gRPC's threads.
-  ~LargeObject() override {
-    connection_
-        .Start([staged = staged_, is_whole = is_whole_](const S3Task& task) {
-          if (!is_whole) staged.Abort(task);
-          Remove(task, staged.key);
-        })
-        .IgnoreError();
-  }
 
   // A part is sent once it is full. The first waits for the header, which is
   // written last.
@@ -231,16 +239,16 @@ class LargeObject : public Storage::NewFile {
   }
 
   absl::StatusOr<std::shared_ptr<const Storage::File>> Finish() override {
-    const absl::Status completed =
-        connection_.Run([staged = staged_, etags = etags_](const S3Task& task) {
+    const absl::Status completed = connection_.Run(
+        [staged = staged_->upload, etags = etags_](const S3Task& task) {
           return staged.Complete(task, etags, IfExists::kReplace);
         });
     // If the reply was lost, the SDK's second try finds no upload.
     if (!absl::IsAborted(completed)) POSENC_RETURN_IF_ERROR(completed);
-    auto file = OpenObject(connection_, staged_.key);
+    auto file = OpenObject(connection_, staged_->upload.key);
     POSENC_RETURN_IF_ERROR(AsUploadStatus(file.status()));
-    is_whole_ = true;
-    return file;
+    staged_->file = *std::move(file);
+    return std::shared_ptr<const Storage::File>(staged_, staged_->file.get());
   }
 
   absl::Status CreateAs(const std::string& key) override {
@@ -261,7 +269,7 @@ class LargeObject : public Storage::NewFile {
 
   absl::Status Send(int64_t number) {
     const absl::StatusOr<std::string> etag = connection_.Run(
-        [staged = staged_, number,
+        [staged = staged_->upload, number,
          bytes = std::move(parts_.extract(number).mapped().bytes).Share()](
             const S3Task& task) { return staged.Upload(task, number, bytes); });
     etags_[number] = etag.value_or("");
@@ -273,10 +281,10 @@ class LargeObject : public Storage::NewFile {
         const Multipart target, connection_.Run([key](const S3Task& task) {
           return Multipart::Begin(task, task.path().prefix + key);
         }));
-    absl::Status status = connection_.Run(
-        [target, source = staged_.key, size = size_](const S3Task& task) {
-          return CopyAndComplete(task, target, source, size);
-        });
+    absl::Status status = connection_.Run([target, source = staged_->upload.key,
+                                           size = size_](const S3Task& task) {
+      return CopyAndComplete(task, target, source, size);
+    });
     if (!status.ok()) {
       connection_.Start([target](const S3Task& task) { target.Abort(task); })
           .IgnoreError();
@@ -304,11 +312,10 @@ class LargeObject : public Storage::NewFile {
   }
 
   S3Connection& connection_;
-  const Multipart staged_;
+  const std::shared_ptr<StagedUpload> staged_;
   const int64_t size_;
   std::map<int64_t, Part> parts_;  // Those that are partly written.
   std::vector<std::string> etags_;
-  bool is_whole_ = false;
 };
 
 // Tries to write `key` again, in both ways.
@@ -345,6 +352,7 @@ void RemoveOldStagedObjects(const S3Task& task) {
   }
 }
 
+// MinIO lists none by a prefix, but expires them itself.
 void AbortOldUploads(const S3Task& task) {
   const std::string& prefix = task.path().prefix;
   const auto page =
