@@ -51,7 +51,7 @@ class Bucket:
     def put(self, key, content):
         self.client.put_object(Bucket=self.name, Key=self.PREFIX + key, Body=content)
 
-    def keys(self):
+    def files(self):
         page = self.client.list_objects_v2(Bucket=self.name, Prefix=self.PREFIX)
         keys = (entry["Key"] for entry in page.get("Contents", []))
         return sorted(key.removeprefix(self.PREFIX) for key in keys)

@@ -30,7 +30,7 @@ def store(cli, bucket, tmp_path):
 
 def assert_only_version(bucket, store, rows):
     assert np.array_equal(store.export(), rows)
-    assert bucket.keys() == ["posenc-store-format", "tables/t/1.safetensors"]
+    assert bucket.files() == ["posenc-store-format", "tables/t/1.safetensors"]
 
 
 def lose_reply(forward):
@@ -169,7 +169,7 @@ def test_a_publish_that_fails_leaves_nothing(proxy, cli, bucket, store, rows):
     rows[-1, -1] = np.nan
     assert "finite" in store.publish(rows, cli.fails)
     assert proxy.count("partNumber=2") == 1
-    assert (bucket.keys(), bucket.unfinished_uploads()) == (["posenc-store-format"], [])
+    assert (bucket.files(), bucket.unfinished_uploads()) == (["posenc-store-format"], [])
 
 
 def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service):
@@ -188,13 +188,13 @@ def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service)
         bucket.put(key, b"x")
     rows = np.ones((2, 4), np.float32)
     store.publish(rows)
-    assert "staging/upload.0000000000000002" in bucket.keys()
+    assert "staging/upload.0000000000000002" in bucket.files()
     assert len(bucket.unfinished_uploads()) == 3
 
     proxy.on(r"GET \S+(uploads|staging)", make_old, times=2)
     store.publish(rows)
-    eventually(lambda: "staging/upload.0000000000000002" not in bucket.keys())
-    assert "staging/notes" in bucket.keys()
+    eventually(lambda: "staging/upload.0000000000000002" not in bucket.files())
+    assert "staging/notes" in bucket.files()
     if isinstance(service, MinIO):
         pytest.skip("MinIO lists no uploads by a prefix, and expires them itself")
     assert bucket.unfinished_uploads() == [bucket.PREFIX + "notes"]

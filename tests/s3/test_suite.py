@@ -90,7 +90,7 @@ def test_python_uses_every_feature(bucket, start_server, connect, rows, door):
         client.table(version.spec, [0])
     assert [v.version for v in client.store.list()] == [1, 3]
     files = [f"tables/t/{number}.safetensors" for number in (1, 2, 3)]
-    eventually(lambda: bucket.keys() == ["posenc-store-format", *files])
+    eventually(lambda: bucket.files() == ["posenc-store-format", *files])
     assert bucket.unfinished_uploads() == []
 
 
