@@ -169,7 +169,10 @@ def test_a_publish_that_fails_leaves_nothing(proxy, cli, bucket, store, rows):
     rows[-1, -1] = np.nan
     assert "finite" in store.publish(rows, cli.fails)
     assert proxy.count("partNumber=2") == 1
-    assert (bucket.files(), bucket.unfinished_uploads()) == (["posenc-store-format"], [])
+    assert (bucket.files(), bucket.unfinished_uploads()) == (
+        ["posenc-store-format"],
+        [],
+    )
 
 
 def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service):
