@@ -24,10 +24,11 @@ services:
       # Give it POSENC_TOKEN_FILE instead before you publish the port further.
       POSENC_ALLOW_ANONYMOUS_WRITES: "true"
       POSENC_DRAIN_TIMEOUT: 20s
+      POSENC_HTTP_LISTEN: 0.0.0.0:8080
     stop_grace_period: 25s
     # The server takes its memory budget from this.
     mem_limit: 2g
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
     volumes: ["store:/var/lib/posenc"]
 
   posenc-s3:

@@ -77,6 +77,12 @@ auth:
   # Without tokens, anyone may read, and only this lets anyone change the store.
   allowAnonymousWrites: false
 
+# The explorer, and the calls that only read, over HTTP: see docs/guide/http.md. It has
+# the same TLS, tokens and networkPolicy.clients as gRPC.
+http:
+  enabled: false
+  port: 8080
+
 # Tables to build before a replica is ready: each is a GetTableRequest, such as
 #   - spec: {sinusoidal: {dim: 512}}
 #     positions: {range: {length: 4096}}

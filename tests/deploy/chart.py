@@ -47,6 +47,7 @@ VARIANTS = {
         "tls": {"secretName": "server-tls", "clientCaSecretName": "clients"},
         "auth": {"tokenSecretName": "tokens"},
         "warm": [TABLE],
+        "http": {"enabled": True, "port": 7002},
         "server": {
             "port": 7000,
             "adminPort": 7001,

@@ -7,8 +7,11 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pytest
+from http_calls import Http, paper_table
 
+STATIC = Path(__file__).parents[2] / "client/web/static"
 SMALL_TABLE = "table --dim 4 --length 3".split()
 CREATE_TABLE = "store create --name tiny --length 4 --dim 8".split()
 
@@ -44,6 +47,17 @@ def assert_is_small_table(preview):
     ]
     values = [float(cell) for row in rows for cell in row]
     assert values == pytest.approx(expected, abs=1e-6)
+
+
+def assert_serves_the_explorer(url):
+    """Also uploads a file that the CLI would unpack to a disk."""
+    web = Http(url=url)
+    assert web.request("GET", "/").ok() == (STATIC / "index.html").read_bytes()
+    x = np.asfortranarray(np.ones((3000, 50, 64), np.float32))
+    answer = web.upload(
+        "/v1/encode", header={"spec": {"sinusoidal": {"dim": 64}}}, file=x
+    )
+    np.testing.assert_array_equal(answer.array(), x + paper_table(50, 64))
 
 
 class Process:

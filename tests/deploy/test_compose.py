@@ -10,7 +10,13 @@ from pathlib import Path
 
 import pytest
 from container import Container
-from processes import CREATE_TABLE, SMALL_TABLE, assert_is_small_table, get
+from processes import (
+    CREATE_TABLE,
+    SMALL_TABLE,
+    assert_is_small_table,
+    assert_serves_the_explorer,
+    get,
+)
 from programs import BIN_DIR, ROOT, Posenc
 
 DASHBOARD = json.loads((ROOT / "deploy" / "dashboard.json").read_text())
@@ -102,6 +108,11 @@ def test_the_server_serves_and_stores(prometheus, posenc):
     assert_is_small_table(posenc(*SMALL_TABLE, *SERVER))
     posenc(*CREATE_TABLE, *SERVER)
     assert "tiny" in posenc("store", "list", *SERVER)
+
+
+def test_the_explorer_s_port_is_published(services, prometheus):
+    assert 8080 in [port["target"] for port in services["posenc"]["ports"]]
+    assert_serves_the_explorer("http://127.0.0.1:8080")
 
 
 @pytest.mark.parametrize("target", QUERIES.values(), ids=QUERIES)

@@ -13,6 +13,7 @@ from processes import (
     SMALL_TABLE,
     Process,
     assert_is_small_table,
+    assert_serves_the_explorer,
     get,
     require_own_network,
 )
@@ -102,6 +103,16 @@ def test_the_ports_are_open_beyond_the_containers_loopback(container):
     with container.serving():
         assert get("http://127.0.0.2:9464/readyz")[0] == 200
         container.posenc("describe", "--dim", "8", "--server", "127.0.0.2:50051")
+
+
+def test_posenc_explore_serves_the_explorer(container):
+    command = [*container.enter, "posenc", "explore", "--listen", "0.0.0.0:8080"]
+    with Process(command, container.directory / "log", container.env) as explorer:
+        explorer.wait_until(lambda: get("http://127.0.0.2:8080")[0] == 200)
+        assert_serves_the_explorer("http://127.0.0.2:8080")
+        explorer.popen.terminate()
+        assert explorer.exit_code() == 0
+    assert get("http://127.0.0.2:8080")[0] is None
 
 
 def test_the_health_check_fails_once_the_server_has_stopped(container):

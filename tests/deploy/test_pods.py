@@ -10,8 +10,15 @@ from pathlib import Path
 import pytest
 from certificates import Authority
 from chart import VARIANTS, example_job, render
+from http_calls import Http
 from kubelet import POD_IP, Pod, project
-from processes import CREATE_TABLE, SMALL_TABLE, assert_is_small_table, get
+from processes import (
+    CREATE_TABLE,
+    SMALL_TABLE,
+    assert_is_small_table,
+    assert_serves_the_explorer,
+    get,
+)
 from programs import BIN_DIR, ROOT
 
 READER, WRITER = "r" * 32, "w" * 32
@@ -88,6 +95,13 @@ def test_the_server_starts_passes_its_probes_and_drains(start, posenc, values):
     assert_is_small_table(posenc(*SMALL_TABLE))
     assert metrics_of(pod)['posenc_sent_bytes_total{method="GetTable"}'] > 0
     assert pod.exit_code() == 0
+
+
+def test_a_pod_serves_http_under_any_name(start):
+    pod = start({"http": {"enabled": True}})
+    url = f"http://{POD_IP}:{pod.port('http')}"
+    assert_serves_the_explorer(url)
+    Http(url=url).request("GET", "/", headers={"Host": "posenc.training.svc"}).ok()
 
 
 @pytest.mark.parametrize("name", ["single-store", "tokens", "everything"])

@@ -87,6 +87,9 @@ def test_a_pod_is_given_nothing_that_it_does_not_need(values):
         ({"networkPolicy": {"egress": [{"podSelector": {}}]}}, "'podSelector' not"),
         ({"server": {"extraArgs": ["--store=/tmp"]}}, "extraArgs has --store=/tmp"),
         ({"server": {"adminPort": 50051}}, "are the same"),
+        ({"http": {"enabled": True, "port": 9464}}, "http.port is the same as"),
+        ({"http": {"port": 80}}, "/http/port"),
+        ({"server": {"extraArgs": ["--http-listen=:1"]}}, "extraArgs has --http-l"),
         ({"server": {"port": 443}}, "/server/port"),
         ({"server": {"memory": "lots"}}, "/server/memory"),
         ({"server": {"maxConnectionAge": "5"}}, "/server/maxConnectionAge"),
@@ -153,6 +156,24 @@ def test_other_warm_tables_replace_the_pods():
         for tables in ([TABLE], [{**TABLE, "dtype": "DTYPE_FLOAT16"}])
     )
     assert first != second
+
+
+@pytest.mark.parametrize("http", [{}, None])
+def test_http_is_off_by_default(http):
+    objects = render({"http": http, "server": {"port": 8080}})
+    assert "--http-listen" not in flags_of(objects)
+    assert "http" not in str([item["spec"]["ports"] for item in objects.of("Service")])
+
+
+@pytest.mark.parametrize(("secret", "name"), [("", "http"), ("server-tls", "https")])
+def test_http_has_a_port_of_the_service_that_clients_may_reach(secret, name):
+    objects = render({"http": {"enabled": True}, "tls": {"secretName": secret}})
+    assert flags_of(objects)["--http-listen"] == "0.0.0.0:8080"
+    ports = [port for item in objects.of("Service") for port in item["spec"]["ports"]]
+    assert {"name": name, "port": 8080, "targetPort": "http"} in ports
+    clients, monitoring = objects.one("NetworkPolicy")["spec"]["ingress"]
+    assert {"port": 8080} in clients["ports"]
+    assert {"port": 8080} not in monitoring["ports"]
 
 
 def test_an_empty_list_of_peers_admits_no_one():

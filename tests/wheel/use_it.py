@@ -1,10 +1,12 @@
 """A first use of an installed posenc. It adds a certificate to the system's roots."""
 
+import io
 import math
 import os
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +62,27 @@ def from_a_server():
     assert server.wait() == 0
 
 
+def in_the_explorer():
+    explorer = subprocess.Popen(
+        [PROGRAMS / "posenc", "explore", "--no-browser"],
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        url = explorer.stdout.readline().split()[-1]
+        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+        assert b"main.js" in fetch(url).read()
+        assert b"import " in fetch(f"{url}/main.js").read()
+        request = (
+            b'{"spec":{"sinusoidal":{"dim":4}},"positions":{"range":{"length":2}}}'
+        )
+        table = np.load(io.BytesIO(fetch(f"{url}/v1/table", request).read()))
+        assert table[1, 0] == np.float32(math.sin(1))
+    finally:
+        explorer.terminate()
+    assert explorer.wait() == 0
+
+
 if __name__ == "__main__":
     if sys.argv[1:] != ["--throwaway-system"]:
         sys.exit(f"this changes {SYSTEM_ROOTS}; run it through ./dev wheel-test")
@@ -67,4 +90,5 @@ if __name__ == "__main__":
     from_python()
     assert prints_a_table()
     from_a_server()
-    print("a table, a diagnosis, a plot, both programs and TLS work")
+    in_the_explorer()
+    print("a table, a diagnosis, a plot, both programs, TLS and the explorer work")

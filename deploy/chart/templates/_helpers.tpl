@@ -49,11 +49,21 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{/* The HTTP port, or nothing. `helm upgrade --reuse-values` may bring no `http`. */}}
+{{- define "posenc.httpPort" -}}
+{{- $http := .Values.http | default dict -}}
+{{- if $http.enabled -}}
+  {{- int $http.port -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The server's flags, as a YAML list. */}}
 {{- define "posenc.args" -}}
 {{- $server := .Values.server -}}
+{{- $httpPort := include "posenc.httpPort" . -}}
 {{- $flags := dict
   "listen" (printf "%s:%d" $server.host (int $server.port))
+  "http-listen" (and $httpPort (printf "%s:%s" $server.host $httpPort))
   "admin-listen" (printf "%s:%d" $server.host (int $server.adminPort))
   "store" ((.Values.store.s3).url | default "/var/lib/posenc")
   "memory" $server.memory

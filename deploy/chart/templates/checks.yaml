@@ -51,7 +51,7 @@
 {{- end -}}
 
 {{- range .Values.server.extraArgs -}}
-  {{- if regexMatch "^--(listen|admin-listen|store|drain-delay|drain-timeout)(=|$)" . -}}
+  {{- if regexMatch "^--(listen|http-listen|admin-listen|store|drain-delay|drain-timeout)(=|$)" . -}}
     {{- fail (printf "server.extraArgs has %s, which the pod's other fields must agree with; use the chart's value for it" .) -}}
   {{- end -}}
 {{- end -}}
@@ -66,6 +66,12 @@
 
 {{- if eq (int .Values.server.port) (int .Values.server.adminPort) -}}
   {{- fail "server.port and server.adminPort are the same; change one" -}}
+{{- end -}}
+
+{{- with include "posenc.httpPort" . -}}
+  {{- if has (int .) (list (int $.Values.server.port) (int $.Values.server.adminPort)) -}}
+    {{- fail "http.port is the same as server.port or server.adminPort; change one" -}}
+  {{- end -}}
 {{- end -}}
 
 {{- $resources := .Values.resources | default dict -}}

@@ -69,6 +69,10 @@ spec:
               containerPort: {{ int .Values.server.port }}
             - name: admin
               containerPort: {{ int .Values.server.adminPort }}
+            {{- with include "posenc.httpPort" . }}
+            - name: http
+              containerPort: {{ . }}
+            {{- end }}
           # Kubernetes' own gRPC probe cannot speak TLS.
           startupProbe:
             httpGet: {path: /healthz, port: admin}

@@ -15,6 +15,9 @@ spec:
     {{- with $policy.clients }}
     - ports:
         - port: {{ int $.Values.server.port }}
+        {{- with include "posenc.httpPort" $ }}
+        - port: {{ . }}
+        {{- end }}
       from:
         {{- toYaml . | nindent 8 }}
     {{- end }}

@@ -32,3 +32,8 @@ spec:
     - name: {{ $grpc }}
       port: {{ int .Values.server.port }}
       targetPort: grpc
+    {{- with include "posenc.httpPort" . }}
+    - name: {{ ternary "http" "https" (empty $.Values.tls.secretName) }}
+      port: {{ . }}
+      targetPort: http
+    {{- end }}
