@@ -6,10 +6,12 @@
 #include <utility>
 
 #include "absl/random/random.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/cpp/proxy.h"
 #include "core/base/limits.h"
+#include "core/base/metadata.h"
 #include "core/base/text.h"
 
 namespace posenc::client_internal {
@@ -32,7 +34,12 @@ class Retrier {
   // Returns when it is time for the next attempt, or fails if there is none.
   absl::Status WaitAfter(const Attempt& last) {
     const std::optional<absl::Duration>& retry_delay = last.retry_delay;
-    if (last.made_progress) overloaded_until_ = absl::InfiniteFuture();
+    if (last.made_progress) {
+      overloaded_until_ = store_down_until_ = absl::InfiniteFuture();
+    }
+    if (absl::StartsWith(last.status.message(), kStoreOutage)) {
+      return WaitForStore(last.status);
+    }
     if (last.made_progress || retry_delay.has_value()) {
       reached_ = true;
       pause_ = kFirstPause;
@@ -62,6 +69,18 @@ class Retrier {
     return absl::OkStatus();
   }
 
+  // The server is up. A last attempt needs time for its error to arrive.
+  absl::Status WaitForStore(const absl::Status& outage) {
+    const absl::Time now = absl::Now();
+    store_down_until_ =
+        std::min(store_down_until_, now + endpoint_.options.connect_timeout);
+    if (now >= std::min(store_down_until_, deadline_ - 2 * kLongestPause)) {
+      return outage;
+    }
+    absl::SleepFor(kLongestPause * absl::Uniform(random_, 0.5, 1.0));
+    return absl::OkStatus();
+  }
+
   absl::Status WaitForServer(const absl::Status& failure) {
     const ClientOptions& options = endpoint_.options;
     give_up_ =
@@ -86,6 +105,7 @@ class Retrier {
   const absl::Time deadline_;
   absl::Time give_up_ = absl::InfiniteFuture();
   absl::Time overloaded_until_ = absl::InfiniteFuture();
+  absl::Time store_down_until_ = absl::InfiniteFuture();
   absl::Duration pause_ = kFirstPause;
   bool reached_ = false;
   absl::BitGen random_;

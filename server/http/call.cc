@@ -165,6 +165,7 @@ absl::Status Call::Run(absl::FunctionRef<absl::Status()> work) {
   const auto result = std::make_shared<std::promise<absl::Status>>();
   std::future<absl::Status> future = result->get_future();
   call_.lane.pool.Schedule(ticket_.caller(), [this, result, work] {
+    const WaitLimit limit(WaitLimit::Before(deadline_));
     const absl::Status status = CheckNotCancelled();
     result->set_value(status.ok() ? work() : status);
   });

@@ -1,9 +1,11 @@
 """What the two programs refuse to take as a path."""
 
 import os
+import subprocess
 
 import numpy as np
 import pytest
+from programs import BIN_DIR
 
 URL = "gs://bucket/x.npy"
 TABLE = "table --dim 4 --length 2"
@@ -78,6 +80,17 @@ def test_an_argument_refuses_a_url(posenc, bucket, command):
 def test_every_scheme_is_refused_and_nothing_is_written(posenc, tmp_path, url):
     command = "store create --name t --length 2 --dim 4 --store"
     assert "is a URL" in posenc.fails(*command.split(), url)
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_build_without_the_sdk_says_which_builds_take_a_bucket(posenc, tmp_path):
+    if "libaws" in subprocess.check_output(["ldd", BIN_DIR / "posenc"], text=True):
+        pytest.skip("this build has S3, which ./dev s3 tests")
+    for error in [
+        posenc.fails("store", "list", "--store", "s3://bucket/x"),
+        posenc.fails_to_serve("--store", "s3://bucket/x"),
+    ]:
+        assert "no AWS SDK; use the wheel, the image or the conda-forge build" in error
     assert os.listdir(tmp_path) == []
 
 

@@ -27,16 +27,23 @@ dev_lint() {
     sources '*.cc' '*.h' | xargs clang-format --dry-run --Werror
   fi
   say "clang-tidy"
+  need_conda_libraries
+  # Its other headers would be mixed with Debian's.
+  mkdir -p "$DEV_CACHE/aws-headers"
+  ln -sfn -t "$DEV_CACHE/aws-headers" "$DEV_CACHE"/conda/include/{aws,smithy}
   local units=("$@")
   if (($# == 0)); then
     # Each folder is one unit. Ours are those that are not generated from a schema.
     mapfile -t units < <(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' \
       "$BUILD_DIR/compile_commands.json" | grep -v -e /generated/ -e /posenc_stubs)
     ((${#units[@]})) || die "found nothing for clang-tidy to check"
+    # This build leaves them out, so clang-tidy takes the flags of their neighbours.
+    units+=(core/store/s3/*.cc tests/s3/*.cc)
   fi
   printf '%s\0' "${units[@]}" |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$BUILD_DIR" --config-file=.clang-tidy \
-      --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-error
+      --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-error \
+      --extra-arg="-idirafter$DEV_CACHE/aws-headers"
   say "the linters found nothing"
 }
 

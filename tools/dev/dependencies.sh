@@ -112,6 +112,11 @@ need_environment() {
   cp "$2" "$prefix/posenc-environment.yml"
 }
 
+need_conda_libraries() {
+  # This chooses the sysroot and the packages that the wheel's tag promises.
+  CONDA_OVERRIDE_GLIBC=2.28 need_environment conda deploy/environment.yml
+}
+
 choose_dependencies() {
   if is_debian_12 &&
     { [[ -z $(missing_packages "${BUILD_PACKAGES[@]}") ]] || can_be_root; }; then
@@ -142,8 +147,7 @@ use_build_dependencies() {
       fi
       ;;
     conda)
-      # This chooses the sysroot and the packages that the wheel's tag promises.
-      CONDA_OVERRIDE_GLIBC=2.28 need_environment conda deploy/environment.yml
+      need_conda_libraries
       export CONDA_PREFIX=$DEV_CACHE/conda
       export PATH=$CONDA_PREFIX/bin:$PATH
       export CC=$CONDA_PREFIX/bin/gcc CXX=$CONDA_PREFIX/bin/g++

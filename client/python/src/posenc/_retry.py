@@ -31,6 +31,9 @@ ERRORS: dict[str, type[_errors.Error]] = {
 # the last two come from a server that is stopping, or that dropped a slow reader.
 _RETRIED = ("UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED")
 
+# How the message of UNAVAILABLE begins if the server is up, but its store is not.
+_STORE_OUTAGE = "the object store "
+
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
 
@@ -72,6 +75,7 @@ class Retry:
         self._pause = _FIRST_PAUSE
         self._progressed = False
         self._give_up: float | None = None  # Set by the first failure in a row.
+        self._store_down_until: float | None = None
         self._most_requests = _REQUESTS_IN_DOUBT
         self._damaged_attempts = 0
 
@@ -95,6 +99,7 @@ class Retry:
     def note_progress(self) -> None:
         self.note_answer()
         self._damaged_attempts = 0
+        self._store_down_until = None
 
     def note_damage(self, what: str) -> None:
         """Returns if data with a wrong checksum is worth another attempt."""
@@ -121,6 +126,8 @@ class Retry:
             raise self._translate(method, error) from error.__cause__
         if error.pushback is not None:
             self._wait_for_room(error.pushback, error)
+        elif error.details.startswith(_STORE_OUTAGE):
+            self._wait_for_store(error)
         elif self._should_fall_back():
             self._fall_back(error)
         elif error.code == "DEADLINE_EXCEEDED" and self.remaining() < 0.01:
@@ -154,6 +161,15 @@ class Retry:
                 f"within {self._timeout:g} s: {error.details}"
             ) from error.__cause__
         time.sleep(pause)
+
+    def _wait_for_store(self, error: CallError) -> None:
+        """A last attempt needs time for its error to arrive."""
+        now = time.monotonic()
+        if self._store_down_until is None:
+            self._store_down_until = now + self._settings.connect_timeout
+        if now >= min(self._store_down_until, self._deadline - 2 * _LONGEST_PAUSE):
+            raise _errors.UnavailableError(error.details) from error.__cause__
+        time.sleep(_LONGEST_PAUSE * _jitter.uniform(0.5, 1))
 
     def _wait_for_server(self, error: CallError) -> None:
         if self._give_up is None:
