@@ -184,9 +184,9 @@ def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service)
 
     ours = ["staging/upload.0000000000000001", "tables/t/9.safetensors"]
     for key in [*ours, "notes"]:
-        bucket.client.create_multipart_upload(
-            Bucket=bucket.name, Key=bucket.PREFIX + key
-        )
+        names = {"Bucket": bucket.name, "Key": bucket.PREFIX + key}
+        names["UploadId"] = bucket.client.create_multipart_upload(**names)["UploadId"]
+        bucket.client.upload_part(**names, PartNumber=1, Body=b"x")
     for key in ["staging/upload.0000000000000002", "staging/notes"]:
         bucket.put(key, b"x")
     rows = np.ones((2, 4), np.float32)
@@ -194,7 +194,7 @@ def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service)
     assert "staging/upload.0000000000000002" in bucket.files()
     assert len(bucket.unfinished_uploads()) == 3
 
-    proxy.on(r"GET \S+(uploads|staging)", make_old, times=2)
+    proxy.on(r"GET \S+(upload|staging)", make_old, times=4)
     store.publish(rows)
     eventually(lambda: "staging/upload.0000000000000002" not in bucket.files())
     assert "staging/notes" in bucket.files()

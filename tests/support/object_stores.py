@@ -175,6 +175,13 @@ class SeaweedFS(ObjectStore):
             *(f"-{name}={port}" for name, port in zip(names, self.ports, strict=True)),
         ], {}
 
+    def new_bucket(self):
+        """Its first write makes volumes, which can take many seconds."""
+        name = super().new_bucket()
+        self.client.put_object(Bucket=name, Key="first", Body=b"x")
+        self.client.delete_object(Bucket=name, Key="first")
+        return name
+
     def read_only_variables(self):
         return {"AWS_ACCESS_KEY_ID": "reader"}
 

@@ -16,6 +16,7 @@
 #include "aws/s3/model/DeleteObjectRequest.h"
 #include "aws/s3/model/ListMultipartUploadsRequest.h"
 #include "aws/s3/model/ListObjectsV2Request.h"
+#include "aws/s3/model/ListPartsRequest.h"
 #include "aws/s3/model/PutObjectRequest.h"
 #include "aws/s3/model/UploadPartCopyRequest.h"
 #include "aws/s3/model/UploadPartRequest.h"
@@ -352,6 +353,18 @@ void RemoveOldStagedObjects(const S3Task& task) {
   }
 }
 
+// SeaweedFS does not say when an upload began, but does when its parts came.
+bool IsOld(const S3Task& task, const s3::MultipartUpload& upload) {
+  if (upload.InitiatedHasBeenSet()) return IsOld(upload.GetInitiated());
+  const auto page =
+      task.Send(&S3::ListParts, s3::ListPartsRequest()
+                                    .WithKey(upload.GetKey())
+                                    .WithUploadId(upload.GetUploadId())
+                                    .WithMaxParts(1));
+  return page.ok() && !page->GetParts().empty() &&
+         IsOld(page->GetParts().front().GetLastModified());
+}
+
 // MinIO lists none by a prefix, but expires them itself.
 void AbortOldUploads(const S3Task& task) {
   const std::string& prefix = task.path().prefix;
@@ -366,8 +379,7 @@ void AbortOldUploads(const S3Task& task) {
                          (absl::StartsWith(key, kStagedPrefix) ||
                           (absl::StartsWith(key, "tables/") &&
                            absl::EndsWith(key, ".safetensors")));
-    if (is_ours && upload.InitiatedHasBeenSet() &&
-        IsOld(upload.GetInitiated())) {
+    if (is_ours && IsOld(task, upload)) {
       Multipart{upload.GetKey(), upload.GetUploadId()}.Abort(task);
     }
   }
