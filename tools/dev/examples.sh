@@ -4,8 +4,8 @@
 build_go_example() (
   cd client/examples/go || exit
   go generate
-  go vet
-  [[ -z $(gofmt -d ./*.go | tee /dev/stderr) ]] || die "run gofmt -w in $PWD"
+  go vet . posenc
+  [[ -z $(gofmt -d ./*.go ../../go/*.go | tee /dev/stderr) ]] || die "run gofmt -w in $PWD"
   go build
 )
 

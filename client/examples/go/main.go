@@ -1,7 +1,7 @@
 // Fetches a table from posenc and encodes a tensor with it, using stock gRPC.
 package main
 
-//go:generate sh generate.sh
+//go:generate go -C ../../go generate
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	pb "example/posenc/v1"
+	pb "posenc/v1"
 )
 
 const (
