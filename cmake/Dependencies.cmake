@@ -17,11 +17,6 @@ endif()
 find_package(gRPC CONFIG REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-# Only some builds of xxHash choose their instruction set at run time.
-include(CheckLibraryExists)
-check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_dispatch ""
-                     POSENC_HAVE_XXH3_DISPATCH)
-
 # The client needs only the above, which posencConfig.cmake finds again.
 if(NOT POSENC_BUILD_PROGRAMS)
   return()

@@ -7,11 +7,13 @@ posenc_library(base
 target_compile_definitions(posenc_base PRIVATE "POSENC_VERSION=\"${PROJECT_VERSION}\"")
 
 posenc_library(tensor
-  SOURCES tensor
+  SOURCES tensor EXCLUDE tensor/avx2
   PUBLIC posenc::base posenc::messages
   PRIVATE PkgConfig::xxhash)
-if(POSENC_HAVE_XXH3_DISPATCH)
-  target_compile_definitions(posenc_tensor PRIVATE POSENC_HAVE_XXH3_DISPATCH)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(posenc_tensor PRIVATE tensor/avx2/xxh3_update.cc)
+  set_source_files_properties(tensor/avx2/xxh3_update.cc PROPERTIES COMPILE_OPTIONS -mavx2)
+  target_compile_definitions(posenc_tensor PRIVATE POSENC_HAVE_XXH3_AVX2)
 endif()
 
 # The client library needs nothing more of core.

@@ -1,8 +1,5 @@
 #include "core/tensor/chunk.h"
 
-#ifdef POSENC_HAVE_XXH3_DISPATCH
-#include <xxh_x86dispatch.h>
-#endif
 #include <xxhash.h>
 
 #include <algorithm>
@@ -10,11 +7,15 @@
 
 #include "core/base/limits.h"
 #include "core/base/status.h"
+#include "core/tensor/avx2/xxh3_update.h"
 
 namespace posenc {
 
 uint64_t Checksum(ByteSpan bytes) {
-  return XXH3_64bits(bytes.data(), bytes.size());
+  if (bytes.size() < 4 * kKiB) return XXH3_64bits(bytes.data(), bytes.size());
+  RunningChecksum checksum;
+  checksum.Add(bytes);
+  return checksum.value();
 }
 
 RunningChecksum::RunningChecksum() : state_(XXH3_createState()) {
@@ -23,6 +24,14 @@ RunningChecksum::RunningChecksum() : state_(XXH3_createState()) {
 }
 
 void RunningChecksum::Add(ByteSpan bytes) {
+#ifdef POSENC_HAVE_XXH3_AVX2
+  // The library makes the state, and another version might lay it out anew.
+  static const bool use_avx2 = __builtin_cpu_supports("avx2") &&
+                               XXH_versionNumber() == XXH_VERSION_NUMBER;
+  if (use_avx2) {
+    return Xxh3UpdateWithAvx2(state_.get(), bytes.data(), bytes.size());
+  }
+#endif
   XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
 }
 
