@@ -32,6 +32,7 @@ CallDispatcher::CallDispatcher(Engine& engine, const Budget& budget,
                                Timeouts timeouts, const AccessPolicy& access,
                                Metrics& metrics)
     : engine_(engine),
+      budget_(budget),
       timeouts_(timeouts),
       access_(access),
       metrics_(metrics),
@@ -69,9 +70,9 @@ grpc::ServerGenericBidiReactor* CallDispatcher::CreateReactor(
   NewCall call =
       Open(*method, context->peer(), MetadataOf(*context, kAuthorizationKey),
            MetadataOf(*context, kRequestIdKey));
-  const std::shared_ptr<JobReactor> reactor =
-      JobReactor::Start(std::move(call.job), call.lane, call.bytes,
-                        std::move(call.record), *context);
+  const std::shared_ptr<JobReactor> reactor = JobReactor::Start(
+      std::move(call.job), call.lane, budget_.WithWindow(call.bytes),
+      std::move(call.record), *context);
   const std::lock_guard lock(mutex_);
   calls_.push_back(reactor);
   return reactor.get();

@@ -56,6 +56,7 @@ class CallDispatcher : public grpc::CallbackGenericService {
   void CheckCalls();
 
   Engine& engine_;
+  const Budget budget_;
   const Timeouts timeouts_;
   const AccessPolicy& access_;
   Metrics& metrics_;

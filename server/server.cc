@@ -40,7 +40,7 @@ void LimitTransport(const Budget& budget, grpc::ServerBuilder& builder) {
   // By default, gRPC widens every stream's window to several MiB.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
-                             static_cast<int>(kReceiveWindowBytes));
+                             static_cast<int>(budget.receive_window_bytes));
   // Without those probes, frames too would stay at their first size, 16 KiB.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE,
                              static_cast<int>(kMaxMessageBytes));
@@ -121,9 +121,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(
   }
   POSENC_ASSIGN_OR_RETURN(
       const Budget budget,
-      Budget::Divide({options.memory_bytes, options.cache_bytes,
-                      options.threads, options.max_streams},
-                     Resources::Detect()));
+      Budget::Divide(
+          {options.memory_bytes, options.cache_bytes, options.threads,
+           options.max_streams, options.receive_window_bytes},
+          Resources::Detect()));
   POSENC_ASSIGN_OR_RETURN(
       std::unique_ptr<Secrets> secrets,
       Secrets::Load(options.security, address && address->IsLocal()));

@@ -31,6 +31,7 @@ struct ServerOptions {
   std::optional<int64_t> cache_bytes;
   std::optional<int> threads;
   std::optional<int> max_streams;
+  std::optional<int64_t> receive_window_bytes;
 
   // As in EngineOptions.
   std::string store_directory;

@@ -20,6 +20,23 @@ int64_t DefaultMemory(const BudgetChoices& choices,
                   choices.cache_bytes.value_or(0) + 8 * kMinBytesBesidesCache);
 }
 
+// By default, as wide as still leaves 32 places in a queue.
+absl::StatusOr<int64_t> ChooseWindow(std::optional<int64_t> chosen,
+                                     int64_t queue_bytes) {
+  if (!chosen.has_value()) {
+    return std::clamp(queue_bytes / 32 / kMiB * kMiB, kMinReceiveWindowBytes,
+                      8 * kMiB);
+  }
+  // gRPC takes an int.
+  const int64_t widest = std::min(queue_bytes / 4, kGiB);
+  if (*chosen >= kMinReceiveWindowBytes && *chosen <= widest) return *chosen;
+  return InvalidArgument(
+      "--receive-window is ", FormatBytes(*chosen), "; use from ",
+      FormatBytes(kMinReceiveWindowBytes), " to ",
+      FormatBytes(widest / kMiB * kMiB),
+      *chosen > widest && *chosen <= kGiB ? ", or raise --memory" : "");
+}
+
 }  // namespace
 
 absl::StatusOr<Budget> Budget::Divide(const BudgetChoices& choices,
@@ -43,13 +60,17 @@ absl::StatusOr<Budget> Budget::Divide(const BudgetChoices& choices,
   // Streams get five eighths. Small calls and each queue get one.
   budget.call_bytes = budget.memory_bytes - budget.cache_bytes - kProgramBytes;
   const int64_t eighth = budget.call_bytes / 8;
-  const int64_t waiting = std::min<int64_t>(eighth / kReceiveWindowBytes, 4096);
+  POSENC_ASSIGN_OR_RETURN(budget.receive_window_bytes,
+                          ChooseWindow(choices.receive_window_bytes, eighth));
+  const int64_t waiting =
+      std::min<int64_t>(eighth / budget.receive_window_bytes, 4096);
   budget.streams = {
       .bytes = 5 * eighth,
       .calls = choices.max_streams.value_or(std::max(256, 64 * budget.threads)),
       .waiting = waiting};
-  budget.small_calls = {
-      .bytes = eighth, .calls = eighth / kSmallCallBytes, .waiting = waiting};
+  budget.small_calls = {.bytes = eighth,
+                        .calls = eighth / budget.WithWindow(kSmallCallBytes),
+                        .waiting = waiting};
   return budget;
 }
 

@@ -21,9 +21,8 @@ inline constexpr int64_t kSmallCallBytes = 3 * kMiB;
 inline constexpr int64_t kDownloadBytes = 4 * kMiB;
 inline constexpr int64_t kUploadBytes = 8 * kMiB;
 
-// The HTTP/2 flow-control window: how much a client may send before we read,
-// and so how much memory a queued call can hold.
-inline constexpr int64_t kReceiveWindowBytes = kMiB;
+// The smallest receive window, which is the one that those sizes allow for.
+inline constexpr int64_t kMinReceiveWindowBytes = kMiB;
 
 // The values of the server's flags. Unset ones are derived from Resources.
 struct BudgetChoices {
@@ -31,6 +30,7 @@ struct BudgetChoices {
   std::optional<int64_t> cache_bytes;
   std::optional<int> threads;
   std::optional<int> max_streams;
+  std::optional<int64_t> receive_window_bytes;
 };
 
 struct Budget {
@@ -38,10 +38,21 @@ struct Budget {
   static absl::StatusOr<Budget> Divide(const BudgetChoices& choices,
                                        const Resources& resources);
 
+  // What a gRPC call of one of the sizes above reserves, with this window.
+  int64_t WithWindow(int64_t bytes) const {
+    return bytes + receive_window_bytes - kMinReceiveWindowBytes;
+  }
+
   int threads = 0;
   int64_t memory_bytes = 0;  // The program, the cache and the calls.
   int64_t cache_bytes = 0;
   int64_t call_bytes = 0;  // For streams, small calls and their queues.
+
+  // The HTTP/2 flow-control window: how much a client may send before we read.
+  // An upload moves about that much in a round trip. gRPC gives every call the
+  // same window, so every call is charged for it, also while it is queued.
+  int64_t receive_window_bytes = kMinReceiveWindowBytes;
+
   Admission::Limits streams;
   Admission::Limits small_calls;
 };

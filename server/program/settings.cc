@@ -83,6 +83,10 @@ SettingFlags::SettingFlags(Command& command) : command_(command) {
   Add("--max-streams", "N",
       "Concurrent streams (64 per thread, and at least 256)",
       Count(1'000'000, &server.max_streams));
+  Add("--receive-window", "SIZE",
+      "How much a call may upload in one round trip (1MiB to 8MiB, by "
+      "--memory)",
+      Into(ParseBytes, &server.receive_window_bytes));
   Add("--queue-timeout", "TIME", "How long a call may wait in the queue (2s)",
       &server.timeouts.queue);
   Add("--stall-timeout", "TIME",

@@ -93,7 +93,7 @@ int ServeBare(bool has_fixed_window) {
   if (has_fixed_window) {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0)
         .AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
-                            static_cast<int>(kReceiveWindowBytes))
+                            static_cast<int>(kMinReceiveWindowBytes))
         .AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE,
                             static_cast<int>(kMaxMessageBytes));
   }

@@ -77,13 +77,42 @@ TEST(BudgetTest, EveryBudgetThatStartsHoldsItsPartsAndRoomForEachKindOfCall) {
     const Budget budget = ValueOf(Budget::Divide({.memory_bytes = memory}, {}));
     EXPECT_LT(budget.cache_bytes + budget.streams.bytes +
                   budget.small_calls.bytes +
-                  (budget.streams.waiting + budget.small_calls.waiting) * kMiB,
+                  (budget.streams.waiting + budget.small_calls.waiting) *
+                      budget.receive_window_bytes,
               memory);
-    EXPECT_GE(Admission(budget.streams).most_for_one_call(), kUploadBytes);
+    EXPECT_GE(Admission(budget.streams).most_for_one_call(),
+              budget.WithWindow(kUploadBytes));
     EXPECT_GE(Admission(budget.small_calls).most_for_one_call(),
-              kSmallCallBytes);
+              budget.WithWindow(kSmallCallBytes));
     EXPECT_GE(budget.small_calls.calls, 1);
   }
+}
+
+TEST(BudgetTest, AWiderWindowIsChargedToEveryCall) {
+  // This leaves 512 MiB for calls, and so 64 MiB for each queue.
+  BudgetChoices choices = {.memory_bytes = 544 * kMiB,
+                           .cache_bytes = 0,
+                           .receive_window_bytes = 14 * kMiB};
+  const Budget budget = ValueOf(Budget::Divide(choices, {}));
+  EXPECT_EQ(budget.streams.waiting, 4);
+  EXPECT_EQ(budget.small_calls.calls, 4);
+  EXPECT_EQ(budget.WithWindow(kUploadBytes), 21 * kMiB);
+
+  choices.receive_window_bytes = 17 * kMiB;
+  EXPECT_THAT(Budget::Divide(choices, {}),
+              IsInvalid("from 1 MiB to 16 MiB, or raise --memory"));
+  choices.receive_window_bytes = 64 * kKiB;
+  EXPECT_THAT(Budget::Divide(choices, {}), IsInvalid("--receive-window is 64"));
+}
+
+TEST(BudgetTest, TheDefaultWindowGrowsWithTheMemory) {
+  const auto window_with = [](int64_t memory) {
+    return ValueOf(Budget::Divide({.memory_bytes = memory}, {}))
+        .receive_window_bytes;
+  };
+  EXPECT_EQ(window_with(512 * kMiB), kMiB);
+  EXPECT_EQ(window_with(2 * kGiB), 4 * kMiB);
+  EXPECT_EQ(window_with(64 * kGiB), 8 * kMiB);
 }
 
 TEST(BudgetTest, ACacheThatDoesNotFitIsRefused) {
