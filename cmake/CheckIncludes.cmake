@@ -29,7 +29,7 @@ part(client/cpp wire)
 part(client/cpp/in_process client/cpp core/engine)
 part(client/models core/models)
 part(client/cli client/cpp/in_process client/models)
-part(client/python/native core/engine client/models)
+part(client/python/native core/engine client/models wire)
 list(JOIN parts "|" any_part)
 
 file(GLOB_RECURSE sources RELATIVE "${ROOT}" "${ROOT}/core/*" "${ROOT}/server/*"

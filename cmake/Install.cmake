@@ -10,7 +10,7 @@ if(POSENC_BUILD_PROGRAMS)
   if(NOT gRPC_DIR MATCHES "^(/usr)?/lib")
     set(binaries posenc posenc-server)
     if(POSENC_BUILD_PYTHON)
-      list(APPEND binaries posenc_extension)
+      list(APPEND binaries posenc_extension posenc_rpc_extension)
     endif()
     set_target_properties(${binaries} PROPERTIES
       INSTALL_RPATH "$ORIGIN/../lib;$<TARGET_FILE_DIR:gRPC::grpc++>"

@@ -40,11 +40,6 @@ def get(order):
     return lambda keep: read(client.do_get(ticket), size, keep)
 
 
-def get_array(order):
-    work = get(order)
-    return lambda keep: work(keep=True)
-
-
 def exchange(order):
     client, table = client_of(order.address), table_of(order.input, order.batch_bytes)
     sender = ThreadPoolExecutor(1)
@@ -65,8 +60,21 @@ def exchange(order):
     return work
 
 
+def into_array(prepare):
+    def prepare_to_keep(order):
+        work = prepare(order)
+        return lambda keep: work(keep=True)
+
+    return prepare_to_keep
+
+
 if __name__ == "__main__":
     timer.serve(
         f"Arrow Flight {pa.__version__}",
-        {"get": get, "get array": get_array, "exchange": exchange},
+        {
+            "get": get,
+            "get array": into_array(get),
+            "exchange": exchange,
+            "exchange array": into_array(exchange),
+        },
     )

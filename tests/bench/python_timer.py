@@ -2,7 +2,7 @@
 
 import itertools
 
-import grpc
+import ml_dtypes  # noqa: F401  It gives NumPy the name "bfloat16".
 import numpy as np
 import posenc
 import timer
@@ -19,6 +19,12 @@ def fetcher(order, bases):
         order.dtype,
         framework="raw",
     )
+
+
+def encoder(order):
+    client = posenc.Client(order.address)
+    x = np.fromfile(order.input, order.dtype).reshape(order.rows, order.dim)
+    return lambda keep: client.encode(x, posenc.Sinusoidal(order.dim), framework="raw")
 
 
 def maker(order, bases):
@@ -56,10 +62,11 @@ def decode(order):
 
 if __name__ == "__main__":
     timer.serve(
-        f"grpcio {grpc.__version__}",
+        f"NumPy {np.__version__}",
         {
             "fetch": lambda order: fetcher(order, itertools.repeat(10000)),
             "fetch new": lambda order: fetcher(order, new_bases),
+            "encode": encoder,
             "table": lambda order: maker(order, itertools.repeat(10000)),
             "new table": lambda order: maker(order, new_bases),
             "into out": into_out,

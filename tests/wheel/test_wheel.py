@@ -44,6 +44,17 @@ assert posenc.diagnose(table[1:99], spec).findings[0].code == "position_offset"
 assert "<svg" in posenc.plot(spec, range(50)).svg
 client = posenc.Client(store_dir="store")
 assert (client.table(client.store.publish("t", table).spec) == table).all()
+import subprocess, sys
+program = f"{sys.modules['_posenc_native'].__path__[0]}/bin/posenc-server"
+flags = "--listen", "unix:socket", "--admin-listen", "off", "--store", "store"
+with subprocess.Popen([program, *flags]) as server:
+    try:
+        with posenc.Client("unix:socket", cache_dir=False) as remote:
+            assert (remote.table(spec, range(2048)) == table).all()
+            assert (remote.encode(table, spec) == 2 * table).all()
+        assert "_posenc_native.rpc" in sys.modules
+    finally:
+        server.terminate()
 try:
     posenc.resolve_model({"model_type": "no such type"})
     raise SystemExit("no error")

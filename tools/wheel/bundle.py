@@ -70,14 +70,14 @@ def check_glibc_versions(binary: Path) -> None:
 
 def bundle_libraries(package: Path, prefix: Path, scratch: Path) -> set[Path]:
     """Returns the environment's files that it copied."""
-    ours = [package / "engine.abi3.so", *(package / "bin").iterdir()]
-    sources = set().union(*(libraries_of(binary, prefix) for binary in ours))
+    rpaths = dict.fromkeys(package.glob("*.abi3.so"), "$ORIGIN/lib")
+    rpaths |= dict.fromkeys((package / "bin").iterdir(), "$ORIGIN/../lib")
+    sources = set().union(*(libraries_of(binary, prefix) for binary in rpaths))
     renamed = (path for path in sources if not path.name.startswith(NOT_RENAMED))
     symbols = sorted(set().union(*map(exported_symbols, renamed)))
     renames = scratch / "renames"
     renames.write_text("".join(f"{name} {PREFIX}{name}\n" for name in symbols))
 
-    rpaths = {ours[0]: "$ORIGIN/lib"} | dict.fromkeys(ours[1:], "$ORIGIN/../lib")
     for source in sources:
         copy = package / "lib" / (PREFIX + source.name)
         copy_stripped(source, copy)

@@ -22,6 +22,7 @@
 #include "client/models/model_files.h"
 #include "client/python/native/module_kernels.h"
 #include "client/python/native/parallel.h"
+#include "client/python/native/rpc/copy_chunk.h"
 #include "client/python/native/step.h"
 #include "core/base/resources.h"
 #include "core/base/text.h"
@@ -367,6 +368,23 @@ PyObject* WriteExtended(PyObject* /*module*/, PyObject* arguments) {
   return PyBytes_FromStringAndSize(result.data(), std::ssize(result));
 }
 
+// A CopyChunk.
+int64_t CopyPlainChunk(const ScatteredBytes& response, int64_t first_row,
+                       int64_t row_bytes, MutableByteSpan out) {
+  // Every response has its chunk in the same field.
+  const std::optional<LeadingChunk> chunk =
+      LeadingChunk::Find(v1::GetTableResponse::kChunkFieldNumber, response);
+  ChunkChecker checker("chunk", row_bytes, first_row,
+                       first_row + std::ssize(out) / row_bytes);
+  if (!chunk.has_value() || chunk->other_fields.size() > 0 ||
+      !chunk->without_data.has_checksum() ||
+      !checker.Accept(chunk->without_data, chunk->data).ok()) {
+    return 0;
+  }
+  chunk->data.CopyTo(0, out.first(chunk->data.size()));
+  return chunk->data.size();
+}
+
 PyMethodDef functions[] = {
     {"new_engine", NewEngine, METH_VARARGS},
     {"limit_waits", LimitWaits, METH_VARARGS},
@@ -397,7 +415,11 @@ PyObject* CreateModule() {
   };
   error_class =
       PyErr_NewException("_posenc_native.engine.Error", nullptr, nullptr);
+  CopyChunk* const copy_chunk = CopyPlainChunk;
   if (PyModule_AddObjectRef(module, "Error", error_class) != 0 ||
+      PyModule_AddObject(module, "copy_chunk",
+                         PyCapsule_New(reinterpret_cast<void*>(copy_chunk),
+                                       kCopyChunkName, nullptr)) != 0 ||
       !add_state("WANTS_REQUEST", Job::State::kWantsRequest) ||
       !add_state("DONE", Job::State::kDone)) {
     Py_DECREF(module);

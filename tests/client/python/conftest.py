@@ -39,6 +39,15 @@ def engine():
     assert package._native.find_engine() is not None
 
 
+@pytest.fixture(params=["native", "grpcio"])
+def each_grpc(request, own_environment, monkeypatch):
+    """Runs a test on our extension's gRPC and on grpcio, also in its subprocesses."""
+    if request.param == "native":
+        request.getfixturevalue("engine")
+        assert package._native.has_rpc()
+    monkeypatch.setenv("POSENC_TRANSPORT", request.param)
+
+
 @pytest.fixture
 def pure_package(own_environment, monkeypatch):
     """Hides the engine, as `pip install ./client/python` lacks it."""

@@ -9,6 +9,8 @@ import pytest
 from certificates import Authority, server_flags
 from expected import normal
 
+pytestmark = pytest.mark.usefixtures("each_grpc")
+
 READ, WRITE = "r3ad-" + "a" * 24, "wr1te-" + "b" * 24
 
 

@@ -27,6 +27,7 @@ def vocabulary(client):
     ],
     ids=["encode", "embed", "build_positions", "publish", "diagnose", "plot"],
 )
+@pytest.mark.usefixtures("each_grpc")
 def test_the_package_sends_it_again_but_not_for_ever(client, relay, relayed, call):
     relay.damaged_requests = [1, 1]
     assert call(relayed) == call(client)

@@ -1,6 +1,7 @@
 """`Client(address, fallback=True)` during an outage."""
 
 import contextlib
+import os
 import pickle
 import warnings
 
@@ -18,7 +19,7 @@ from expected import (
 )
 from programs import eventually
 
-pytestmark = pytest.mark.usefixtures("engine")
+pytestmark = pytest.mark.usefixtures("engine", "each_grpc")
 
 PAPER = posenc.Sinusoidal(8)
 # A call that waited for the server would outlast the test.
@@ -105,6 +106,21 @@ def test_a_broken_stream_resumes_here_and_later_calls_go_back(
         eventually(the_server_builds_a_table)
 
 
+def test_a_server_that_dies_just_after_a_probe_is_not_waited_for(server):
+    client = posenc.Client(server.address, cache_dir=False, timeout=60, **PATIENT)
+    stream = client.iter_table(posenc.Sinusoidal(512), range(100_000))
+    server.kill()
+
+    def succeed_once(_timeout):
+        del client._connection.wait_until_connected
+        return True
+
+    client._connection.wait_until_connected = succeed_once
+    with client, one_warning():
+        assert sum(map(len, stream)) == 100_000
+    assert "wait_until_connected" not in vars(client._connection)
+
+
 def test_a_server_that_answers_is_used_and_its_errors_stand(relay):
     with warnings.catch_warnings(action="error", category=posenc.FallbackWarning):
         client = pickle.loads(pickle.dumps(posenc.Client(relay.address, **PATIENT)))
@@ -124,7 +140,9 @@ def test_a_forked_child_falls_back_instead_of_raising(server):
             os._exit(0)
         print(os.wait()[1])
     """
-    assert run_python(code, server.address).split() == ["3", "0"]
+    # With its own fork handlers, grpcio 1.51 can deadlock just after it has started.
+    env = os.environ | {"GRPC_ENABLE_FORK_SUPPORT": "0"}
+    assert run_python(code, server.address, env=env).split() == ["3", "0"]
 
 
 def test_the_pure_package_says_that_it_cannot(pure_package):

@@ -12,6 +12,8 @@ from expected import assert_rounded, connections_to, sinusoids
 from network import NAME, Dns, Proxy
 from programs import eventually
 
+pytestmark = pytest.mark.usefixtures("each_grpc")
+
 WIDE = posenc.Sinusoidal(512)
 TABLE = ("table", "--dim", 2, "--length", 2)
 VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")

@@ -189,6 +189,7 @@ CALLS = "lambda: client.table(spec, range(2)), lambda: client.table(spec, range(
     ],
     ids=["unused", "used", "streaming", "used by another library"],
 )
+@pytest.mark.usefixtures("each_grpc")
 def test_a_forked_child_works_or_is_refused(server, before, calls, printed):
     # With its own fork handlers, grpcio 1.51 can deadlock just after it has started.
     env = os.environ | {"GRPC_ENABLE_FORK_SUPPORT": "0"}

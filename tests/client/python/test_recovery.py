@@ -29,6 +29,8 @@ from posenc._schemas import message_class
 from programs import eventually
 from relay import fail_after, flip_a_bit, hang_after, rewrite
 
+pytestmark = pytest.mark.usefixtures("each_grpc")
+
 WIDE = posenc.Sinusoidal(512)  # 512 float32 rows make a chunk.
 
 
@@ -359,6 +361,7 @@ class InterruptingStart(
         lambda client: client.store.publish("model", normal(9, 512)),
     ],
 )
+@pytest.mark.parametrize("each_grpc", ["grpcio"], indirect=True)
 def test_ctrl_c_cancels_a_call_that_is_just_starting(relay, relayed, monkeypatch, call):
     start, connect = InterruptingStart(), grpc.insecure_channel
     relay.faults = [hang_after(0, start.hanging)]

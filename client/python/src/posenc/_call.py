@@ -1,4 +1,4 @@
-"""One attempt at a gRPC call, which Ctrl-C cancels without leaking it.
+"""gRPC channels and calls in grpcio, which Ctrl-C cancels without leaking them.
 
 A `KeyboardInterrupt` raised inside grpcio leaves a call that nobody can cancel or free,
 and that keeps its connection open. So while the main thread is in grpcio, Ctrl-C only
@@ -7,7 +7,9 @@ cancels the call, and the exception is raised once grpcio has returned.
 
 # `signal` wraps these functions in enum conversions that cost 30 us for each response.
 import _signal as signal  # type: ignore[import-not-found]
+import contextlib
 import itertools
+import math
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,22 +17,69 @@ from typing import Any, TypeVar
 import grpc
 
 from posenc import _fork
-from posenc._transport import CallError
+from posenc._transport import CallError, Credentials, Requests, Responses, joined
 
 _Result = TypeVar("_Result")
 
+_WATCH_SECONDS = 0.05
 
-class Call:
-    """Begins on first use. Always close it when done.
+
+class Channel:
+    def __init__(
+        self, address: str, options: dict[str, int | str], tls: Credentials | None
+    ) -> None:
+        # The answer to a single request is read without starting a thread of gRPC's.
+        listed = [*options.items(), ("SingleThreadedUnaryStream", 1)]
+        if tls is None:
+            self._channel = grpc.insecure_channel(address, listed)
+        else:
+            credentials = grpc.ssl_channel_credentials(*tls)
+            self._channel = grpc.secure_channel(address, credentials, listed)
+        _fork.keep_in_children(self._channel)
+
+    def start(
+        self,
+        path: str,
+        requests: Requests,
+        timeout: float,
+        token: str | None,
+        *,
+        wait_for_ready: bool = False,
+    ) -> "Call":
+        def begin(kind: str) -> Any:
+            try:
+                method = getattr(self._channel, kind)(path, request_serializer=joined)
+                return (method.future if kind == "stream_unary" else method)(
+                    requests,
+                    timeout=None if timeout == math.inf else timeout,
+                    metadata=token and (("authorization", f"Bearer {token}"),),
+                    wait_for_ready=wait_for_ready or None,
+                )
+            except ValueError as error:
+                if "closed" not in str(error).lower():
+                    raise
+                raise CallError("CANCELLED", str(error)) from error
+
+        # The answer to `bytes` comes sooner, but grpcio serves the connection only
+        # while it is being read. So what may be left unread for long takes an iterator.
+        kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
+        return Call(begin, kind)
+
+    def close(self) -> None:
+        self._channel.close()
+
+
+class Call(Responses):
+    """One attempt, which begins on first use. Always close it when done.
 
     Args:
-        channel: Kept alive, since grpcio closes a channel that nothing refers to.
-        begin: Makes grpcio's call.
+        begin: Makes grpcio's call of a kind. It also keeps the channel alive, since
+            grpcio closes one that nothing refers to.
     """
 
-    def __init__(self, channel: object, begin: Callable[[], Any]) -> None:
-        self._channel = channel
+    def __init__(self, begin: Callable[[str], Any], kind: str) -> None:
         self._begin = begin
+        self._kind = kind
         self._call: Any = None
         self._interrupt: BaseException | None = None
         self._can_be_freed = True
@@ -51,6 +100,15 @@ class Call:
             return [*first, *call]
 
         return self.run(read)
+
+    def read_watched(self, watch: Callable[[], None]) -> bytes:
+        """The one response to an upload. Until it comes, this keeps calling `watch`."""
+        self._kind = "stream_unary"
+        while True:
+            with contextlib.suppress(grpc.FutureTimeoutError):
+                response: bytes = self.run(lambda call: call.result(_WATCH_SECONDS))
+                return response
+            watch()
 
     def run(self, step: Callable[[Any], _Result]) -> _Result:
         """Applies `step` to grpcio's call."""
@@ -93,7 +151,7 @@ class Call:
 
     def _run(self, step: Callable[[Any], _Result]) -> _Result:
         if self._call is None:
-            self._call = self._begin()
+            self._call = self._begin(self._kind)
             _fork.keep_in_children(self._call)
             if self._interrupt is not None:
                 self._call.cancel()

@@ -8,46 +8,52 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
-import grpc
-
-from posenc import _fork
+from posenc import _fork, _native
 from posenc._arrays import allocate
-from posenc._call import Call
 from posenc._errors import InvalidArgumentError
 from posenc._fallback import Fallback
 from posenc._frames import CHUNK_BYTES
 from posenc._local_server import LocalServer
 from posenc._proxy import is_local
 from posenc._settings import TLS, PathLike, Settings, check_token, read_file, variable
-from posenc._transport import CallError, Requests, Transport, open_transport
+from posenc._transport import (
+    CallError,
+    Credentials,
+    Requests,
+    Transport,
+    open_transport,
+)
+
+if TYPE_CHECKING:
+    from posenc import _call, _native_call
+
+    Channel = _call.Channel | _native_call.Channel
+    Call = _call.Call | _native_call.Call
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
-_WATCH_SECONDS = 0.05
 # While no server can be reached: how long to wait for the channel that is in use, and
 # then for a new one.
 _RECONNECT_SECONDS = 0.25
 _NEW_CHANNEL_SECONDS = 1.0
 
 # Keep these, and the pauses in `_retry.py`, the same as the C++ client's.
-_CHANNEL_OPTIONS = (
-    ("grpc.lb_policy_name", "round_robin"),
+_CHANNEL_OPTIONS: dict[str, int | str] = {
+    "grpc.lb_policy_name": "round_robin",
     # gRPC's own retries stop at the first response. Ours resume.
-    ("grpc.enable_retries", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
+    "grpc.enable_retries": 0,
+    "grpc.initial_reconnect_backoff_ms": 100,
+    "grpc.max_reconnect_backoff_ms": 1000,
     # A replica that restarts often has a new address.
-    ("grpc.dns_min_time_between_resolutions_ms", 2000),
+    "grpc.dns_min_time_between_resolutions_ms": 2000,
     # A server that hangs or vanishes then breaks the stream, which can resume.
-    ("grpc.keepalive_time_ms", 20_000),
-    ("grpc.http2.ping_timeout_ms", 20_000),
-    ("grpc.http2.max_pings_without_data", 0),
+    "grpc.keepalive_time_ms": 20_000,
+    "grpc.http2.ping_timeout_ms": 20_000,
+    "grpc.http2.max_pings_without_data": 0,
     # A new client does not inherit another's back-off.
-    ("grpc.use_local_subchannel_pool", 1),
-    # The answer to a single request is read without starting a thread of gRPC's.
-    ("SingleThreadedUnaryStream", 1),
-)
+    "grpc.use_local_subchannel_pool": 1,
+}
 
 
 class GrpcTransport(Transport):
@@ -59,11 +65,12 @@ class GrpcTransport(Transport):
         if settings.fallback:
             self.fallback = Fallback(settings)
         self._token = token
+        self._channel_class = _choose_channel_class(settings.tls)
         self._lock = threading.Lock()
-        self._channel: grpc.Channel | None = None
+        self._channel: Channel | None = None
         # Also those that were replaced, for as long as their calls last.
-        self._channels: weakref.WeakSet[grpc.Channel] = weakref.WeakSet()
-        self._make_channel: Callable[[], grpc.Channel]
+        self._channels: weakref.WeakSet[Channel] = weakref.WeakSet()
+        self._make_channel: Callable[[], Channel]
         self._next_new_channel = 0.0
         self._local_server: LocalServer | None = None
         _let_heap_keep_freed_chunks()
@@ -75,21 +82,12 @@ class GrpcTransport(Transport):
     def call_watched(
         self, method: str, requests: Requests, timeout: float, watch: Callable[[], None]
     ) -> bytes:
-        path = f"/posenc.v1.{method}"
-        call = self._new_call(self._open(), "stream_unary", path, requests, timeout)
-        with contextlib.closing(call):
-            while True:
-                with contextlib.suppress(grpc.FutureTimeoutError):
-                    response: bytes = call.run(lambda it: it.result(_WATCH_SECONDS))
-                    return response
-                watch()
+        with contextlib.closing(self.stream(method, requests, timeout)) as call:
+            return call.read_watched(watch)
 
-    def stream(self, method: str, requests: Requests, timeout: float) -> Call:
-        # The answer to `bytes` comes sooner, but grpcio serves the connection only
-        # while it is being read. So what may be left unread for long takes an iterator.
-        kind = "unary_stream" if isinstance(requests, bytes) else "stream_stream"
-        path = f"/posenc.v1.{method}"
-        return self._new_call(self._open(), kind, path, requests, timeout)
+    def stream(self, method: str, requests: Requests, timeout: float) -> "Call":
+        channel, token = self._open(), self._find_token()
+        return channel.start(f"/posenc.v1.{method}", requests, _limit(timeout), token)
 
     def wait_until_connected(self, timeout: float) -> bool:
         stop = time.monotonic() + timeout
@@ -114,15 +112,16 @@ class GrpcTransport(Transport):
                 if self._local_server is not None:
                     self._local_server.stop()
 
-    def _connects(self, channel: grpc.Channel, timeout: float) -> bool:
+    def _connects(self, channel: "Channel", timeout: float) -> bool:
         # Only a waiting call drives the channel's own attempts to reconnect.
-        call = self._new_call(
-            channel, "unary_stream", _HEALTH_CHECK, b"", timeout, wait_for_ready=True
+        call = channel.start(
+            _HEALTH_CHECK, b"", _limit(timeout), self._find_token(), wait_for_ready=True
         )
         try:
             with contextlib.closing(call):
                 call.read_all(is_unary=True)
         except CallError as error:
+            self.check_open()  # Another thread may have closed the channel.
             return error.code != "DEADLINE_EXCEEDED"
         return True
 
@@ -130,7 +129,7 @@ class GrpcTransport(Transport):
         """Tries a new channel, at most once a second, and keeps it if it connects.
 
         A channel whose name did not resolve waits up to two minutes before it looks
-        the name up again, and grpcio has no way to shorten that.
+        the name up again, and gRPC has no way to shorten that.
         """
         with self._lock:
             self.check_open()
@@ -145,34 +144,7 @@ class GrpcTransport(Transport):
             self._channel = channel
         return True
 
-    def _new_call(
-        self,
-        channel: grpc.Channel,
-        kind: str,
-        path: str,
-        requests: Requests,
-        timeout: float,
-        **options: bool,
-    ) -> Call:
-        token = self._find_token()
-
-        def begin() -> Any:
-            try:
-                method = getattr(channel, kind)(path)
-                return (method.future if kind == "stream_unary" else method)(
-                    requests,
-                    # gRPC takes a deadline centuries away for one that has passed.
-                    timeout=max(timeout, 0) if timeout < 1e8 else None,
-                    metadata=token and (("authorization", f"Bearer {token}"),),
-                    **options,
-                )
-            except ValueError:
-                self.check_open()  # Another thread may have closed the channel.
-                raise
-
-        return Call(channel, begin)
-
-    def _open(self) -> grpc.Channel:
+    def _open(self) -> "Channel":
         _fork.claim_grpc()
         with self._lock:
             self.check_open()
@@ -184,13 +156,12 @@ class GrpcTransport(Transport):
                 self._channel = self._new_channel()
             return self._channel
 
-    def _new_channel(self) -> grpc.Channel:
+    def _new_channel(self) -> "Channel":
         channel = self._make_channel()
         self._channels.add(channel)
-        _fork.keep_in_children(channel)
         return channel
 
-    def _prepare_channels(self) -> Callable[[], grpc.Channel]:
+    def _prepare_channels(self) -> Callable[[], "Channel"]:
         """Starts the private server, or reads the TLS files."""
         address, tls = self.settings.address, self.settings.tls
         if address is None:
@@ -199,17 +170,14 @@ class GrpcTransport(Transport):
         # Despite its name, this is how long one attempt to connect may take.
         longest = 20 if self.fallback is None else 2
         connect_ms = math.ceil(1000 * min(self.settings.connect_timeout, longest))
-        options: list[tuple[str, Any]] = [
-            *_CHANNEL_OPTIONS,
-            ("grpc.min_reconnect_backoff_ms", max(connect_ms, 100)),
-            ("grpc.enable_http_proxy", int(not is_local(address))),
-        ]
-        if tls is None:
-            return functools.partial(grpc.insecure_channel, address, options)
-        if tls.server_name is not None:
-            options.append(("grpc.ssl_target_name_override", tls.server_name))
-        credentials = _credentials(tls)
-        return functools.partial(grpc.secure_channel, address, credentials, options)
+        options = _CHANNEL_OPTIONS | {
+            "grpc.min_reconnect_backoff_ms": max(connect_ms, 100),
+            "grpc.enable_http_proxy": int(not is_local(address)),
+        }
+        if tls is not None and tls.server_name is not None:
+            options["grpc.ssl_target_name_override"] = tls.server_name
+        credentials = None if tls is None else _credentials(tls)
+        return functools.partial(self._channel_class, address, options, credentials)
 
     def _find_token(self) -> str | None:
         if self.settings.address is None:
@@ -227,6 +195,29 @@ class GrpcTransport(Transport):
 Connection = open_transport
 
 
+def _choose_channel_class(tls: TLS | None) -> "type[Channel]":
+    """Imports one of the two, so that a process need not load gRPC twice."""
+    choice = variable("POSENC_TRANSPORT") or "native"
+    if choice not in ("native", "grpcio"):
+        raise InvalidArgumentError(
+            f"POSENC_TRANSPORT is {choice!r}; use native or grpcio"
+        )
+    # Only grpcio brings root certificates of its own, for a system that has none.
+    has_roots = tls is None or _roots_file(tls) is not None
+    if choice == "native" and has_roots and _native.has_rpc():
+        from posenc import _native_call
+
+        return _native_call.Channel
+    from posenc import _call
+
+    return _call.Channel
+
+
+def _limit(timeout: float) -> float:
+    # gRPC takes a deadline centuries away for one that has passed.
+    return max(timeout, 0) if timeout < 1e8 else math.inf
+
+
 def _let_heap_keep_freed_chunks() -> None:
     # glibc gives freed memory back once there is twice as much as the largest block
     # that it has seen freed. If that were a chunk, gRPC would receive most chunks into
@@ -234,11 +225,13 @@ def _let_heap_keep_freed_chunks() -> None:
     allocate(16 * CHUNK_BYTES)
 
 
-def _credentials(tls: TLS) -> grpc.ChannelCredentials:
-    # grpcio's own default is a list of roots that it bundles.
-    ca = tls.ca or ssl.get_default_verify_paths().cafile
-    return grpc.ssl_channel_credentials(
-        _read_pem("the CA file", ca, "CERTIFICATE"),
+def _roots_file(tls: TLS) -> PathLike | None:
+    return tls.ca or ssl.get_default_verify_paths().cafile
+
+
+def _credentials(tls: TLS) -> Credentials:
+    return Credentials(
+        _read_pem("the CA file", _roots_file(tls), "CERTIFICATE"),
         _read_pem("the client key", tls.client_key, "PRIVATE KEY"),
         _read_pem("the client certificate", tls.client_cert, "CERTIFICATE"),
     )

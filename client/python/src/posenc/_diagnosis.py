@@ -24,6 +24,7 @@ from posenc._records import Record, make, read_field
 from posenc._retry import Retry, call
 from posenc._schemas import Message
 from posenc._specs import Spec, axes_of, lacks_seq_len, spec_message
+from posenc._transport import Request
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ def diagnose(
         make("Dump", role=role, info=dump.info) for role, dump in dumps.items()
     )
 
-    def requests() -> Iterator[bytes]:
+    def requests() -> Iterator[Request]:
         return itertools.chain(
             [make("DiagnoseRequest", header=header).SerializeToString()],
             *(

@@ -13,6 +13,7 @@ import xxhash
 
 from posenc._arrays import STORAGE, Input
 from posenc._schemas import Message
+from posenc._transport import Request
 
 CHUNK_BYTES = 1 << 20
 
@@ -62,7 +63,7 @@ def chunk_requests(
     outer_axes: int,
     first_row: int = 0,
     sent: Callable[[int], None] | None = None,
-) -> Iterator[bytes]:
+) -> Iterator[Request]:
     """Requests like `label`, with the same rows of each input in its key's field.
 
     Args:
@@ -83,7 +84,7 @@ def chunk_requests(
         for name, source in fields.items():
             data = source.read(outer_axes, row, count)
             parts += (_chunk_prefix(numbers[name].number, row, data), data)
-        yield b"".join(parts)
+        yield tuple(parts)
         if sent is not None:
             sent(count * row_bytes)
 

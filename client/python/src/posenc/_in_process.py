@@ -9,15 +9,17 @@ from typing import Any
 from posenc import _native
 from posenc._errors import InvalidArgumentError, OutOfMemoryError
 from posenc._settings import Settings, choose_store, variable
-from posenc._transport import CallError, Requests, Transport
+from posenc._transport import (
+    CallError,
+    Requests,
+    Responses,
+    Transport,
+    joined,
+    status_name,
+)
 
 # It holds what `encode` and `embed` read, and is allocated as it fills.
 _CACHE_SIZE = "256MiB"
-
-# The engine gives a status as its number.
-_CODES = """OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND
-    ALREADY_EXISTS PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED
-    OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED""".split()
 
 
 class InProcess(Transport):
@@ -85,7 +87,7 @@ class InProcess(Transport):
             ) from None
 
 
-class _Job:
+class _Job(Responses):
     def __init__(
         self, owner: InProcess, job: object, requests: Iterator[bytes], deadline: float
     ) -> None:
@@ -120,9 +122,9 @@ class _Job:
 
 
 def _each(requests: Requests) -> Iterator[bytes]:
-    return iter([requests]) if isinstance(requests, bytes) else requests
+    return iter([requests]) if isinstance(requests, bytes) else map(joined, requests)
 
 
 def call_error(error: Exception) -> CallError:
     code, message = error.args
-    return CallError(_CODES[code], message.decode(errors="replace"))
+    return CallError(status_name(code), message.decode(errors="replace"))

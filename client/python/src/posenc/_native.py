@@ -10,6 +10,7 @@ from posenc._errors import FailedPreconditionError, InvalidArgumentError
 from posenc._settings import variable
 
 _ENGINE = "_posenc_native.engine"
+_RPC = "_posenc_native.rpc"
 
 # More threads only compete for memory bandwidth, and with the other ranks.
 _MAX_DEFAULT_THREADS = 8
@@ -26,6 +27,14 @@ def find_engine() -> Any:
             f"posenc's engine is installed but does not load ({error}); install "
             "posenc again on this machine"
         ) from error
+
+
+def has_rpc() -> bool:
+    """Whether the extension of `client/python/native/rpc` is there, and loads."""
+    try:
+        return find_engine() is not None and bool(importlib.import_module(_RPC))
+    except (ImportError, FailedPreconditionError):
+        return False
 
 
 def memory_limit() -> int | None:

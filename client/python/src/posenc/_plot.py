@@ -20,6 +20,7 @@ from posenc._retry import Retry, call_for_all, malformed
 from posenc._schemas import message_class
 from posenc._settings import PathLike, absolute
 from posenc._specs import Spec
+from posenc._transport import Request
 
 Kind = Literal["heatmap", "waves", "similarity", "overlay", "error"]
 
@@ -82,7 +83,7 @@ def plot(
         "PlotHeader", kind=kind, spec=spec, positions=positions_message(rows), **options
     )
 
-    def requests() -> Iterator[bytes]:
+    def requests() -> Iterator[Request]:
         opening = make("PlotRequest", header=header).SerializeToString()
         if tensor is None:
             return iter([opening])

@@ -11,7 +11,7 @@ from posenc._frames import chunk_requests
 from posenc._records import Argument, make, read_field
 from posenc._schemas import Message
 from posenc._stream import Exchange
-from posenc._transport import Requests
+from posenc._transport import Request, Requests
 
 Advance = Literal["past_all", "past_spatial"]
 
@@ -111,7 +111,7 @@ def build_positions(
 
     def start(_header: Message | None, _row: int) -> tuple[int, Requests]:
         # Equal requests give equal ids, so a broken call is repeated whole.
-        chunks: Iterable[bytes] = ()
+        chunks: Iterable[Request] = ()
         if mask is not None:
             chunks = chunk_requests(
                 make("BuildPositionsRequest"), {"chunk": mask}, len(mask.shape)

@@ -4,16 +4,19 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 
 from posenc import _errors
 from posenc._argument_names import to_python_names
-from posenc._fallback import PROBE_SECONDS
+from posenc._fallback import PROBE_SECONDS, Fallback
 from posenc._in_process import InProcess
 from posenc._proxy import proxy_advice
 from posenc._schemas import Message, message_class
-from posenc._transport import CallError, Requests, Transport, find_method
+from posenc._transport import CallError, Request, Requests, Transport, find_method
+
+_Request = TypeVar("_Request", bound=Request)
 
 ERRORS: dict[str, type[_errors.Error]] = {
     "INVALID_ARGUMENT": _errors.InvalidArgumentError,
@@ -128,24 +131,23 @@ class Retry:
             self._wait_for_room(error.pushback, error)
         elif error.details.startswith(_STORE_OUTAGE):
             self._wait_for_store(error)
-        elif self._should_fall_back():
-            self._fall_back(error)
+        elif self._fallback is not None:
+            self._retry_once_or_fall_back(self._fallback, error)
         elif error.code == "DEADLINE_EXCEEDED" and self.remaining() < 0.01:
             raise self._too_slow() from error.__cause__
         else:
             self._wait_for_server(error)
 
-    def _should_fall_back(self) -> bool:
-        if self._fallback is None:
-            return False
-        # After a first failure, another replica may still answer.
+    def _retry_once_or_fall_back(self, fallback: Fallback, error: CallError) -> None:
+        # After a first failure, another replica may still answer. The probe can also
+        # succeed on a server that is going away, so there is no longer wait after it.
         is_first = self._give_up is None and self.remaining() > 2 * PROBE_SECONDS
-        return not (is_first and self.transport.wait_until_connected(PROBE_SECONDS))
-
-    def _fall_back(self, error: CallError) -> None:
-        assert self._fallback is not None
-        self._fallback.note_outage(self.transport, error.details)
-        self.transport, self._fallback = self._fallback.engine, None
+        if is_first and self.transport.wait_until_connected(PROBE_SECONDS):
+            self._give_up = time.monotonic()
+            time.sleep(self._next_pause())
+            return
+        fallback.note_outage(self.transport, error.details)
+        self.transport, self._fallback = fallback.engine, None
         self.restart_clock()
 
     def _next_pause(self) -> float:
@@ -263,7 +265,7 @@ class Upload:
             header = check_size(next(requests))  # Before the call begins.
             self.requests = self._of(itertools.chain([header], requests))
 
-    def _of(self, requests: Iterator[bytes]) -> Iterator[bytes]:
+    def _of(self, requests: Iterator[Request]) -> Iterator[Request]:
         try:
             for request in requests:
                 self.taken += 1
@@ -277,10 +279,11 @@ class Upload:
             raise self._failure from None
 
 
-def check_size(request: bytes) -> bytes:
-    if len(request) > _MAX_MESSAGE_BYTES:
+def check_size(request: _Request) -> _Request:
+    size = len(request) if isinstance(request, bytes) else sum(map(len, request))
+    if size > _MAX_MESSAGE_BYTES:
         raise _errors.ResourceExhaustedError(
-            f"the request takes {len(request):,} bytes, and the limit is 4 MiB; "
+            f"the request takes {size:,} bytes, and the limit is 4 MiB; "
             "shorten the longest list or string in the arguments"
         )
     return request

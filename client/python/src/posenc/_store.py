@@ -16,7 +16,7 @@ from posenc._retry import Retry, call_for_all, call_unary
 from posenc._schemas import Message
 from posenc._specs import Learned, Resampling, Role, Spec
 from posenc._stream import Progress, check_progress
-from posenc._transport import Transport
+from posenc._transport import Request, Transport
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -170,7 +170,7 @@ class Store:
             ],
         )
 
-        def requests() -> Iterator[bytes]:
+        def requests() -> Iterator[Request]:
             meter.sent = 0
             yield make("PublishTableRequest", header=header).SerializeToString()
             for role, tensor in tensors.items():

@@ -24,6 +24,9 @@ Progress = Callable[[int, int], object]
 
 _RAW = Output("raw")
 
+# How long a transport may go on filling an array before Python looks for Ctrl-C.
+_STEP_SECONDS = 0.05
+
 
 def check_progress(progress: Progress | None) -> None:
     if progress is not None and not callable(progress):
@@ -45,6 +48,32 @@ class Exchange:
     row_axes: int | None
 
 
+@dataclass
+class Destination:
+    """The array that a result goes to, once a caller has asked for all of it.
+
+    Attributes:
+        rest: The part that is still to be filled.
+        seconds: How long one piece may take to fill. Zero makes each chunk a piece.
+    """
+
+    rest: NDArray[np.uint8] | None = None
+    seconds: float = 0
+
+    def advance(self, size: int) -> memoryview:
+        assert self.rest is not None
+        piece, self.rest = self.rest[:size], self.rest[size:]
+        return piece.data
+
+    def place(self, data: memoryview) -> memoryview:
+        """Copies `data` to the array, if there is one."""
+        if self.rest is None:
+            return data
+        piece = self.advance(len(data))
+        piece[:] = data
+        return piece
+
+
 @dataclass(frozen=True)
 class Answer:
     """A result's header, and then its bytes in order, in pieces of whole rows."""
@@ -53,6 +82,7 @@ class Answer:
     info: TensorInfo
     row_shape: tuple[int, ...]
     pieces: Generator[memoryview, None, None]
+    destination: Destination
 
     def result(self, output: Output | Out, progress: Progress | None = None) -> Array:
         return output.wrap(self.read(progress, output), self.info)
@@ -62,9 +92,9 @@ class Answer:
     ) -> NDArray[np.uint8]:
         try:
             data = output.buffer(self.info)
-            target, done = data.data, 0
+            self.destination.rest, done = data, 0
+            self.destination.seconds = _STEP_SECONDS if progress is None else 0
             for piece in self.pieces:
-                target[done : done + len(piece)] = piece
                 done += len(piece)
                 if progress is not None:
                     progress(done, len(data))
@@ -73,12 +103,21 @@ class Answer:
             self.pieces.close()
 
 
-def receive(retry: Retry, exchange: Exchange) -> Answer:
-    """Returns once the header has come. Closing `pieces` cancels the call."""
-    receiver = _Receiver(retry, exchange)
+def receive(
+    retry: Retry, exchange: Exchange, destination: Destination | None = None
+) -> Answer:
+    """Returns once the header has come. Closing `pieces` cancels the call.
+
+    Args:
+        destination: To share with the calls for the other parts of the same result.
+    """
+    destination = destination or Destination()
+    receiver = _Receiver(retry, exchange, destination)
     pieces = receiver.run()
     next(pieces)
-    return Answer(receiver.header, receiver.info, receiver.row_shape, pieces)
+    return Answer(
+        receiver.header, receiver.info, receiver.row_shape, pieces, destination
+    )
 
 
 class _DamagedChunk(Exception):
@@ -89,7 +128,10 @@ class _Receiver:
     info: TensorInfo
     row_shape: tuple[int, ...]
 
-    def __init__(self, retry: Retry, exchange: Exchange) -> None:
+    def __init__(
+        self, retry: Retry, exchange: Exchange, destination: Destination
+    ) -> None:
+        self._destination = destination
         self.header: Message = None
         self._retry = retry
         self._exchange = exchange
@@ -122,7 +164,14 @@ class _Receiver:
             yield memoryview(b"")
         elif opening.header.tensor != self.header.tensor:
             raise malformed("it resumes with another dtype or shape")
-        while (response := call.read()) is not None:
+        while True:
+            if row == self._next_row and (size := self._read_in_place(call)):
+                self._next_row = row = row + size // self._row_bytes
+                self._retry.note_progress()
+                yield self._destination.advance(size)
+                continue
+            if (response := call.read()) is None:
+                break
             chunk = self._check(response, row)
             # A call that is repeated, and not resumed, brings some rows again.
             known = (self._next_row - row) * self._row_bytes
@@ -130,9 +179,16 @@ class _Receiver:
             if row > self._next_row:
                 self._next_row = row
                 self._retry.note_progress()
-                yield chunk.data[known:]
+                yield self._destination.place(chunk.data[known:])
         if row != self._rows:
             raise malformed(f"it ends at row {row} of {self._rows}")
+
+    def _read_in_place(self, call: Responses) -> int:
+        rest, seconds = self._destination.rest, self._destination.seconds
+        if rest is None:
+            return 0
+        out = rest[: (self._rows - self._next_row) * self._row_bytes]
+        return call.read_rows(self._next_row, self._row_bytes, out, seconds)
 
     def _begin(self, header: Message) -> None:
         self.info = from_message(header.tensor)

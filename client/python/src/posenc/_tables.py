@@ -31,7 +31,15 @@ from posenc._specs import (
     spec_bytes,
     spec_message,
 )
-from posenc._stream import Answer, Exchange, Progress, chunk_of, receive, resume_at
+from posenc._stream import (
+    Answer,
+    Destination,
+    Exchange,
+    Progress,
+    chunk_of,
+    receive,
+    resume_at,
+)
 from posenc._transport import Requests
 
 _Part = TypeVar("_Part", Answer, Writer)
@@ -48,15 +56,17 @@ def get_table(
     dtype: str | None,
     may_be_left_unread: bool = False,
 ) -> Answer:
+    destination = Destination()
+
     def get_part(request: Message) -> Answer:
         def start(header: Message | None, row: int) -> tuple[int, Requests]:
             if header is not None:
                 resume_at(row, header, request)
             serialized = request.SerializeToString()
-            # `GrpcTransport.stream` says why.
+            # `Channel.start` in `_call.py` says why.
             return row, iter([serialized]) if may_be_left_unread else serialized
 
-        return receive(retry, Exchange(_GET_TABLE, start, row_axes=None))
+        return receive(retry, Exchange(_GET_TABLE, start, row_axes=None), destination)
 
     parts = _in_parts(get_part, spec, positions, dtype)
     first = next(parts)

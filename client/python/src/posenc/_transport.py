@@ -3,7 +3,10 @@
 import abc
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from posenc import _native
 from posenc._errors import FailedPreconditionError
@@ -13,8 +16,31 @@ from posenc._settings import Settings
 if TYPE_CHECKING:
     from posenc._fallback import Fallback
 
-# One request, or a stream of them, already serialised.
-Requests = bytes | Iterator[bytes]
+# A serialised request. One that is in parts need not be copied to be sent.
+Request = bytes | tuple[bytes | memoryview, ...]
+# A call's only request, or a stream of them.
+Requests = bytes | Iterator[Request]
+
+_STATUS_NAMES = """OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND
+    ALREADY_EXISTS PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED
+    OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED""".split()
+
+
+def status_name(code: int) -> str:
+    """The extensions give a status as its number."""
+    return _STATUS_NAMES[code] if 0 <= code < len(_STATUS_NAMES) else "UNKNOWN"
+
+
+def joined(request: Request) -> bytes:
+    return request if isinstance(request, bytes) else b"".join(request)
+
+
+class Credentials(NamedTuple):
+    """The contents of the PEM files for TLS."""
+
+    roots: bytes | None
+    key: bytes | None
+    certificate: bytes | None
 
 
 class CallError(Exception):
@@ -35,6 +61,17 @@ class CallError(Exception):
 class Responses(Protocol):
     def read(self) -> bytes | None:
         """The next response, or None after the last."""
+
+    def read_rows(
+        self, first_row: int, row_bytes: int, out: NDArray[np.uint8], seconds: float
+    ) -> int:
+        """A shortcut for `read`, which a transport need not have.
+
+        For about `seconds`, it copies the data of the next responses to the start of
+        `out`, and returns the size. It stops at any response that is not a plain chunk
+        of the next rows with a correct checksum, and leaves that to `read`.
+        """
+        return 0
 
     def close(self) -> None:
         """Cancels the call, unless it has ended."""
@@ -88,7 +125,7 @@ class Transport(abc.ABC):
 
 
 def open_transport(settings: Settings, token: str | None = None) -> Transport:
-    # Imported here, because a program that needs no server should not load grpcio.
+    # Imported here, because a program that needs no server should not load gRPC.
     if settings.address is None and _native.find_engine() is not None:
         from posenc._in_process import InProcess
 
