@@ -61,8 +61,8 @@ def _round_trip(link, noise, work):
     order = TABLE.order("encode", address=link.address, input=noise)
     lab.warm_up(link.cpp, order, "ours")
     timers = {"posenc": link.cpp}
-    for whose, flags in (("posenc's", ["--fixed-window"]), ("its own", [])):
-        timers[f"a bare gRPC echo, with {whose} window"] = timer = lab.client_timer()
+    for window, flags in (("a 1 MiB", ["--fixed-window"]), ("gRPC's own", [])):
+        timers[f"a bare gRPC echo, with {window} window"] = timer = lab.client_timer()
         order = TABLE.order("echo", address=_bare_server(link, *flags), input=noise)
         check_same_bytes(lab.warm_up(timer, order, "echoed"), noise)
     times = _race_with_flight(link, "exchange", noise, timers.values())

@@ -54,9 +54,9 @@ class Lab(contextlib.ExitStack):
         """Starts a program that prints its address, and returns that."""
         return self.start(*command, **variables).stdout.readline().strip()
 
-    def server(self, *flags):
+    def server(self, *flags, listen="127.0.0.1:0"):
         log = Path(tempfile.mkdtemp(dir=self.directory)) / "server.log"
-        server = Server(flags, "127.0.0.1:0", log, self._env)
+        server = Server(flags, listen, log, self._env)
         self.callback(server.kill)
         return server
 

@@ -1,6 +1,7 @@
 """Times the Python client, which reads its TLS settings from the environment."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes  # noqa: F401  It gives NumPy the name "bfloat16".
 import numpy as np
@@ -19,6 +20,22 @@ def fetcher(order, bases):
         order.dtype,
         framework="raw",
     )
+
+
+def in_halves(order):
+    client, pool = posenc.Client(order.address, cache_dir=False), ThreadPoolExecutor(2)
+    spec, half = posenc.Sinusoidal(dim=order.dim), order.rows // 2
+
+    def work(keep):
+        table = np.empty((order.rows, order.dim), order.dtype)
+
+        def fetch(first):
+            client.table(spec, range(first, first + half), out=table[first:][:half])
+
+        list(pool.map(fetch, (0, half)))
+        return table
+
+    return work
 
 
 def encoder(order):
@@ -66,6 +83,7 @@ if __name__ == "__main__":
         {
             "fetch": lambda order: fetcher(order, itertools.repeat(10000)),
             "fetch new": lambda order: fetcher(order, new_bases),
+            "halves": in_halves,
             "encode": encoder,
             "table": lambda order: maker(order, itertools.repeat(10000)),
             "new table": lambda order: maker(order, new_bases),

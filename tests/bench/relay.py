@@ -1,9 +1,11 @@
-"""relay.py PORT SECONDS relays to PORT on loopback, and prints its own address.
+"""relay.py PORT SECONDS [RATE] relays to PORT on loopback, and prints its own address.
 
-It holds every byte for SECONDS in each direction, as a long cable would.
+It holds every byte for SECONDS in each direction, as a long cable would, and
+passes at most RATE bytes a second.
 """
 
 import contextlib
+import math
 import queue
 import socket
 import sys
@@ -14,13 +16,15 @@ PIECE_BYTES = 1 << 20
 PIECES_IN_FLIGHT = 256
 
 
-def receive(source, delay, in_flight, spare):
+def receive(source, delay, rate, in_flight, spare):
+    sent = 0  # When the last byte will have entered the cable.
     with contextlib.suppress(ConnectionError):
         while True:
             buffer = spare.pop() if spare else memoryview(bytearray(PIECE_BYTES))
             if not (size := source.recv_into(buffer)):
                 break
-            in_flight.put((time.monotonic() + delay, buffer, size))
+            sent = max(sent, time.monotonic()) + size / rate
+            in_flight.put((sent + delay, buffer, size))
     in_flight.put(None)
 
 
@@ -34,22 +38,22 @@ def deliver(target, in_flight, spare):
         target.shutdown(socket.SHUT_WR)
 
 
-def carry(source, target, delay):
+def carry(source, target, delay, rate):
     target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     line = (queue.Queue(PIECES_IN_FLIGHT), [])
-    threading.Thread(target=receive, args=(source, delay, *line)).start()
+    threading.Thread(target=receive, args=(source, delay, rate, *line)).start()
     threading.Thread(target=deliver, args=(target, *line)).start()
 
 
-def main(port, delay):
+def main(port, delay, rate=math.inf):
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"127.0.0.1:{listener.getsockname()[1]}", flush=True)
     while True:
         near, _ = listener.accept()
         far = socket.create_connection(("127.0.0.1", port))
-        carry(near, far, delay)
-        carry(far, near, delay)
+        carry(near, far, delay, rate)
+        carry(far, near, delay, rate)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), float(sys.argv[2]))
+    main(int(sys.argv[1]), *map(float, sys.argv[2:]))

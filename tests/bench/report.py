@@ -40,9 +40,12 @@ def render(comparisons):
 
 
 def _targets(group):
-    if group[0].target is None:
-        return "none"
-    return ", ".join(dict.fromkeys(f"{seen.target:g}×" for seen in group))
+    targets = (f"{seen.target:g}×" for seen in _with_a_target(group))
+    return ", ".join(dict.fromkeys(targets)) or "none"
+
+
+def _with_a_target(group):
+    return [seen for seen in group if seen.target is not None]
 
 
 def _ratios(comparisons):
@@ -83,7 +86,13 @@ def summarize(sections):
     `sections` is a list of pairs: a suffix for the name of a work, and comparisons.
     """
     rows = [
-        [work + suffix, peer, _targets(group), _ratio_range(group), _result(group)]
+        [
+            work + suffix,
+            peer,
+            _targets(group),
+            _ratio_range(_with_a_target(group) or group),
+            _result(group),
+        ]
         for suffix, comparisons in sections
         for (work, peer), group in by_work(comparisons).items()
     ]
@@ -96,15 +105,15 @@ def _ratio_range(group):
 
 
 def _result(group):
-    if group[0].target is None:
+    if not (group := _with_a_target(group)):
         return ""
     missed = sum(not seen.is_met for seen in group)
     partly = f" on {missed} of {len(group)}" if 0 < missed < len(group) else ""
     return verdict(missed == 0) + partly
 
 
-def place(page, text):
-    """Replaces what is between the two `bench` comments of `page` with `text`."""
-    opening, closing = "<!-- bench: start -->", "<!-- bench: end -->"
+def place(page, name, text):
+    """Replaces what is between the two comments of that name in `page`."""
+    opening, closing = f"<!-- {name}: start -->", f"<!-- {name}: end -->"
     before, _, after = re.split(f"{opening}(.*){closing}", page.read_text(), flags=re.S)
     page.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}")

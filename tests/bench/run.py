@@ -16,6 +16,7 @@ import in_process
 import kernels
 import local
 import report
+import routes
 import scaling
 import transport
 from lab import PROCESSORS, Lab
@@ -36,20 +37,21 @@ SECTIONS = {
     "loopback": transport.over_loopback,
     "tls": transport.over_tls,
     "delay": transport.over_delayed_link,
+    "routes": routes.beside_one_connection,
     "floors": floors.of_the_transport,
     "scaling": scaling.with_more_rows_and_clients,
 }
-# The sections in the page's table, each with the suffix of its rows' names.
-SUMMARIZED = {
-    "in-process": "",
-    "module": "",
-    "kernels": "",
-    "python": "",
-    "loopback": "",
-    "tls": ", with TLS",
-    "delay": ", with 2 ms of delay",
+# The page's tables. Each has some sections, with the suffix of their rows' names.
+SUMMARIES = {
+    "in process": {"in-process": "", "module": "", "kernels": ""},
+    "through a server": {
+        "python": "",
+        "loopback": "",
+        "tls": ", with TLS",
+        "delay": ", with 2 ms of delay",
+    },
 }
-CHARTED = ("in-process", "module", "kernels", "python", "loopback")
+CHARTED = "in process"
 
 
 def parse_arguments():
@@ -63,8 +65,9 @@ def parse_arguments():
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if arguments.write and (arguments.small or SUMMARIZED.keys() - arguments.only):
-        parser.error(f"--write needs every shape of: {', '.join(SUMMARIZED)}")
+    if arguments.write and (arguments.small or not complete_summaries(arguments.only)):
+        lists = (" ".join(sections) for sections in SUMMARIES.values())
+        parser.error(f"--write needs every shape of: {'; or of: '.join(lists)}")
     return arguments
 
 
@@ -77,10 +80,16 @@ def describe_machine(software, rounds):
     )
 
 
+def complete_summaries(sections):
+    return [name for name, parts in SUMMARIES.items() if parts.keys() <= set(sections)]
+
+
 def write_page(results, machine):
-    sections = [(suffix, results[name]) for name, suffix in SUMMARIZED.items()]
-    report.place(PAGE, f"{report.summarize(sections)}\n\n{machine}")
-    CHART.write_text(chart.draw([seen for name in CHARTED for seen in results[name]]))
+    for summary in complete_summaries(results):
+        sections = [(end, results[name]) for name, end in SUMMARIES[summary].items()]
+        report.place(PAGE, summary, f"{report.summarize(sections)}\n\n{machine}")
+        if summary == CHARTED:
+            CHART.write_text(chart.draw([it for _, found in sections for it in found]))
 
 
 def main():

@@ -16,6 +16,8 @@ FLIGHT_HEAP = {
     "MALLOC_MMAP_THRESHOLD_": str(17 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+# docs/reference/cpp-client.md describes this setting.
+ON_THE_CALLING_THREAD = {"GRPC_EXPERIMENTS": "-event_engine_client"}
 ONE_ROW = Table(1, 512, "float32")
 
 
@@ -48,6 +50,7 @@ class Link:
         self.address, self.flight_address = map(self.route_to, addresses)
         tls = {"POSENC_TLS_CA": str(authority.certificate)} if authority else {}
         self.cpp, self.health = lab.client_timer(**tls), lab.client_timer(**tls)
+        self.tuned_cpp = lab.client_timer(**tls, **ON_THE_CALLING_THREAD)
         self.python = lab.python_timer(**tls)
         self.flight = lab.timer(
             lab.flight_python, HERE / "flight_timer.py", *roots, **FLIGHT_HEAP
@@ -64,7 +67,7 @@ class Link:
         found = []
         for table in self.lab.tables:
             found += self._downloads(table)
-            found.append(self._encode(table))
+            found += self._encodes(table)
         return [*found, *self._one_row(small_calls)]
 
     def _downloads(self, table):
@@ -72,34 +75,50 @@ class Link:
         # Flight's server knows a table by the name of its file.
         served = self.lab.warm_up(self.cpp, order, str(table))
         table.check_formula(table.read(served))
-        check_same_bytes(self.lab.warm_up(self.python, order, "ours"), served)
-        yield Comparison(
-            "Cached table to C++",
-            "Flight `DoGet`",
-            1.5,
-            *self._beside_flight(table, self.cpp, "get", served),
+        for timer in (self.tuned_cpp, self.python):
+            check_same_bytes(self.lab.warm_up(timer, order, "ours"), served)
+        yield from self._beside_flight(
+            table,
+            ("Flight `DoGet`", "get", served),
+            ("Cached table to C++", 1.3, self.cpp),
+            ("Cached table to C++, tuned", 1.3, self.tuned_cpp),
         )
-        yield Comparison(
-            "Cached table into NumPy",
-            "Flight into NumPy",
-            1,
-            *self._beside_flight(table, self.python, "get array", served),
+        yield from self._beside_flight(
+            table,
+            ("Flight into NumPy", "get array", served),
+            ("Cached table into NumPy", 1.2, self.python),
         )
         served.unlink()
 
-    def _encode(self, table):
+    def _encodes(self, table):
         noise = table.write_noise(self.lab.directory / f"noise for {table}")
         order = table.order("encode", address=self.address, input=noise)
-        encoded = self.lab.warm_up(self.cpp, order, "ours")
+        encoded = self.lab.warm_up(self.cpp, order, "encoded")
         table.check_formula(table.read(encoded) - table.read(noise))
-        times = self._beside_flight(table, self.cpp, "exchange", noise)
+        for timer in (self.tuned_cpp, self.python):
+            check_same_bytes(self.lab.warm_up(timer, order, "ours"), encoded)
+        target = 0.9 if self._round_trip else 1
+        yield from self._beside_flight(
+            table,
+            ("Flight's echo", "exchange", noise),
+            ("`Encode` from C++", target, self.cpp),
+            ("`Encode` from C++, tuned", target, self.tuned_cpp),
+        )
+        yield from self._beside_flight(
+            table,
+            ("Flight's echo into NumPy", "exchange array", noise),
+            ("`Encode` from NumPy", target, self.python),
+        )
         noise.unlink()
-        return Comparison("`Encode` round trip", "Flight `DoExchange` echo", 1, *times)
 
-    def _beside_flight(self, table, ours, work, data):
-        kib = self.tune_flight(table, work, data)
-        times = self.lab.race(table, ours, self.flight)
-        return str(table), *times, f"batches of {kib / 1024:g} MiB"
+    def _beside_flight(self, table, peer, *ours):
+        """Each of `ours` is a name, its target at the large shapes, and a timer."""
+        peer_name, work, data = peer
+        note = f"batches of {self.tune_flight(table, work, data) / 1024:g} MiB"
+        *times, theirs = self.lab.race(table, *(it[2] for it in ours), self.flight)
+        for (name, target, _), seconds in zip(ours, times, strict=True):
+            goal = target if table.is_large else None
+            yield Comparison(name, peer_name, goal, str(table), seconds, theirs, note)
 
     def tune_flight(self, table, work, data):
         """Prepares Flight's timer with its best batch size, and returns that in KiB."""

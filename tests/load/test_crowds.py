@@ -71,6 +71,16 @@ def test_512_uploads_stay_within_the_budget_and_the_memory_goes_back(start_serve
     print(f"  resident: {before:.0f} MiB before, {resident_mib(server):.0f} MiB after")
 
 
+def test_512_uploads_with_a_wide_window_stay_within_the_budget(start_server):
+    server = start_server(*BUDGET, "--cache-size", "16MiB", "--receive-window", "8MiB")
+    summary = crowd(
+        server.address, "--clients", 512, "--encode", "--distinct", "--rows", 4096
+    )
+    report("512 uploads of 16 MiB, with an 8 MiB window", summary, server)
+    assert summary["calls"] == 512
+    assert server.peak_resident_mib() < 1.25 * BUDGET_MIB
+
+
 def test_1000_clients_of_one_cold_table_all_succeed(start_server):
     server = start_server(*BUDGET)
     summary = crowd(server.address, "--clients", 1000)

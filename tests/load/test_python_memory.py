@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import sys
 
-from programs import ROOT
+import pytest
+from programs import ENGINE_DIR, ROOT
 
 FETCH = """
 import re, sys, numpy, posenc
@@ -28,16 +29,18 @@ assert abs(numpy.concatenate(column) - numpy.sin(numpy.arange(2**16))).max() < 1
 """
 
 
-def test_a_1_gib_table_costs_little_more_than_its_size(start_server, tmp_path):
+@pytest.mark.parametrize("rpc", ["native", "grpcio"])
+def test_a_1_gib_table_costs_little_more_than_its_size(start_server, tmp_path, rpc):
     server = start_server("--cache-size", "64MiB")
     cache = tmp_path / "cache"
+    path = f"{ROOT}/client/python/src{os.pathsep}{ENGINE_DIR}"
 
     def rise_gib(way):
         output = subprocess.check_output(
             [sys.executable, "-c", FETCH, server.address, cache, way],
-            env={**os.environ, "PYTHONPATH": str(ROOT / "client/python/src")},
+            env={**os.environ, "PYTHONPATH": path, "POSENC_TRANSPORT": rpc},
         )
-        print(f"\n1 GiB in Python, {way}: the peak rose by {float(output):.3f} GiB")
+        print(f"\n1 GiB on {rpc}, {way}: the peak rose by {float(output):.3f} GiB")
         return float(output)
 
     try:

@@ -2,7 +2,8 @@
 # The command of ./dev that measures posenc beside PyTorch and Arrow Flight.
 
 dev_bench() {
-  build_programs
+  # The libraries that the image and the wheel have.
+  POSENC_DEPS=${POSENC_DEPS:-conda} build_programs
   build posenc-kernel-timer posenc-client-timer posenc-bare-server posenc-crowd
   use_peers
   need_environment flight tools/environments/flight.yml

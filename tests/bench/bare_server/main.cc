@@ -1,7 +1,7 @@
 // posenc-bare-server is gRPC with none of posenc's work. It prints its address
 // on loopback. GetRows gets a ready answer, and an unknown method an echo.
 //
-// With --fixed-window, its flow control is posenc-server's.
+// With --fixed-window, its flow control is that of a small posenc-server.
 
 #include <atomic>
 #include <iostream>

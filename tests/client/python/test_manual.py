@@ -1,14 +1,15 @@
-"""Runs the examples of the README and of docs/reference/python.md as written."""
+"""Runs the examples of the README and of the reference as written."""
 
 import json
 import subprocess
 
 import numpy as np
+import posenc
 import pytest
 from checkpoints import save_safetensors
 from expected import LLAMA, normal, run_python
 from manual import code_blocks, needs_torch, promised_output
-from programs import BIN_DIR
+from programs import BIN_DIR, eventually
 
 
 @pytest.fixture
@@ -90,3 +91,21 @@ def test_the_guide_s_examples_for_other_libraries_run(request, folder, library):
     blocks = code_blocks("docs/guide/jax-and-asyncio.md", "python", address="")
     [code] = [block for block in blocks if f"import {library}\n" in block]
     assert run_python(code, cwd=folder).splitlines() == promised_output(code)
+
+
+def test_a_table_in_parts_comes_from_two_replicas(start_server):
+    replicas = [start_server(), start_server()]  # They share the default store.
+    [example] = code_blocks("docs/reference/clients.md", "python", address="")
+    address = "ipv4:" + ",".join(replica.address for replica in replicas)
+    weights = normal(1024, 768)
+    with posenc.Client(address, cache_dir=False) as client:
+        client.store.publish("gpt2", weights)
+
+        def both_have_sent_a_part():
+            names = {"client": client, "numpy": np, "posenc": posenc}
+            exec(example, names)
+            assert names["spec"].digest and (names["table"] == weights).all()
+            sent = 'posenc_sent_bytes_total{method="GetTable"}'
+            return all(replica.metrics().get(sent) for replica in replicas)
+
+        eventually(both_have_sent_a_part)
