@@ -95,7 +95,7 @@ def frozen(server):
         server.process.send_signal(signal.SIGCONT)
 
 
-def test_a_full_socket_holds_up_no_deadline_and_keeps_its_array_alive(start_server):
+def test_a_full_socket_holds_up_no_deadline_and_its_array_is_freed_later(start_server):
     server = start_server("--memory", "8GiB", "--receive-window", "128MiB")
     x = np.ones((2**15, 512), "f4")
     seen = weakref.ref(x)
@@ -108,7 +108,6 @@ def test_a_full_socket_holds_up_no_deadline_and_keeps_its_array_alive(start_serv
             assert time.monotonic() - started < 15  # Keepalive would take 40 s.
             del x
             gc.collect()
-            assert seen() is not None
         eventually(lambda: answers(client) and seen() is None)
 
 

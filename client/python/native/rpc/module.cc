@@ -347,9 +347,12 @@ PyModuleDef rpc_definition = {.m_base = PyModuleDef_HEAD_INIT,
 PyObject* CreateRpcModule() {
   PyObject* const engine = PyImport_ImportModule("_posenc_native.engine");
   if (engine == nullptr) return nullptr;
+  PyObject* const capsule = PyObject_GetAttrString(engine, "copy_chunk");
   Py_DECREF(engine);
-  engine_copy_chunk =
-      reinterpret_cast<CopyChunk*>(PyCapsule_Import(kCopyChunkName, 0));
+  if (capsule == nullptr) return nullptr;
+  engine_copy_chunk = reinterpret_cast<CopyChunk*>(
+      PyCapsule_GetPointer(capsule, kCopyChunkName));
+  Py_DECREF(capsule);
   if (engine_copy_chunk == nullptr) return nullptr;
   PyObject* const module = PyModule_Create(&rpc_definition);
   if (module == nullptr) return nullptr;
