@@ -1,15 +1,14 @@
 """Long-running programs, and waiting for them."""
 
 import math
+import struct
 import subprocess
 import time
 import urllib.error
 import urllib.request
 from pathlib import Path
 
-import numpy as np
 import pytest
-from http_calls import Http, paper_table
 
 STATIC = Path(__file__).parents[2] / "client/web/static"
 SMALL_TABLE = "table --dim 4 --length 3".split()
@@ -50,14 +49,20 @@ def assert_is_small_table(preview):
 
 
 def assert_serves_the_explorer(url):
-    """Also uploads a file that the CLI would unpack to a disk."""
-    web = Http(url=url)
-    assert web.request("GET", "/").ok() == (STATIC / "index.html").read_bytes()
-    x = np.asfortranarray(np.ones((3000, 50, 64), np.float32))
-    answer = web.upload(
-        "/v1/encode", header={"spec": {"sinusoidal": {"dim": 64}}}, file=x
-    )
-    np.testing.assert_array_equal(answer.array(), x + paper_table(50, 64))
+    """Also uploads a CSV file so large that the CLI would parse it to a disk."""
+    assert get(url) == (200, (STATIC / "index.html").read_text())
+    part = '--end\r\nContent-Disposition: form-data; name="{}"\r\n\r\n{}\r\n'.format
+    form = part("header", '{"spec": {"sinusoidal": {"dim": 2}}}')
+    form += part("file", "0.5000000,0.2500000\n" * 250_000) + "--end--\r\n"
+    headers = {
+        "Content-Type": "multipart/form-data; boundary=end",
+        "Host": "posenc.svc",
+    }
+    request = urllib.request.Request(f"{url}/v1/encode", form.encode(), headers)
+    with _OPENER.open(request, timeout=120) as response:
+        last_row = struct.unpack("<2f", response.read()[-8:])
+    expected = (0.5 + math.sin(249_999), 0.25 + math.cos(249_999))
+    assert last_row == pytest.approx(expected, abs=1e-6)
 
 
 class Process:

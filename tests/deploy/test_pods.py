@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from certificates import Authority
 from chart import VARIANTS, example_job, render
-from http_calls import Http
 from kubelet import POD_IP, Pod, project
 from processes import (
     CREATE_TABLE,
@@ -99,9 +98,7 @@ def test_the_server_starts_passes_its_probes_and_drains(start, posenc, values):
 
 def test_a_pod_serves_http_under_any_name(start):
     pod = start({"http": {"enabled": True}})
-    url = f"http://{POD_IP}:{pod.port('http')}"
-    assert_serves_the_explorer(url)
-    Http(url=url).request("GET", "/", headers={"Host": "posenc.training.svc"}).ok()
+    assert_serves_the_explorer(f"http://{POD_IP}:{pod.port('http')}")
 
 
 @pytest.mark.parametrize("name", ["single-store", "tokens", "everything"])

@@ -3,8 +3,11 @@
 import re
 import subprocess
 
+import numpy as np
+import posenc
+import pytest
 from expected import run_python
-from figures import assert_same_data
+from figures import Figure, assert_same_data
 from manual import code_blocks, promised_output
 from programs import ROOT
 
@@ -34,3 +37,11 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     )
     assert result.returncode == 1, result.stderr
     assert_printed(result.stdout, promised)
+
+
+def test_python_labels_an_overlay_with_any_tokens(client, tmp_path):
+    tokens, spec = ["<s>", " two words", "é"], posenc.Sinusoidal(4)
+    client.plot(np.ones((3, 4)), spec=spec, words=tokens).save(tmp_path / "out.svg")
+    assert Figure(tmp_path / "out.svg").texts("y-word") == tokens
+    with pytest.raises(posenc.InvalidArgumentError, match="words has 2 entries"):
+        client.plot(np.ones((3, 4)), spec=spec, words=tokens[:2])
