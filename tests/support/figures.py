@@ -119,10 +119,11 @@ class Figure:
 def assert_same_data(drawn, kept):
     """Words and compression may differ, and a colour by one step."""
     figures = Figure(drawn), Figure(kept)
-    assert figures[0].all("panel") or figures[0].all("wave")
+    curves = [figure.all("wave") + figure.all("band") for figure in figures]
+    assert figures[0].all("panel") or curves[0]
     for new, old in zip(*(figure.all("panel") for figure in figures), strict=True):
         np.testing.assert_allclose(
             Image(new).indices.astype(int), Image(old).indices, atol=1
         )
-    for new, old in zip(*(figure.all("wave") for figure in figures), strict=True):
+    for new, old in zip(*curves, strict=True):
         assert new.get("points") == old.get("points")
