@@ -70,18 +70,21 @@ export async function startServer(...flags) {
   throw new Error(`the server stopped:\n${log.join("\n")}`);
 }
 
+export const CHROMIUM = {
+  executablePath: shell("command -v chromium").trim(),
+  args: [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+    "--no-proxy-server",
+  ],
+};
+
 export function startBrowser() {
-  return chromium.launch({
-    executablePath: shell("command -v chromium").trim(),
-    args: [
-      "--disable-background-networking",
-      "--disable-component-update",
-      "--disable-gpu",
-      "--disable-quic",
-      "--disable-sync",
-      "--no-proxy-server",
-    ],
-  });
+  return chromium.launch(CHROMIUM);
 }
 
 /** One tab, and the things that a user does in it. */
@@ -231,9 +234,9 @@ export function assertIncludes(text, part) {
 export function browserTests() {
   let server, browser;
   before(async () => {
-server = await startServer();
-browser = await startBrowser();
-});
+    server = await startServer();
+    browser = await startBrowser();
+  });
   after(() => Promise.all([server?.stop(), browser?.close()]));
   return (name, body, settings = {}) =>
     test(name, async (context) => {

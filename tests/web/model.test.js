@@ -94,7 +94,7 @@ test("a dropped config is described, compared and kept in the link", async (expl
   const other = configFile({ model_type: "mistral" }, "other.json");
   const { differences } = JSON.parse(
     shell(`posenc describe --model ${path} --against ${other} --json`),
-  );
+  ).comparison;
   for (const difference of differences) assertIncludes(await explorer.text(), difference);
 });
 
@@ -102,7 +102,7 @@ test("a scaling that depends on the length is described", async (explorer) => {
   const path = configFile({ ...LLAMA_3, rope_scaling: { rope_type: "dynamic", factor: 2 } });
   await explorer.open("model");
   await explorer.give("Or your own", path);
-  await assertDescribes(explorer, path);
+  await assertDescribes(explorer, path, "--seq-len 1");
 });
 
 test("the methods for a longer context are those of `posenc extend`", async (explorer) => {

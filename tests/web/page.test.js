@@ -156,7 +156,7 @@ test("the page asks for a token, and keeps it out of the URL", async (explorer, 
   await page.waitForURL(/#encoding\?dim=8$/);
   assert.doesNotMatch(urls.join(), /-token/);
 
-  server.stop();
+  await page.route("**/v1/table", (route) => route.abort());
   await explorer.type("Width", "12");
   assertIncludes((await explorer.errors())["no field"], "does not answer");
 });

@@ -40,7 +40,8 @@ dev_web_test() {
     *)
       lint_web
       use_browser
-      node --test --test-reporter=spec --test-timeout=300000 "$@" tests/web/*.test.js
+      node --test --test-reporter=spec --test-concurrency="$(nproc)" --test-timeout=300000 \
+        "$@" tests/web/*.test.js
       ;;
   esac
 }

@@ -5,7 +5,7 @@
 /** @import { Cell, Chart } from "./figure.js" */
 /** @import { Box, Pen } from "./pen.js" */
 
-import { clamp, sequence } from "../lib/arrays.js";
+import { sequence } from "../lib/arrays.js";
 import { exactFloat32, whole } from "../lib/format.js";
 import { drawAxes, fractionOf, ticksOf } from "./axes.js";
 import { smooth } from "./resample.js";
@@ -137,8 +137,13 @@ function paint(pen, box, scale, valuesFor) {
   const palette = paletteOf(pen, scale);
   const image = new ImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
+  // Calling fractionOf() for every pixel would take twice as long.
+  const { log } = scale;
+  const [bottom, top] = [scale.from, scale.to].map((end) => (log ? Math.log(end) : end));
+  const levelsPerUnit = (LEVELS - 1) / (top - bottom);
   for (let i = 0; i < pixels.length; i++) {
-    pixels[i] = palette[(clamp(fractionOf(scale, values[i]), 0, 1) * (LEVELS - 1) + 0.5) | 0];
+    const level = ((log ? Math.log(values[i]) : values[i]) - bottom) * levelsPerUnit + 0.5;
+    pixels[i] = palette[level >= LEVELS ? LEVELS - 1 : level > 0 ? level | 0 : 0];
   }
   pen.context.putImageData(image, x, y);
 }

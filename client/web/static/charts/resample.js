@@ -7,13 +7,16 @@ import { sequence } from "../lib/arrays.js";
 // From this size on, a cell gets hard edges. Smaller ones would look like uneven stripes.
 const CRISP_CELL_PIXELS = 4;
 
+/** @typedef {{ first: number, weights: number[] }} Taps The cells that one pixel mixes. */
+
 /**
- * For each pixel along one axis, the first cell that it shows and the weights of the cells.
+ * The taps of each pixel along one axis.
  *
  * Where cells are smaller than pixels, the weights fall off over the neighbouring pixels. Taking
  * every nth cell, or a plain mean, would turn a fast wave into a slow one that is not there.
  * @param {number} cells
  * @param {number} pixels
+ * @returns {Taps[]}
  */
 function taps(cells, pixels) {
   const ratio = cells / pixels;
@@ -40,20 +43,40 @@ export function smooth({ rows, columns, values }, width, height) {
   const line = new Float64Array(columns);
   const across = taps(columns, width);
   taps(rows, height).forEach((down, y) => {
-    line.fill(0);
-    down.weights.forEach((weight, i) => {
-      const offset = (down.first + i) * columns;
-      for (let column = 0; column < columns; column++)
-        line[column] += weight * values[offset + column];
-    });
-    for (let x = 0; x < width; x++) {
-      const { first, weights } = across[x];
-      let sum = 0;
-      for (let i = 0; i < weights.length; i++) sum += weights[i] * line[first + i];
-      pixels[y * width + x] = sum;
-    }
+    mixRows(values, down, line);
+    mixColumns(line, across, pixels.subarray(y * width));
   });
   return pixels;
+}
+
+/**
+ * @param {Matrix["values"]} values
+ * @param {Taps} taps
+ * @param {Float64Array} line Gets the result.
+ */
+function mixRows(values, { first, weights }, line) {
+  const columns = line.length;
+  for (let column = 0; column < columns; column++) {
+    let sum = 0;
+    for (let i = 0, at = first * columns + column; i < weights.length; i++, at += columns) {
+      sum += weights[i] * values[at];
+    }
+    line[column] = sum;
+  }
+}
+
+/**
+ * @param {Float64Array} line
+ * @param {Taps[]} across
+ * @param {Float32Array} pixels Gets the result.
+ */
+function mixColumns(line, across, pixels) {
+  for (let x = 0; x < across.length; x++) {
+    const { first, weights } = across[x];
+    let sum = 0;
+    for (let i = 0; i < weights.length; i++) sum += weights[i] * line[first + i];
+    pixels[x] = sum;
+  }
 }
 
 /**

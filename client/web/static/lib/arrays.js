@@ -12,7 +12,9 @@
  * @param {number} first
  */
 export function sequence(count, first = 0, step = 1) {
-  return Array.from({ length: count }, (_, i) => first + i * step);
+  const numbers = [];
+  for (let i = 0; i < count; i++) numbers.push(first + i * step);
+  return numbers;
 }
 
 /**

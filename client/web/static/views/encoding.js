@@ -285,7 +285,7 @@ class TableFigures {
    */
   #showSimilarity(family, matrix, first, step) {
     const index = { label: family.row, first, step };
-    const least = (matrix ? [...matrix.values] : []).reduce((a, b) => Math.min(a, b), 0.9);
+    const least = Math.min(0.9, ...(matrix?.values ?? []));
     const from = least < 0 ? -1 : Math.floor(10 * least) / 10;
     const scale = { label: "cosine similarity", from, to: 1 };
     const height = (/** @type {number} */ width) => clamp(width - 64, 200, 360);

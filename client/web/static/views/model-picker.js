@@ -44,7 +44,7 @@ export class Catalog {
         named.map(({ name, format }) => /** @type {const} */ ([name, TYPE_KEYS[format]])).reverse(),
       );
       this.suggestions.replaceChildren(
-        ...[...this.#typeKeys.keys()].sort().map((name) => new Option(name)),
+        ...[...this.#typeKeys.keys()].sort().map((name) => new Option(name, name)),
       );
     }
     return this.#typeKeys;
