@@ -54,7 +54,7 @@ test("the map shows where a dump's one bad value is", async (explorer) => {
   ]);
   assertNear(await explorer.value("Where the errors are", 21, 6), 0, 1e-7);
 
-  await explorer.choose("A second file", "A table that it should equal");
+  await explorer.choose("A second file", "A table to compare with");
   assert.deepEqual(Object.keys(await explorer.errors()), ["That file"]);
   await explorer.give("That file", join(folder, "good.npy"));
   await assertFinds(explorer, ["corrupt_values"], "bad.npy --against good.npy --start 7");

@@ -38,7 +38,6 @@ export type Positions = { range: Range } | { reals: { values: number[] } };
 export interface Description {
   summary: string;
   waves?: { wavelengths?: Real[] };
-  slopes?: number[];
 }
 
 export interface Measurement {
@@ -109,7 +108,7 @@ export interface Diagnosis {
   findings?: { code: string; message: string }[];
   notes?: string[];
   spec?: Spec;
-  maxError?: Real;
+
   errorMap?: ErrorMap;
 }
 

@@ -51,6 +51,7 @@ export function numberBox({ min = -Infinity, max = Infinity, integer = false }) 
     input,
     show(value) {
       if (!Number.isNaN(value)) input.value = whole(value);
+      input.classList.toggle("long", input.value.length > 9);
     },
     problem(value) {
       if (!Number.isFinite(value)) return "Enter a number, such as 4096, 1e9 or 2^20.";

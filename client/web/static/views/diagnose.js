@@ -110,9 +110,9 @@ function controls(form) {
   };
   const roles = {
     none: "None",
-    against: "A table that it should equal",
-    before: "Embeddings before encoding",
-    sines: "The sines, if it has only cosines",
+    against: "A table to compare with",
+    before: "Embeddings, before",
+    sines: "Its sines",
   };
 
   return div(

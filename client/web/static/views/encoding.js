@@ -35,16 +35,8 @@ const FADING_ROWS = 512;
 export function encodingView(address) {
   const form = new Form(DEFAULTS, address);
   const figures = new TableFigures(form);
-  const summary = el("p");
-  const [command, python] = [new Snippet("the command"), new Snippet("the Python")];
-  const takeAway = card(
-    "Make this table yourself",
-    summary,
-    command.element,
-    python.element,
-    downloads(form),
-  );
-  const results = div("results", figures.element, takeAway);
+  const takeAway = new TakeAway();
+  const results = div("results", figures.element, takeAway.element);
 
   const keys = /** @type {(keyof Settings)[]} */ (Object.keys(DEFAULTS));
   form.watch(keys, results, async (settings, engine) => {
@@ -60,9 +52,7 @@ export function encodingView(address) {
       figures.load(settings, table, engine),
     ]);
     show();
-    summary.textContent = description.summary;
-    command.show(table.command);
-    python.show(table.python);
+    takeAway.show(table, description.summary);
   });
 
   return div(
@@ -162,21 +152,41 @@ function controls(form) {
   );
 }
 
-/** @param {Form<Settings>} form */
-function downloads(form) {
-  const error = el("span", { className: "error", role: "alert" });
-  const download = async (/** @type {string} */ format) => {
-    try {
-      const { spec, range } = tableOf(form.values);
-      const file = await new Engine().tableFile(spec, { range }, format);
-      saveFile(file, file.name);
-      error.textContent = "";
-    } catch (cause) {
-      error.textContent = /** @type {Error} */ (cause).message;
-    }
-  };
-  const buttons = ["npy", "safetensors"].map((f) => button(`Download .${f}`, () => download(f)));
-  return div("actions", ...buttons, error);
+/** The table that is shown, as words, a command, Python and files. */
+class TakeAway {
+  #summary = el("p");
+  #command = new Snippet("the command");
+  #python = new Snippet("the Python");
+  #downloads = div("actions");
+
+  element = card(
+    "Make this table yourself",
+    this.#summary,
+    this.#command.element,
+    this.#python.element,
+    this.#downloads,
+  );
+
+  /**
+   * @param {ReturnType<typeof tableOf>} table
+   * @param {string} summary
+   */
+  show({ spec, range, command, python }, summary) {
+    this.#summary.textContent = summary;
+    this.#command.show(command);
+    this.#python.show(python);
+    const error = el("span", { className: "error", role: "alert" });
+    const buttons = ["npy", "safetensors"].map((format) =>
+      button(`Download .${format}`, () => {
+        error.textContent = "";
+        new Engine().tableFile(spec, { range }, format).then(
+          (file) => saveFile(file, file.name),
+          (cause) => (error.textContent = cause.message),
+        );
+      }),
+    );
+    this.#downloads.replaceChildren(...buttons, error);
+  }
 }
 
 /** The three figures, which all show the part of the table that is zoomed in on. */
@@ -227,7 +237,7 @@ class TableFigures {
     this.#last = { key, table };
     const [left, columns] = zoomedSpan(settings.zoom.split("_").slice(2), table.columns);
     const region = { top, left, rows, columns };
-    const channels = chooseChannels(settings.channels, region, table.columns);
+    const channels = chooseChannels(settings.channels, family, region, table.columns);
 
     return () => {
       this.#shown = { region, channels };
@@ -336,10 +346,11 @@ function zoomedSpan(zoom, size) {
 /**
  * The channels that the user listed, or else a few of those in `region`.
  * @param {string} list
+ * @param {Family} family
  * @param {Region} region
  * @param {number} width
  */
-function chooseChannels(list, { left, columns }, width) {
+function chooseChannels(list, { curveStep }, { left, columns }, width) {
   const listed = list
     .split(/[\s,]+/)
     .filter(Boolean)
@@ -350,6 +361,6 @@ function chooseChannels(list, { left, columns }, width) {
   ) {
     throw new FieldError("channels", `List up to ${MAX_CURVES} numbers from 0 to ${width - 1}.`);
   }
-  const spread = [0, 1 / 8, 1 / 4, 3 / 8].map((part) => left + Math.floor(part * columns));
+  const spread = sequence(4, 0, curveStep).map((part) => left + Math.floor(part * columns));
   return [...new Set(listed.length ? listed : spread)];
 }

@@ -29,6 +29,7 @@ export const DEFAULTS = {
  * @property {string} row What a row of the table stands for.
  * @property {string} column
  * @property {string} [bias] For a table that goes with attention scores: what its values are.
+ * @property {number} curveStep The part of the width between the columns that get a curve at first.
  * @property {string} about How to read its heatmap.
  * @property {(settings: Settings) => { spec: Spec, flags: string, python: string }} write
  */
@@ -37,6 +38,7 @@ export const DEFAULTS = {
 export const FAMILIES = {
   sinusoidal: {
     title: "Sinusoidal",
+    curveStep: 1 / 8,
     row: "position",
     column: "channel",
     about: "Each row is added to the token at that position. The first pairs change fastest.",
@@ -57,6 +59,7 @@ export const FAMILIES = {
 
   rope: {
     title: "RoPE",
+    curveStep: 1 / 16,
     row: "position",
     column: "channel",
     about: "The cosines, then the sines, of the angles by which queries and keys are rotated.",
@@ -84,6 +87,7 @@ spec = posenc.Rotary(${plain}, scaling=scaling)`,
 
   grid: {
     title: "Grid",
+    curveStep: 1 / 32,
     row: "patch",
     column: "channel",
     about: "An image's patches, row by row. Half of the channels tell x, and the other half y.",
@@ -102,6 +106,7 @@ spec = posenc.Grid([axis, axis], channel_order=[1, 0], base=${base})`,
 
   alibi: {
     title: "ALiBi",
+    curveStep: 1 / 4,
     row: "distance",
     column: "head",
     bias: "bias",
@@ -116,6 +121,7 @@ spec = posenc.Grid([axis, axis], channel_order=[1, 0], base=${base})`,
 
   t5: {
     title: "T5",
+    curveStep: 0,
     row: "distance",
     column: "column",
     bias: "bucket",

@@ -74,7 +74,7 @@ export function precisionView(address) {
     form.field(
       "dim",
       "Head width",
-      slider(doublings(16, MAX_WIDTH), { min: 2, max: MAX_WIDTH, integer: true }),
+      slider(doublings(32, MAX_WIDTH), { min: 2, max: MAX_WIDTH, integer: true }),
       {
         names: ["head_dim", "rotary_dim"],
       },
@@ -88,7 +88,7 @@ export function precisionView(address) {
     form.field(
       "pair",
       "Pair to look at",
-      slider(sequence(32), { min: 0, max: MAX_WIDTH / 2, integer: true }),
+      slider(sequence(64), { min: 0, max: MAX_WIDTH / 2, integer: true }),
     ),
     form.field("recipe", "Recipe to look at", menu(names)),
   );
