@@ -191,4 +191,6 @@ test("a file that is no model gets an error beside its field", async (explorer) 
   }
   await explorer.type("Type of model", "lama");
   assertIncludes((await explorer.errors())["Type of model"], "lama");
+  await explorer.type("Type of model", "aya_vision");
+  assertIncludes((await explorer.errors())["Type of model"], "drop its config");
 });

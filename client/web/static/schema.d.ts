@@ -54,6 +54,8 @@ export interface RecipeDrift {
 export interface CatalogEntry {
   name: string;
   format: string;
+  parts?: string[];
+  refusal?: string;
 }
 
 export interface ConfigValue {

@@ -41,9 +41,10 @@ export class FieldError extends Error {
  * @template T
  * @param {string} key
  * @param {Promise<T>} work
+ * @param {string} advice Follows the error's own message.
  */
-export function blame(key, work) {
-  return work.catch((error) => Promise.reject(new FieldError(key, error.message)));
+export function blame(key, work, advice = "") {
+  return work.catch((error) => Promise.reject(new FieldError(key, error.message + advice)));
 }
 
 /**

@@ -2,6 +2,7 @@
 
 /** @import { Engine } from "../lib/engine.js" */
 /** @import { Form } from "../lib/form.js" */
+/** @import { CatalogEntry } from "../schema.js" */
 
 import { toBase64 } from "../lib/arrays.js";
 import { dropZone, textBox } from "../lib/controls.js";
@@ -21,33 +22,30 @@ const TYPE_KEYS = {
 /** The types of model that can be picked by name. */
 export class Catalog {
   suggestions = el("datalist", { id: "catalog" });
-  /** @type {Map<string, string> | null} */
-  #typeKeys = null;
+  /** @type {CatalogEntry[] | null} In the engine's order, which has transformers' types first. */
+  #entries = null;
+
+  /** @param {Engine} engine */
+  async load(engine) {
+    if (!this.#entries) {
+      const { models } = await engine.call("EncodingService/ListModels", {});
+      this.#entries = models.filter(({ format }) => format in TYPE_KEYS);
+      const names = this.#entries.filter(({ refusal }) => !refusal).map(({ name }) => name);
+      this.suggestions.replaceChildren(...names.map((name) => new Option(name, name)));
+    }
+    return this.#entries;
+  }
 
   /**
-   * The config of a type with all its defaults.
+   * The config of a type with all its defaults, and what to add if the engine refuses that.
    * @param {string} name
    * @param {Engine} engine
    */
   async configOf(name, engine) {
-    const key = (await this.load(engine)).get(name) ?? "model_type";
-    return toBase64(new TextEncoder().encode(JSON.stringify({ [key]: name })));
-  }
-
-  /** @param {Engine} engine */
-  async load(engine) {
-    if (!this.#typeKeys) {
-      const { models } = await engine.call("EncodingService/ListModels", {});
-      const named = models.filter(({ format }) => format in TYPE_KEYS);
-      // A name in several formats means transformers' model.
-      this.#typeKeys = new Map(
-        named.map(({ name, format }) => /** @type {const} */ ([name, TYPE_KEYS[format]])).reverse(),
-      );
-      this.suggestions.replaceChildren(
-        ...[...this.#typeKeys.keys()].sort().map((name) => new Option(name, name)),
-      );
-    }
-    return this.#typeKeys;
+    const entry = (await this.load(engine)).find((each) => each.name === name);
+    const config = JSON.stringify({ [entry ? TYPE_KEYS[entry.format] : "model_type"]: name });
+    const advice = entry?.parts ? ". This type is made of other models, so drop its config" : "";
+    return { name, content: toBase64(new TextEncoder().encode(config)), advice };
   }
 }
 
@@ -124,13 +122,13 @@ export class ModelPicker {
     const [type, file] = [String(values[this.#keys.type]).trim(), String(values[this.#keys.file])];
     if (!type && !file) return null;
     const key = file ? this.#keys.file : this.#keys.type;
-    const { name, content } = file
-      ? splitDropped(file)
-      : { name: type, content: await this.#catalog.configOf(type, engine) };
+    const { name, content, advice } = file
+      ? { ...splitDropped(file), advice: "" }
+      : await this.#catalog.configOf(type, engine);
     if (content.startsWith("!"))
       throw new FieldError(key, `Cannot read ${name}: ${content.slice(1)}.`);
     const request = { configJson: content, layerType, describe: true };
-    const model = await blame(key, engine.call("EncodingService/ResolveModel", request));
+    const model = await blame(key, engine.call("EncodingService/ResolveModel", request), advice);
     return { name, request, model, isFile: Boolean(file) };
   }
 }
