@@ -68,8 +68,9 @@ double Dot(const double* a, const double* b, int64_t count) {
   std::array<double, 4> sums = {};
   int64_t i = 0;
   for (; i + 4 <= count; i += 4) {
-    for (int lane = 0; lane < 4; ++lane)
+    for (int lane = 0; lane < 4; ++lane) {
       sums[lane] += a[i + lane] * b[i + lane];
+    }
   }
   for (; i < count; ++i) sums[0] += a[i] * b[i];
   return sums[0] + sums[1] + sums[2] + sums[3];
