@@ -20,9 +20,10 @@ namespace {
 
 using diagnose::Format;
 
-// These keep a call to one quick step, and its answer to one message.
+// These keep a call to one quick step, within the memory of a small call.
 constexpr int64_t kMaxMeasuredPositions = 256;
-constexpr int64_t kMaxMeasuredValues = int64_t{1} << 20;
+constexpr int64_t kMaxHeldValues = int64_t{1} << 17;
+constexpr int64_t kMaxDriftValues = int64_t{1} << 20;
 constexpr int64_t kMaxRecipeValues = int64_t{1} << 16;
 
 int64_t WidthOf(const CheckedSpec& spec) {
@@ -46,7 +47,7 @@ absl::StatusOr<PositionList> ListPositions(absl::string_view field,
       RequestedPositions::Create(field, given, spec.signature().domain));
   POSENC_RETURN_IF_ERROR(
       CheckAmount(field, positions.size(), width,
-                  std::min(kMaxMeasuredValues, kMaxMeasuredPositions * width)));
+                  std::min(kMaxHeldValues, kMaxMeasuredPositions * width)));
   PositionList list = {.axes = positions.axes()};
   for (int64_t i = 0; i < positions.size(); ++i) positions.AppendTo(list, i);
   return list;
@@ -134,14 +135,12 @@ absl::StatusOr<std::vector<double>> RotateByEachRow(
     }
   }
   std::vector<const std::byte*> rows;
-  std::vector<double> copies;
   for (size_t first = 0; first < table.size(); first += WidthOf(spec)) {
     rows.push_back(reinterpret_cast<const std::byte*>(&table[first]));
-    copies.insert(copies.end(), vector.begin(), vector.end());
   }
-  std::vector<double> rotated(copies.size());
+  std::vector<double> rotated(rows.size() * vector.size());
   RotateRows({v1::DTYPE_FLOAT64, vector.size(), /*scale=*/1,
-              AsBytes(copies).data(), rows},
+              AsBytes(vector).data(), rows, /*stride=*/0},
              Rotation::Of(rope), AsMutableBytes(rotated).data());
   return rotated;
 }
@@ -209,14 +208,13 @@ absl::StatusOr<diagnose::WaveModel> UsualFormula(TableCache& cache,
   return model;
 }
 
-// The positions of all the ranges, one after another.
-absl::StatusOr<PositionList> ListRanges(const v1::DriftQuestion& question,
-                                        const CheckedSpec& spec) {
+absl::Status CheckRanges(const v1::DriftQuestion& question,
+                         const CheckedSpec& spec) {
   if (question.ranges_size() > kMaxMeasuredPositions) {
     return InvalidArgument("drift.ranges has ", question.ranges_size(),
                            " entries; give at most ", kMaxMeasuredPositions);
   }
-  PositionList list;
+  int64_t total = 0;
   for (const v1::PositionRange& range : question.ranges()) {
     if (range.length() < 1) {
       return InvalidArgument("drift.ranges has the length ", range.length(),
@@ -224,44 +222,37 @@ absl::StatusOr<PositionList> ListRanges(const v1::DriftQuestion& question,
     }
     POSENC_RETURN_IF_ERROR(spec.signature().domain.CheckRange(
         "drift.ranges", range.start(), range.length()));
-    POSENC_RETURN_IF_ERROR(CheckAmount(
-        "drift.ranges", list.size() + range.length(), WidthOf(spec),
-        question.want_rows() ? kMaxRecipeValues : kMaxMeasuredValues));
-    for (int64_t i = 0; i < range.length(); ++i) {
-      list.coordinates.push_back(static_cast<double>(range.start() + i));
-    }
+    POSENC_RETURN_IF_ERROR(CheckAmount("one of drift.ranges", range.length(),
+                                       WidthOf(spec), kMaxHeldValues));
+    total += range.length();
   }
-  return list;
+  return CheckAmount("drift.ranges", total, WidthOf(spec),
+                     question.want_rows() ? kMaxRecipeValues : kMaxDriftValues);
 }
 
-v1::RecipeDrift FollowRecipe(const RecipeSteps& steps,
-                             diagnose::WaveModel formula,
-                             const v1::DriftQuestion& question,
-                             const double* exact) {
+// Returns the largest error. Appends the rows to `rows`, unless that is null.
+double FollowRecipe(const RecipeSteps& steps, diagnose::WaveModel formula,
+                    const PositionList& positions, const double* exact,
+                    std::string* rows) {
   diagnose::Row row;
   row.Resize(static_cast<int>(formula.channels.size()));
   formula.rounding = steps.rounding.value_or(diagnose::Rounding());
   diagnose::WaveEvaluator evaluator(std::move(formula));
 
-  v1::RecipeDrift drift;
-  drift.set_recipe(steps.name);
-  for (const v1::PositionRange& range : question.ranges()) {
-    double largest = 0;
-    for (int64_t i = 0; i < range.length(); ++i, exact += row.width()) {
-      if (steps.rounding.has_value()) {
-        evaluator.Evaluate({static_cast<double>(range.start() + i)}, row);
-      } else {
-        row.values.assign(exact, exact + row.width());
-      }
-      for (int c = 0; c < row.width(); ++c) {
-        const double value = diagnose::RoundTo(steps.values, row.values[c]);
-        largest = std::max(largest, std::abs(value - exact[c]));
-        if (question.want_rows()) AppendFloat32(value, *drift.mutable_rows());
-      }
+  double largest = 0;
+  for (const double position : positions.coordinates) {
+    if (steps.rounding.has_value()) {
+      evaluator.Evaluate({position}, row);
+    } else {
+      row.values.assign(exact, exact + row.width());
     }
-    drift.add_max_errors(largest);
+    for (const double unrounded : row.values) {
+      const double value = diagnose::RoundTo(steps.values, unrounded);
+      largest = std::max(largest, std::abs(value - *exact++));
+      if (rows != nullptr) AppendFloat32(value, *rows);
+    }
   }
-  return drift;
+  return largest;
 }
 
 absl::StatusOr<v1::MeasureResponse> MeasureDrift(
@@ -276,16 +267,26 @@ absl::StatusOr<v1::MeasureResponse> MeasureDrift(
   }
   POSENC_ASSIGN_OR_RETURN(const CheckedSpec spec,
                           WithCompatibility(given, v1::COMPATIBILITY_EXACT));
-  POSENC_ASSIGN_OR_RETURN(const PositionList positions,
-                          ListRanges(question, spec));
-  POSENC_ASSIGN_OR_RETURN(const std::vector<double> exact,
-                          ExactRows(cache, spec, positions));
+  POSENC_RETURN_IF_ERROR(CheckRanges(question, spec));
   POSENC_ASSIGN_OR_RETURN(const diagnose::WaveModel formula,
                           UsualFormula(cache, spec));
   v1::MeasureResponse response;
   for (const RecipeSteps& steps : kRecipes) {
-    *response.add_recipes() =
-        FollowRecipe(steps, formula, question, exact.data());
+    response.add_recipes()->set_recipe(steps.name);
+  }
+  for (const v1::PositionRange& range : question.ranges()) {
+    PositionList positions;
+    for (int64_t i = 0; i < range.length(); ++i) {
+      positions.coordinates.push_back(static_cast<double>(range.start() + i));
+    }
+    POSENC_ASSIGN_OR_RETURN(const std::vector<double> exact,
+                            ExactRows(cache, spec, positions));
+    for (int i = 0; i < response.recipes_size(); ++i) {
+      v1::RecipeDrift& drift = *response.mutable_recipes(i);
+      drift.add_max_errors(
+          FollowRecipe(kRecipes[i], formula, positions, exact.data(),
+                       question.want_rows() ? drift.mutable_rows() : nullptr));
+    }
   }
   return response;
 }

@@ -134,8 +134,8 @@ TEST(MeasureTest, RefusesWhatItCannotAnswer) {
   EXPECT_THAT(Ask(kRope, "similarity {range {length: 257}}"),
               IsInvalid("similarity has 257", "256"));
   EXPECT_THAT(
-      Ask("spec {sinusoidal {dim: 65536}}", "similarity {range {length: 17}}"),
-      IsInvalid("the limit is 16"));
+      Ask("spec {sinusoidal {dim: 65536}}", "similarity {range {length: 3}}"),
+      IsInvalid("the limit is 2"));
   EXPECT_THAT(Ask("spec {t5_buckets {stack: T5_STACK_ENCODER}}",
                   "similarity {range {length: 2}}"),
               IsInvalid("indices"));
@@ -148,8 +148,10 @@ TEST(MeasureTest, RefusesWhatItCannotAnswer) {
               IsInvalid("scores.key", "finite"));
   EXPECT_THAT(Ask("spec {alibi {heads: 2}}", "drift {}"), IsInvalid("sines"));
   EXPECT_THAT(Ask(kRope, "drift {ranges {}}"), IsInvalid("length 0"));
-  EXPECT_THAT(Ask(kRope, "drift {ranges {length: 262145}}"),
-              IsInvalid("262144"));
+  EXPECT_THAT(Ask(kRope, "drift {ranges {length: 32769}}"), IsInvalid("32768"));
+  std::string ranges;
+  for (int i = 0; i < 9; ++i) ranges += "ranges {length: 32768} ";
+  EXPECT_THAT(Ask(kRope, "drift {" + ranges + "}"), IsInvalid("262144"));
   EXPECT_THAT(Ask(kRope, "drift {ranges {length: 16385} want_rows: true}"),
               IsInvalid("16384"));
   EXPECT_THAT(Ask(kRope, "drift {ranges {start: 9007199254740992 length: 2}}"),
