@@ -77,7 +77,7 @@ Attempt AttemptOf(const grpc::Status& status,
     return Attempt::Damaged("the upload");
   }
   // A server's gRPC that runs out of buffers resets streams, whoever filled
-  // them.
+  // them. That is an overload, but it comes with no delay to wait for.
   const bool was_reset = code == grpc::RESOURCE_EXHAUSTED &&
                          (absl::StrContains(message, "RST_STREAM") ||
                           absl::StrContains(message, "Buffers full"));
@@ -85,7 +85,8 @@ Attempt AttemptOf(const grpc::Status& status,
   return {.status = absl::Status(static_cast<absl::StatusCode>(code), message),
           .retryable =
               code == grpc::UNAVAILABLE || code == grpc::CANCELLED || was_reset,
-          .retry_delay = RetryDelayOf(context)};
+          .retry_delay =
+              was_reset ? absl::Milliseconds(250) : RetryDelayOf(context)};
 }
 
 // One attempt at a call.

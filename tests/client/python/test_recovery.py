@@ -257,6 +257,18 @@ def test_push_back_is_obeyed_past_the_connect_timeout(relay):
         client.server_info()
 
 
+def test_resets_for_lack_of_memory_are_waited_out_as_an_overload(relay):
+    def reset(_, context):
+        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "Received RST_STREAM")
+
+    relay.faults = [reset] * 4
+    with posenc.Client(
+        relay.address, connect_timeout=0.1, resume_timeout=0.1
+    ) as client:
+        assert_rounded(client.table(WIDE, range(2)), sinusoids(range(2), 512))
+    assert len(relay.calls) == 5
+
+
 def test_a_full_server_is_waited_for(start_server):
     server = start_server(
         *("--max-streams", 1, "--queue-timeout", "10ms", "--stall-timeout", "off")

@@ -39,6 +39,7 @@ _STORE_OUTAGE = "the object store "
 
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
+_PAUSE_AFTER_RESET = 0.25
 
 _DAMAGED_ATTEMPTS_IN_A_ROW = 3
 
@@ -125,7 +126,10 @@ class Retry:
         if _arrived_damaged(error):
             self.note_damage("the upload")
             return
-        if error.code not in _RETRIED and not _was_reset_for_memory(error):
+        if _was_reset_for_memory(error):
+            self._wait_for_room(_PAUSE_AFTER_RESET, error)
+            return
+        if error.code not in _RETRIED:
             raise self._translate(method, error) from error.__cause__
         if error.pushback is not None:
             self._wait_for_room(error.pushback, error)
