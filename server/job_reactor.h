@@ -21,9 +21,9 @@ namespace posenc {
 struct Lane {
   Lane(Admission::Limits limits, int threads)
       : admission(limits),
-        // Half of the room stays for calls that need no object store.
+        // Much of the room stays for calls that need no object store.
         pool(threads, WorkerPool::kSlowTask,
-             std::min(limits.calls, limits.bytes / kDownloadBytes) / 2) {}
+             std::min(limits.calls, limits.bytes / kUploadBytes) / 2) {}
 
   Admission admission;
   WorkerPool pool;  // Its tasks hold tickets, so it goes first.

@@ -11,8 +11,9 @@ namespace {
 // Several hundred versions. Their rows are in the table cache.
 constexpr int64_t kMaxPinnedBytes = 8 * kMiB;
 
-// A call that could be served from the cache waits no longer for a check.
-constexpr absl::Duration kLongestRecheck = absl::Seconds(1);
+// A call that could be served from the cache does not wait long for a check.
+constexpr absl::Duration kLongestWaitForCheck = absl::Seconds(1);
+constexpr absl::Duration kLongestCheck = absl::Seconds(10);
 
 // Its checksums, and about as much as an open file keeps of its first bytes.
 int64_t BytesOf(const StoredVersion& version) {
@@ -27,7 +28,7 @@ int64_t BytesOf(const StoredVersion& version) {
 
 absl::StatusOr<PinnedVersions::Version> PinnedVersions::Open(
     const std::string& name, int64_t number, const std::string& digest,
-    absl::FunctionRef<absl::StatusOr<Version>()> open) {
+    const std::function<absl::StatusOr<Version>()>& open) {
   std::unique_lock lock(mutex_);
   const auto found = entries_.find({name, number});
   if (found == entries_.end() ||
@@ -39,13 +40,29 @@ absl::StatusOr<PinnedVersions::Version> PinnedVersions::Open(
   const absl::Time now = absl::Now();
   if (now - found->second.checked < recheck_after_) return known;
   found->second.checked = now;  // So that other callers do not wait as well.
+  checks_.remove_if([](const auto& check) {
+    return check.wait_for(std::chrono::seconds(0)) !=
+           std::future_status::timeout;
+  });
+  const auto check = checks_.emplace_back(std::async([=, this] {
+    const WaitLimit limit(now + kLongestCheck);
+    absl::StatusOr<Version> current = open();
+    if (!current.ok() && !absl::IsUnavailable(current.status())) {
+      Forget(name, number);
+    }
+    return current;
+  }));
   lock.unlock();
 
-  const WaitLimit limit(now + kLongestRecheck);
-  absl::StatusOr<Version> current = open();
-  if (absl::IsUnavailable(current.status())) return known;
-  if (!current.ok()) Forget(name, number);
-  return current;
+  const RemoteWait wait;
+  const absl::Time end =
+      std::min(now + kLongestWaitForCheck, WaitLimit::current());
+  if (check.wait_until(absl::ToChronoTime(end)) ==
+          std::future_status::timeout ||
+      absl::IsUnavailable(check.get().status())) {
+    return known;
+  }
+  return check.get();
 }
 
 void PinnedVersions::Remember(const Version& version) {

@@ -2,13 +2,15 @@
 #define POSENC_CORE_STORE_PINNED_VERSIONS_H_
 
 #include <cstdint>
+#include <functional>
+#include <future>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "core/store/stored_version.h"
@@ -25,11 +27,11 @@ class PinnedVersions {
       : recheck_after_(recheck_after) {}
 
   // The version with this digest if it is known, and otherwise what `open`
-  // returns. A known version is checked with `open` when it is due, and stays
-  // if the bucket cannot be reached.
+  // returns. When a known version is due, another thread checks it with `open`,
+  // which may outlast the call. It stays if the bucket cannot be reached.
   absl::StatusOr<Version> Open(
       const std::string& name, int64_t number, const std::string& digest,
-      absl::FunctionRef<absl::StatusOr<Version>()> open);
+      const std::function<absl::StatusOr<Version>()>& open);
 
   void Remember(const Version& version);
   void Forget(const std::string& name, int64_t number);
@@ -49,6 +51,9 @@ class PinnedVersions {
   std::mutex mutex_;  // Guards all below.
   std::map<Key, Entry> entries_;
   int64_t bytes_ = 0;
+
+  // Last, because its destructor waits for the checks, which use the rest.
+  std::list<std::shared_future<absl::StatusOr<Version>>> checks_;
 };
 
 }  // namespace posenc

@@ -66,13 +66,14 @@ Store::Opened Store::Open(const std::string& name, int64_t version) const {
 Store::Opened Store::OpenPinned(const std::string& name, int64_t version,
                                 const std::string& digest) const {
   return pinned_.Open(name, version, digest,
-                      [&] { return Open(name, version); });
+                      [=, this] { return Open(name, version); });
 }
 
 Store::Opened Store::OpenNumber(const std::string& name, int64_t number) const {
   Opened found = OpenFile(name, number);
   const bool deleted = IsTombstone(found);
   if (!deleted && !absl::IsNotFound(found.status())) return found;
+  pinned_.Forget(name, number);
   return absl::NotFoundError(absl::StrCat(
       name, "@", number, deleted ? " has been deleted" : " is not in the store",
       "; see `posenc store list` for the available versions"));
@@ -182,6 +183,7 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
   if (!old.ok() && !absl::IsDataLoss(old.status())) return old.status();
 
   const std::string key = VersionKey(name, version);
+  pinned_.Forget(name, version);
   if (!IsTombstone(old)) {
     // A tombstone keeps the file name in use, so that no publisher can reuse
     // the version number.
@@ -191,9 +193,10 @@ absl::Status Store::Delete(const std::string& name, int64_t version) {
     POSENC_ASSIGN_OR_RETURN(const std::string content, tombstone.LayOut());
     POSENC_RETURN_IF_ERROR(PrepareToWrite());
     old = nullptr;  // An open file keeps its space, and the disk may be full.
-    POSENC_RETURN_IF_ERROR(storage().Replace(key, content));
+    const absl::Status replaced = storage().Replace(key, content);
+    pinned_.Forget(name, version);  // A write that fails may take effect too.
+    POSENC_RETURN_IF_ERROR(replaced);
   }
-  pinned_.Forget(name, version);
   return storage().Sync(key);
 }
 
@@ -288,7 +291,8 @@ void Store::VisitFiles(
     std::vector<std::future<Opened>> files;
     for (const int64_t number : batch) {
       files.push_back(
-          std::async(is_remote() ? std::launch::async : std::launch::deferred,
+          std::async(is_remote() ? std::launch::async | std::launch::deferred
+                                 : std::launch::deferred,
                      open, number));
     }
     for (size_t i = 0; i < batch.size(); ++i) {

@@ -1,6 +1,7 @@
 #include "server/limits/worker_pool.h"
 
 #include <algorithm>
+#include <system_error>
 #include <tuple>
 #include <utility>
 
@@ -30,12 +31,16 @@ class WorkerPool::Turn : public RemoteWait::Listener {
     --running_;
     if (!pool_.stopping_ &&
         pool_.threads_.size() < 2 * pool_.threads_in_a_set_ + waits.size()) {
-      pool_.threads_.emplace_back([&pool = pool_] { pool.Work(); });
+      try {
+        pool_.threads_.emplace_back([&pool = pool_] { pool.Work(); });
+      } catch (const std::system_error&) {
+        // Other tasks then wait for a thread.
+      }
     }
     if (!pool_.tasks_.empty()) pool_.changed_.notify_one();
-    return std::ssize(waits) > pool_.most_waiting_
-               ? waits.front() + absl::Seconds(1)
-               : absl::InfiniteFuture();
+    if (std::ssize(waits) <= pool_.most_waiting_) return absl::InfiniteFuture();
+    return *std::next(waits.begin(), pool_.most_waiting_ - 1) +
+           absl::Seconds(1);
   }
 
   // It goes on at once, even if its set is full.
@@ -55,7 +60,9 @@ class WorkerPool::Turn : public RemoteWait::Listener {
 
 WorkerPool::WorkerPool(int threads, std::chrono::microseconds slow,
                        int64_t most_waiting)
-    : threads_in_a_set_(threads), slow_(slow), most_waiting_(most_waiting) {
+    : threads_in_a_set_(threads),
+      slow_(slow),
+      most_waiting_(std::max<int64_t>(most_waiting, 1)) {
   for (int i = 0; i < 2 * threads; ++i) {
     threads_.emplace_back([this] { Work(); });
   }

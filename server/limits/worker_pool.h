@@ -29,8 +29,8 @@ namespace posenc {
 // only its like waiting.
 //
 // A task in a RemoteWait does not count as running, and another thread takes
-// its place. It still holds its call's memory. So once a wait has lasted a
-// second, waits past the `most_waiting` fail at once.
+// its place. It still holds its call's memory. So once `most_waiting` waits
+// have each lasted a second, further ones fail at once.
 class WorkerPool {
  public:
   static constexpr std::chrono::milliseconds kSlowTask{50};

@@ -54,6 +54,26 @@ def test_a_lost_reply_to_the_staged_upload_costs_nothing(proxy, bucket, store, r
     assert_only_version(bucket, store, rows)
 
 
+@pytest.mark.parametrize("rows", [3000], indirect=True)
+@pytest.mark.parametrize("answer", [Answer(200), error(200, "NoSuchUpload")])
+def test_a_200_that_is_no_success_starts_the_write_again(
+    proxy, bucket, store, rows, answer
+):
+    proxy.on(CLAIM, lambda _: answer)
+    assert store.publish(rows).startswith("t@1")
+    assert_only_version(bucket, store, rows)
+
+
+@pytest.mark.parametrize("rows", [3000], indirect=True)
+def test_an_error_within_a_200_is_an_outage(proxy, cli, bucket, store, rows):
+    cli.env["AWS_MAX_ATTEMPTS"] = "1"
+    body = f"<Error><Code>InternalError</Code><Message>{SECRET}</Message></Error>"
+    proxy.on(CLAIM, lambda _: Answer(200, body.encode()))
+    message = store.publish(rows, cli.fails)
+    assert message.startswith("posenc: the object store") and SECRET not in message
+    assert bucket.files() == ["posenc-store-format"]
+
+
 def test_a_conflict_starts_the_write_again(proxy, bucket, store, rows):
     proxy.on(CLAIM, lambda _: error(409, "ConditionalRequestConflict"), times=2)
     assert store.publish(rows).startswith("t@1")
@@ -110,7 +130,7 @@ def test_a_download_goes_on_from_where_it_broke(proxy, store, rows, fault):
     ("method", "answer"),
     [
         ("PUT", Answer(200, headers={"ETag": '"1"'})),
-        ("POST", Answer(200, b"<CompleteMultipartUploadResult/>")),
+        ("POST", Answer(200, b"<Result><ETag>1</ETag></Result>")),
         ("PUT", error(501, "NotImplemented")),
     ],
 )

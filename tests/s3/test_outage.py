@@ -39,6 +39,7 @@ def test_only_calls_that_need_the_bucket_fail(
     pinned = patient.store.publish("t", ROWS).spec
     uncached = patient.store.publish("u", ROWS + 1).spec
     patient.table(pinned, range(400))
+    patient.store.get("u")
     local = posenc.Client(store_dir=bucket.url, timeout=3)
 
     with getattr(service, outage)():
@@ -93,6 +94,22 @@ def test_a_pinned_version_is_checked_every_30_seconds_and_outlasts_an_outage(
         assert np.array_equal(client.table(kept, range(400)), ROWS)
     assert len(proxy.requests) == 1
     ended.set()
+
+
+def test_a_call_that_waits_for_anothers_download_keeps_its_own_deadline(
+    service, bucket, start_server, connect
+):
+    server = start_server("--store", bucket.url)
+    patient, hasty = connect(server), connect(server, timeout=2)
+    spec = patient.store.publish("t", ROWS).spec
+    patient.store.get("t")
+    with ThreadPoolExecutor(1) as thread:
+        with service.frozen():
+            download = thread.submit(patient.table, spec, range(400))
+            time.sleep(0.5)
+            with pytest.raises(posenc.UnavailableError, match="^the object store"):
+                hasty.table(spec, range(400))
+        assert np.array_equal(download.result(), ROWS)
 
 
 def test_calls_that_wait_for_the_bucket_leave_threads_and_room_for_others(

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/store/remote_wait.h"
+
 namespace posenc {
 namespace {
 
@@ -57,8 +59,14 @@ class SharedCache::State : public std::enable_shared_from_this<State> {
 
     Use(*entry, access);
     if (!missed) {
-      built_.wait(lock, [&] { return entry->result.has_value(); });
-      return entry;
+      if (built_.wait_until(lock, absl::ToChronoTime(WaitLimit::current()),
+                            [&] { return entry->result.has_value(); })) {
+        return entry;
+      }
+      --entry->users;  // The builder is still one.
+      return std::make_shared<Entry>(
+          Entry{.result = absl::DeadlineExceededError(
+                    "another call is still building the table")});
     }
 
     lock.unlock();

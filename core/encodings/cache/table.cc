@@ -150,16 +150,22 @@ absl::StatusOr<Table::Block> Table::GetBlock(int64_t number,
     if (cached.has_value()) return Block{first, *std::move(cached)};
     wait.emplace();
   }
+  bool has_built = false;
   const auto build = [&]() -> absl::StatusOr<CheckedBytes> {
+    has_built = true;
     const int64_t size = (end - first) * row_bytes_;
     const std::shared_ptr<std::byte> rows = NewBlockMemory(size);
     POSENC_RETURN_IF_ERROR(
         plan_->FillRange(first, end - first, dtype_, rows.get()));
     return CheckedBytes::Of({rows, ByteSpan(rows.get(), size)});
   };
-  POSENC_ASSIGN_OR_RETURN(CheckedBytes rows,
-                          cache_->GetBlock(BlockKey(number), access, build));
-  return Block{first, std::move(rows)};
+  absl::StatusOr<CheckedBytes> rows =
+      cache_->GetBlock(BlockKey(number), access, build);
+  // The other call may have had less time than this one, or more. Reading the
+  // block here gives either its rows or the bucket's own error.
+  if (is_remote_ && !rows.ok() && !has_built) rows = build();
+  POSENC_RETURN_IF_ERROR(rows.status());
+  return Block{first, *std::move(rows)};
 }
 
 // A block that was evicted since this table loaded it would be evicted again.

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <system_error>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -64,6 +65,15 @@ absl::Status Outage(const BucketPath& path, absl::string_view what) {
       absl::StrCat(kStoreOutage, Quote(path.url()), " ", what));
 }
 
+// Whether the SDK could not even make the request.
+bool IsOwnError(const Aws::S3::S3Error& error) {
+  using Core = Aws::Client::CoreErrors;
+  const auto type = static_cast<Core>(error.GetErrorType());
+  return type == Core::ENDPOINT_RESOLUTION_FAILURE ||
+         type == Core::CLIENT_SIGNING_FAILURE || type == Core::VALIDATION ||
+         type == Core::INVALID_PARAMETER_VALUE;
+}
+
 // A service's own message may repeat parts of the request, credentials
 // included. So only the error's name is shown.
 absl::Status Translate(const BucketPath& path, const char* operation,
@@ -82,6 +92,13 @@ absl::Status Translate(const BucketPath& path, const char* operation,
     return Outage(path, absl::StrCat("cannot be reached (",
                                      Printable(error.GetMessage()), ")"));
   }
+  if (error.GetErrorType() == Aws::S3::S3Errors::NO_SUCH_UPLOAD) {
+    return failure(Code::kAborted, "");
+  }
+  // A long request fails within a 200, and the SDK then gives no HTTP status.
+  if (http <= 0 && !IsOwnError(error)) {
+    return Outage(path, absl::StrCat("could not finish ", operation));
+  }
   if (http <= 0) {
     return absl::FailedPreconditionError(absl::StrCat(
         "cannot make a request to ", url, " (", Printable(error.GetMessage()),
@@ -93,7 +110,7 @@ absl::Status Translate(const BucketPath& path, const char* operation,
                      "; create it, or check its name and AWS_ENDPOINT_URL"));
   }
   if (name == "NoSuchKey") return failure(Code::kNotFound, "");
-  if (name == "NoSuchUpload" || http == 409) return failure(Code::kAborted, "");
+  if (http == 409) return failure(Code::kAborted, "");
   if (http == 412) return failure(Code::kAlreadyExists, "");
   if (http == 416) return failure(Code::kOutOfRange, "");
   if (http == 501) return failure(Code::kUnimplemented, "");
@@ -131,6 +148,7 @@ struct S3Connection::Shared {
 
   std::once_flag once;
   std::optional<S3> client;
+  std::shared_ptr<Shared> kept_for_good;
 
   std::mutex mutex;  // Guards all below.
   std::condition_variable task_ended;
@@ -143,17 +161,20 @@ S3Connection::S3Connection(const BucketPath& path,
     : shared_(new Shared{.path = path, .observer = observer}) {}
 
 S3Connection::~S3Connection() {
-  if (IsForkedFromSdk()) {
-    // Closing the client would close the parent's connections.
-    static auto* const inherited = new std::set<std::shared_ptr<Shared>>;
-    inherited->insert(shared_);
-    return;
+  if (!IsForkedFromSdk()) {
+    std::unique_lock lock(shared_->mutex);
+    const bool have_ended = shared_->task_ended.wait_for(
+        lock, std::chrono::seconds(2), [&] { return shared_->tasks.empty(); });
+    shared_->observer = nullptr;
+    if (have_ended) {
+      shared_->client.reset();
+      return;
+    }
+    for (const S3Task* task : shared_->tasks) task->Cancel();
   }
-  std::unique_lock lock(shared_->mutex);
-  shared_->task_ended.wait_for(lock, std::chrono::seconds(2),
-                               [&] { return shared_->tasks.empty(); });
-  for (const S3Task* task : shared_->tasks) task->Cancel();
-  shared_->observer = nullptr;
+  // The client is never closed. A task might do that while the process exits,
+  // and a child would close its parent's connections.
+  shared_->kept_for_good = shared_;
 }
 
 const BucketPath& S3Connection::path() const { return shared_->path; }
@@ -177,14 +198,19 @@ absl::StatusOr<std::shared_ptr<S3Task>> S3Connection::Start(
     return TooSlow();
   }
   auto task = std::make_shared<S3Task>(shared_);
-  std::thread([task, work = std::move(work)]() mutable {
+  auto run = [task, work = std::move(work)]() mutable {
     BlockSignals();
     std::exchange(work, nullptr)(*task);
     Shared& shared = *task->shared_;
     const std::lock_guard lock(shared.mutex);
     shared.tasks.erase(task.get());
     shared.task_ended.notify_all();
-  }).detach();
+  };
+  try {
+    std::thread(std::move(run)).detach();
+  } catch (const std::system_error&) {
+    return Outage(path(), "cannot be asked, because no thread can be started");
+  }
   shared_->tasks.insert(task.get());
   return task;
 }

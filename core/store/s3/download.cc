@@ -135,6 +135,8 @@ class ObjectReader : public Storage::Reader {
     const RemoteWait wait;
     while (!out.empty()) {
       const bool is_new = pipe_ == nullptr;
+      if (absl::Now() >= WaitLimit::current())
+        return object_.connection.TooSlow();
       if (is_new) POSENC_RETURN_IF_ERROR(Request(std::ssize(out)));
       const size_t count = pipe_->Read(out);
       position_ += count;

@@ -22,6 +22,7 @@
 #include "aws/s3/model/UploadPartRequest.h"
 #include "core/base/limits.h"
 #include "core/base/metadata.h"
+#include "core/base/text.h"
 #include "core/store/random_name.h"
 #include "core/store/s3/download.h"
 
@@ -130,7 +131,14 @@ struct Multipart {
     s3::CompleteMultipartUploadRequest request;
     request.WithKey(key).WithUploadId(id).WithMultipartUpload(std::move(parts));
     if (if_exists == IfExists::kFail) request.SetIfNoneMatch("*");
-    return task.Send(&S3::CompleteMultipartUpload, std::move(request)).status();
+    POSENC_ASSIGN_OR_RETURN(
+        const auto result,
+        task.Send(&S3::CompleteMultipartUpload, std::move(request)));
+    // The 200 comes first, so an answer that was cut off looks like success.
+    if (!result.GetETag().empty()) return absl::OkStatus();
+    return absl::AbortedError(
+        Quote(task.path().url()) +
+        " left its answer to CompleteMultipartUpload empty");
   }
 
   void Abort(const S3Task& task) const {
@@ -301,9 +309,8 @@ class LargeObject : public Storage::NewFile {
     for (int64_t first = 0; first < count; first += kCopiesAtOnce) {
       std::vector<std::future<absl::StatusOr<std::string>>> copies;
       for (int64_t i = first; i < std::min(count, first + kCopiesAtOnce); ++i) {
-        copies.push_back(std::async(std::launch::async, [&, i] {
-          return target.Copy(task, i, source, size);
-        }));
+        copies.push_back(
+            std::async([&, i] { return target.Copy(task, i, source, size); }));
       }
       for (auto& copy : copies) {
         POSENC_ASSIGN_OR_RETURN(etags.emplace_back(), copy.get());
