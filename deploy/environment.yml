@@ -33,6 +33,7 @@ dependencies:
   - python=3.11
   - numpy
   - pytest
+  - curl
   - grpcio
   - protobuf
   - python-xxhash

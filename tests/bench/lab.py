@@ -28,7 +28,10 @@ class Lab(contextlib.ExitStack):
         self.flight_python = flight_python
         self.software = set()  # What the timers say that they are.
         self.directory = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self._env = Posenc(self.directory).env | {"no_grpc_proxy": "127.0.0.1"}
+        self._env = Posenc(self.directory).env | {
+            "no_grpc_proxy": "127.0.0.1",
+            "POSENC_TRANSPORT": "native",  # As in the wheel.
+        }
 
     def race(self, table, *timers):
         """A small table's rounds are short and noisy, so it gets more of them."""

@@ -18,7 +18,8 @@ def cpu_seconds(process):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def test_cold_table(service, bucket, start_server, connect):
+def test_cold_table(service, bucket, start_server, connect, monkeypatch):
+    monkeypatch.setenv("POSENC_TRANSPORT", "native")  # As in the wheel.
     rows = np.arange(1 << 28, dtype=np.int32).view(np.float32).reshape(-1, 4096)
     version = connect(start_server("--store", bucket.url)).store.publish("t", rows)
     key = bucket.PREFIX + "tables/t/1.safetensors"

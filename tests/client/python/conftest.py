@@ -24,6 +24,7 @@ def own_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith("POSENC_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("POSENC_TRANSPORT", "native")  # As in the wheel.
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))

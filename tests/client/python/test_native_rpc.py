@@ -35,6 +35,7 @@ def test_it_exports_only_its_init_function():
         ({"SSL_CERT_FILE": __file__}, True, "_posenc_native.rpc"),
         ({"SSL_CERT_FILE": "missing.pem"}, True, "grpc"),
         ({"POSENC_TRANSPORT": "grpcio"}, False, "grpc"),
+        ({"POSENC_TRANSPORT": ""}, False, "grpc"),  # This is no wheel.
     ],
 )
 def test_a_client_loads_only_one_grpc(variables, tls, loaded):

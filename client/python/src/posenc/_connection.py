@@ -197,7 +197,7 @@ Connection = open_transport
 
 def _choose_channel_class(tls: TLS | None) -> "type[Channel]":
     """Imports one of the two, so that a process need not load gRPC twice."""
-    choice = variable("POSENC_TRANSPORT") or "native"
+    choice = variable("POSENC_TRANSPORT") or _native.default_transport()
     if choice not in ("native", "grpcio"):
         raise InvalidArgumentError(
             f"POSENC_TRANSPORT is {choice!r}; use native or grpcio"

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import sys
+from pathlib import Path
 from typing import Any
 
 from posenc._errors import FailedPreconditionError, InvalidArgumentError
@@ -27,6 +28,17 @@ def find_engine() -> Any:
             f"posenc's engine is installed but does not load ({error}); install "
             "posenc again on this machine"
         ) from error
+
+
+def default_transport() -> str:
+    """Only the wheel's gRPC is private, with symbols of its own.
+
+    A build from source uses the system's. If the process also loads another shared
+    libgrpc, as conda's grpcio does, the two mix their state and calls hang.
+    """
+    engine = sys.modules.get(_ENGINE)
+    is_wheel = engine and Path(engine.__file__ or "").with_name("lib").is_dir()
+    return "native" if is_wheel else "grpcio"
 
 
 def has_rpc() -> bool:
