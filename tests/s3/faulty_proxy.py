@@ -24,8 +24,10 @@ class FaultyProxy(http.server.ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, endpoint):
+    def __init__(self, endpoint, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls is not None:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.upstream = endpoint.removeprefix("http://")
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.requests = []

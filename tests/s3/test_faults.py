@@ -1,10 +1,12 @@
 """What object stores really do to a request."""
 
 import re
+import ssl
 
 import numpy as np
 import pytest
-from faulty_proxy import Answer, error
+from certificates import Authority
+from faulty_proxy import Answer, FaultyProxy, error
 from object_stores import SECRET, MinIO
 from programs import eventually
 
@@ -221,3 +223,17 @@ def test_what_a_dead_writer_left_goes_after_a_day(proxy, bucket, store, service)
     if isinstance(service, MinIO):
         pytest.skip("MinIO lists no uploads by a prefix, and expires them itself")
     assert bucket.unfinished_uploads() == [bucket.PREFIX + "notes"]
+
+
+def test_https_trusts_only_the_given_authority(service, cli, store, tmp_path, rows):
+    authority = Authority(tmp_path)
+    identity = authority.issue("objects", "DNS:localhost")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(identity.certificate, identity.key)
+    with FaultyProxy(service.endpoint, context) as proxy:
+        cli.env["AWS_ENDPOINT_URL"] = f"https://localhost:{proxy.server_port}"
+        cli.env["AWS_MAX_ATTEMPTS"] = "1"
+        assert "certificate" in store.publish(rows, cli.fails)
+        cli.env["AWS_CA_BUNDLE"] = str(authority.certificate)
+        store.publish(rows)
+        assert np.array_equal(store.export(), rows)
