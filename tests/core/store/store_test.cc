@@ -115,8 +115,9 @@ TEST_F(StoreTest, DeleteShowsToAPinnedReaderHereAtOnceAndElsewhereWhenDue) {
   const auto is_deleted = Fails(Code::kNotFound, "t@1 has been deleted");
   EXPECT_THAT(store.OpenPinned("t", 1, digest), is_deleted);
   EXPECT_THAT(rechecking.OpenPinned("t", 1, digest), is_deleted);
-  EXPECT_THAT(patient.OpenPinned("t", 1, ""), is_deleted);
   EXPECT_EQ(patient.OpenPinned("t", 1, digest).ok(), store.is_remote());
+  EXPECT_THAT(patient.OpenPinned("t", 1, ""), is_deleted);
+  EXPECT_THAT(patient.OpenPinned("t", 1, digest), is_deleted);
 }
 
 TEST_F(StoreTest, PagesListEachVersionOnceInOrder) {
