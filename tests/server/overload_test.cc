@@ -137,7 +137,7 @@ TEST(OverloadTest, WhileOthersWaitAStuckStreamHasATenthOfTheTime) {
 }
 
 TEST(OverloadTest, ALongListAndAWidePlanAreChargedFor) {
-  TestServer server({.memory_bytes = kGiB});
+  TestServer server({.memory_bytes = kGiB, .receive_window_bytes = kMiB});
   v1::EncodingService::Stub stub(server.NewChannel());
   const auto charge_for = [&](const v1::GetTableRequest& request,
                               const char* bytes) {
