@@ -135,8 +135,9 @@ class ObjectReader : public Storage::Reader {
     const RemoteWait wait;
     while (!out.empty()) {
       const bool is_new = pipe_ == nullptr;
-      if (absl::Now() >= WaitLimit::current())
+      if (absl::Now() >= WaitLimit::current()) {
         return object_.connection.TooSlow();
+      }
       if (is_new) POSENC_RETURN_IF_ERROR(Request(std::ssize(out)));
       const size_t count = pipe_->Read(out);
       position_ += count;
@@ -247,10 +248,9 @@ absl::StatusOr<std::shared_ptr<const Storage::File>> OpenObject(
 }
 
 std::shared_ptr<const Storage::File> FileOfBytes(S3Connection& connection,
-                                                 SharedBytes bytes) {
-  return std::make_shared<Object>(ObjectInfo{.connection = connection,
-                                             .size = bytes.size(),
-                                             .head = std::move(bytes)});
+                                                 const SharedBytes& bytes) {
+  return std::make_shared<Object>(ObjectInfo{
+      .connection = connection, .size = bytes.size(), .head = bytes});
 }
 
 std::string ByteRange(int64_t start, int64_t end) {

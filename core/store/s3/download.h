@@ -21,7 +21,7 @@ absl::StatusOr<std::shared_ptr<const Storage::File>> OpenObject(
 
 // A file that is all in memory.
 std::shared_ptr<const Storage::File> FileOfBytes(S3Connection& connection,
-                                                 SharedBytes bytes);
+                                                 const SharedBytes& bytes);
 
 // The value of a Range header.
 std::string ByteRange(int64_t start, int64_t end);

@@ -396,8 +396,9 @@ void AbortOldUploads(const S3Task& task) {
 
 absl::StatusOr<std::unique_ptr<Storage::NewFile>> StageObject(
     S3Connection& connection, int64_t size) {
-  if (size <= kPartBytes)
+  if (size <= kPartBytes) {
     return std::make_unique<SmallObject>(connection, size);
+  }
   POSENC_ASSIGN_OR_RETURN(
       Multipart staged, connection.Run([](const S3Task& task) {
         return Multipart::Begin(task, NewStagedKey(task.path()));
