@@ -84,8 +84,9 @@ class Program {
     }
     // Computed encodings need no store, so its outage stops no replica.
     const bool is_outage = absl::IsUnavailable(caveat.status());
-    if (was_chosen && !is_outage)
+    if (was_chosen && !is_outage) {
       return WithPrefix("--store: ", caveat.status());
+    }
     warnings_.push_back(absl::StrCat("learned tables will not work",
                                      is_outage ? " for now: " : ": ",
                                      caveat.status().message()));

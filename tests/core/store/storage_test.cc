@@ -72,8 +72,9 @@ TEST_P(StorageTest, ReadsInAnyOrderGiveTheirRanges) {
   std::mt19937_64 random(2);
   int64_t offset = 0;
   for (int i = 0; i < 60; ++i) {
-    if (offset == GetParam() || random() % 8 == 0)
+    if (offset == GetParam() || random() % 8 == 0) {
       offset = random() % GetParam();
+    }
     std::string range(1 + random() % std::min(kMiB, GetParam() - offset), '\0');
     ASSERT_OK(reader->ReadAt(offset, AsMutableBytes(range)));
     ASSERT_TRUE(range == content.substr(offset, range.size())) << i;
