@@ -164,6 +164,8 @@ def _call_until_interrupted(function: Any, *arguments: bytes) -> Any:
     """
     stop = ctypes.c_bool()
     with ThreadPoolExecutor(1) as worker:
+        # If Ctrl-C comes while a pool starts its thread, the pool never waits for it.
+        worker.submit(int).result()
         try:
             # The closure keeps `stop` alive, even if a second Ctrl-C ends the wait.
             return worker.submit(
