@@ -30,8 +30,8 @@ PREFIX = "posenc_"
 LIBGCC = "libgcc_s.so.1"
 
 # Their symbols keep their names, so that another build can replace them: the system's
-# libgcc, or a user's own MPFR and GMP, as the LGPL requires.
-NOT_RENAMED = (LIBGCC, "libmpfr.", "libgmp.")
+# libgcc, or a user's own MPFR, GMP and keyutils, as the LGPL requires.
+NOT_RENAMED = (LIBGCC, "libmpfr.", "libgmp.", "libkeyutils.")
 
 
 def run(*command: str | Path) -> str:
