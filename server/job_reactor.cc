@@ -9,9 +9,9 @@
 #include "absl/time/time.h"
 #include "core/base/limits.h"
 #include "core/base/metadata.h"
-#include "core/base/text.h"
 #include "core/engine/engine.h"
 #include "grpc/grpc.h"
+#include "server/refusal_errors.h"
 #include "wire/byte_buffers.h"
 
 namespace posenc {
@@ -211,12 +211,7 @@ class PumpingReactor : public JobReactor {
     if (answer == Admission::Answer::kQueueFull) {
       RefuseAsOverloaded(Refusal::kQueueFull);
     } else if (answer == Admission::Answer::kNeverFits) {
-      Refuse(Refusal::kTooLarge,
-             absl::ResourceExhaustedError(absl::StrCat(
-                 "this call needs ", FormatBytes(bytes),
-                 " of the server's memory, which has ",
-                 FormatBytes(lane_.admission.most_for_one_call()),
-                 " for such calls; send less, or raise its --memory")));
+      Refuse(Refusal::kTooLarge, NeverFitsError(bytes, lane_.admission));
     }
   }
 
@@ -236,9 +231,7 @@ class PumpingReactor : public JobReactor {
   void RefuseAsOverloaded(Refusal reason) {
     if (!error_.ok()) return;
     retry_delay_ = lane_.admission.NextRetryDelay();
-    Refuse(reason, absl::UnavailableError(
-                       absl::StrCat("the server is overloaded; try again in ",
-                                    retry_delay_->count(), " ms")));
+    Refuse(reason, OverloadedError(*retry_delay_));
   }
 
   // Once a job has wanted a second request, each next one arrives while it

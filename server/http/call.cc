@@ -15,6 +15,7 @@
 #include "core/base/text.h"
 #include "core/formats/json/from_json.h"
 #include "google/protobuf/util/json_util.h"
+#include "server/refusal_errors.h"
 
 namespace posenc::http {
 namespace {
@@ -100,11 +101,7 @@ absl::Status Call::ReserveWhatIsWanted() {
   }
   if (answer == Admission::Answer::kNeverFits) {
     return Refuse(Refusal::kTooLarge,
-                  absl::ResourceExhaustedError(absl::StrCat(
-                      "this call needs ", FormatBytes(bytes),
-                      " of the server's memory, which has ",
-                      FormatBytes(call_.lane.admission.most_for_one_call()),
-                      " for such calls; send less, or raise its --memory")));
+                  NeverFitsError(bytes, call_.lane.admission));
   }
   if (answer == Admission::Answer::kWaiting) {
     const absl::Time end = absl::Now() + timeouts_.queue;
@@ -126,9 +123,7 @@ absl::Status Call::Refuse(Refusal reason, absl::Status status) {
 
 absl::Status Call::RefuseAsOverloaded(Refusal reason) {
   retry_delay_ = call_.lane.admission.NextRetryDelay();
-  return Refuse(reason, absl::UnavailableError(absl::StrCat(
-                            "the server is overloaded; try again in ",
-                            retry_delay_->count(), " ms")));
+  return Refuse(reason, OverloadedError(*retry_delay_));
 }
 
 absl::Status Call::RefuseAsTooLarge(const std::string& what, int64_t limit) {
