@@ -143,8 +143,8 @@ class Retry:
             self._wait_for_server(error)
 
     def _retry_once_or_fall_back(self, fallback: Fallback, error: CallError) -> None:
-        # After a first failure, another replica may still answer. The probe can also
-        # succeed on a server that is going away, so there is no longer wait after it.
+        # After a first failure, another replica may still answer. It gets one try and
+        # no long wait, because the probe can also succeed on a server that is stopping.
         is_first = self._give_up is None and self.remaining() > 2 * PROBE_SECONDS
         if is_first and self.transport.wait_until_connected(PROBE_SECONDS):
             self._give_up = time.monotonic()
@@ -169,7 +169,7 @@ class Retry:
         time.sleep(pause)
 
     def _wait_for_store(self, error: CallError) -> None:
-        """A last attempt needs time for its error to arrive."""
+        """Stops before the deadline, so that the error still names the store."""
         now = time.monotonic()
         if self._store_down_until is None:
             self._store_down_until = now + self._settings.connect_timeout
