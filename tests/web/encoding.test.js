@@ -1,14 +1,6 @@
 import assert from "node:assert/strict";
 
-import {
-  assertIncludes,
-  assertNear,
-  browserTests,
-  cliTable,
-  lastNumber,
-  python,
-  shell,
-} from "./harness.js";
+import { assertNear, browserTests, cliTable, lastNumber, python, shell } from "./harness.js";
 
 const test = browserTests();
 
@@ -92,7 +84,8 @@ test("the curves and the similarities are those of the table", async (explorer) 
 test("the pointer reads a value, picks a curve and zooms", async (explorer) => {
   const { page } = explorer;
   const rows = cliTable("--dim 128 --length 128");
-  await explorer.open("encoding");
+  // The fonts decide which channel is under the pointer, but it is neither of these.
+  await explorer.open("encoding?channels=0,127");
   const box = await explorer.figure("The table").locator(".plot").boundingBox();
   const pointAt = async (across, down) => {
     await page.mouse.move(box.x + across * box.width, box.y + down * box.height);
@@ -103,10 +96,12 @@ test("the pointer reads a value, picks a curve and zooms", async (explorer) => {
   };
 
   const first = await pointAt(0.3, 0.2);
-  await page.mouse.down();
-  await page.mouse.up();
-  await explorer.settle();
-  assertIncludes(await page.getByLabel("Curves to draw").inputValue(), `, ${first.column},`);
+  for (const curves of [`0, ${first.column}, 127`, "0, 127"]) {
+    await page.mouse.down();
+    await page.mouse.up();
+    await explorer.settle();
+    assert.equal(await page.getByLabel("Curves to draw").inputValue(), curves);
+  }
 
   await page.mouse.down();
   const last = await pointAt(0.5, 0.4);
