@@ -118,6 +118,9 @@ def test_the_explorer_s_port_is_published(services, prometheus):
 @pytest.mark.parametrize("target", QUERIES.values(), ids=QUERIES)
 def test_each_query_of_the_dashboard_has_data_and_its_legends_labels(scraped, target):
     series = query(target["expr"])
+    if "posenc_store_" in target["expr"]:
+        assert not series  # This server has no bucket. tests/s3 checks the names.
+        return
     assert any(item["value"][1] != "NaN" for item in series)
     labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
     assert all(labels <= item["metric"].keys() for item in series)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -146,3 +147,18 @@ def test_a_large_table_passes_through_a_small_budget(bucket, start_server, conne
     assert metrics[requests.format("UploadPart")] == 39 + 1  # And a probe.
     assert metrics[requests.format("UploadPartCopy")] == 3
     assert metrics[requests.format("GetObject")] < 20
+
+
+def test_the_dashboard_asks_for_metrics_that_exist(bucket, start_server):
+    series = list(start_server("--store", bucket.url).metrics())
+    panels = json.loads((ROOT / "deploy/dashboard.json").read_text())["panels"]
+    wanted = [
+        (name, label)
+        for panel in panels
+        for target in panel["targets"]
+        for name in re.findall(r"posenc_store_\w+", target["expr"])
+        for label in re.findall(r"{{(\w+)}}", target["legendFormat"])
+    ]
+    assert wanted
+    for name, label in wanted:
+        assert any(one.startswith(name + "{") and f"{label}=" in one for one in series)
