@@ -127,7 +127,7 @@ function controls(form) {
       },
     ),
     form.field("tensor", "Tensor", textBox({ placeholder: "if the file has several" }), {
-      when: ({ dump }) => /\.(npz|safetensors)$/.test(dump?.name ?? ""),
+      when: ({ dump }) => /\.(npz|safetensors)$/i.test(dump?.name ?? ""),
     }),
     form.field("expect", "It should be", menu(expectations), { when: takesSpec }),
     form.field("dim", "Width", numberBox({ integer: true, min: 1, max: 65536 }), {
