@@ -19,9 +19,9 @@ posenc_library(server
   SOURCES . EXCLUDE limits program
   PUBLIC posenc::engine posenc::limits absl::time gRPC::grpc++ PkgConfig::prometheus
          OpenSSL::SSL
-  PRIVATE posenc::stubs posenc::wire absl::cleanup absl::random_random gRPC::grpc
-          gRPC::grpc++_reflection spdlog::spdlog posenc_web_files httplib::httplib
-          anl # cpp-httplib needs it before glibc 2.34.
+  PRIVATE posenc::flags posenc::stubs posenc::wire absl::cleanup absl::random_random
+          gRPC::grpc gRPC::grpc++_reflection spdlog::spdlog posenc_web_files
+          httplib::httplib anl # cpp-httplib needs it before glibc 2.34.
           $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
           $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
 # Reflection describes this file too, though it has no message for our code to use.

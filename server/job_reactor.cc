@@ -11,18 +11,12 @@
 #include "core/base/metadata.h"
 #include "core/engine/engine.h"
 #include "grpc/grpc.h"
+#include "server/limits/budget.h"
 #include "server/refusal_errors.h"
 #include "wire/byte_buffers.h"
 
 namespace posenc {
 namespace {
-
-// What a first request may swell to: a position of one byte becomes an integer
-// and then a double. A usual request is within what every call gets.
-int64_t ParsedSizeOf(int64_t request_bytes) {
-  constexpr int64_t kSwelling = sizeof(int64_t) + sizeof(double);
-  return request_bytes > 64 * kKiB ? request_bytes * kSwelling : 0;
-}
 
 // Every event, from gRPC, a worker, the admission or the timer, updates the
 // state and calls Pump(). One thread at a time pumps, and only it starts
@@ -63,9 +57,9 @@ class PumpingReactor : public JobReactor {
     inbox_ = ok ? Inbox::kFull : Inbox::kEnded;
     if (ok) record_.CountReceived(request_.Length());
     if (ok && ++requests_ == 1) {
-      wanted_bytes_ = base_bytes_ =
-          std::min(base_bytes_ + ParsedSizeOf(request_.Length()),
-                   lane_.admission.most_for_one_call());
+      wanted_bytes_ = base_bytes_ = std::min(
+          base_bytes_ + SwollenBytes(request_.Length(), kSwellingFromProto),
+          lane_.admission.most_for_one_call());
     }
     Progress(std::move(lock));
   }

@@ -78,6 +78,19 @@ Frame ChunkFrame(int field_number, int64_t first_row, CheckedBytes rows) {
           .payload = std::move(rows.bytes)};
 }
 
+ScatteredBytes ShareFrame(Frame frame, std::shared_ptr<const void> owner) {
+  // The frame is destroyed first, since its payload may need the owner.
+  const auto kept =
+      std::make_shared<std::pair<std::shared_ptr<const void>, Frame>>(
+          std::move(owner), std::move(frame));
+  const auto& [head, payload, tail] = kept->second;
+  std::vector<ByteSpan> pieces;
+  for (const ByteSpan piece : {AsBytes(head), payload.span(), AsBytes(tail)}) {
+    if (!piece.empty()) pieces.push_back(piece);
+  }
+  return {kept, std::move(pieces)};
+}
+
 bool ParseMessage(const ScatteredBytes& bytes,
                   google::protobuf::Message& message) {
   std::deque<io::ArrayInputStream> pieces;

@@ -5,6 +5,7 @@
 #define POSENC_CORE_TENSOR_FRAME_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -27,6 +28,10 @@ Frame MessageFrame(const google::protobuf::Message& message);
 
 // A message whose only field, of the given number, is a Chunk of `rows`.
 Frame ChunkFrame(int field_number, int64_t first_row, CheckedBytes rows);
+
+// The same bytes, without a copy. They also keep `owner` alive.
+ScatteredBytes ShareFrame(Frame frame,
+                          std::shared_ptr<const void> owner = nullptr);
 
 // Protobuf's own parser. Returns whether `bytes` are valid.
 bool ParseMessage(const ScatteredBytes& bytes,

@@ -5,7 +5,6 @@
 #include <future>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -15,27 +14,10 @@
 #include "core/base/text.h"
 #include "core/formats/json/from_json.h"
 #include "google/protobuf/util/json_util.h"
+#include "server/limits/budget.h"
 #include "server/refusal_errors.h"
 
 namespace posenc::http {
-namespace {
-
-// How many times its size a message may take in memory, at worst. "1," in JSON
-// becomes a node of a tree, an integer and a double, in vectors that double.
-constexpr int64_t kSwellingFromJson = 32;
-constexpr int64_t kSwellingToJson = 8;
-
-ScatteredBytes Share(Frame frame) {
-  const auto owner = std::make_shared<Frame>(std::move(frame));
-  std::vector<ByteSpan> pieces;
-  for (const ByteSpan piece :
-       {AsBytes(owner->head), owner->payload.span(), AsBytes(owner->tail)}) {
-    if (!piece.empty()) pieces.push_back(piece);
-  }
-  return {owner, std::move(pieces)};
-}
-
-}  // namespace
 
 // Admission may announce a grant after the call is over.
 struct Call::Grant {
@@ -85,10 +67,8 @@ absl::Status Call::Reserve(int64_t bytes) {
 }
 
 absl::Status Call::ReserveForMessage(int64_t message_bytes, int64_t swelling) {
-  // A usual message is within what every call gets.
-  if (message_bytes <= 64 * kKiB) return absl::OkStatus();
   return Reserve(
-      std::min(message_bytes * swelling,
+      std::min(SwollenBytes(message_bytes, swelling),
                call_.lane.admission.most_for_one_call() - granted_bytes_));
 }
 
@@ -224,7 +204,7 @@ absl::Status Call::Step(std::optional<Frame>& response) {
   if (!request.has_value() && more_requests_ != nullptr) {
     POSENC_ASSIGN_OR_RETURN(request, more_requests_());
   }
-  return request.has_value() ? job.OnRequest(Share(*std::move(request)))
+  return request.has_value() ? job.OnRequest(ShareFrame(*std::move(request)))
                              : job.OnRequestsEnd();
 }
 
@@ -240,7 +220,7 @@ absl::StatusOr<std::optional<ScatteredBytes>> Call::Receive() {
     }
     POSENC_RETURN_IF_ERROR(Run([&] { return Step(response); }));
   }
-  return Share(*std::move(response));
+  return ShareFrame(*std::move(response));
 }
 
 absl::StatusOr<ScatteredBytes> Call::ReceiveOne() {

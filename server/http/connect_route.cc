@@ -9,15 +9,13 @@
 #include "google/protobuf/descriptor.h"
 #include "server/http/errors.h"
 #include "server/http/routes.h"
+#include "server/limits/budget.h"
 
 namespace posenc::http {
 namespace {
 
 constexpr const char* kJsonType = "application/json";
 constexpr const char* kProtoType = "application/proto";
-
-// A position of one byte becomes an integer and then a double.
-constexpr int64_t kSwellingFromProto = 16;
 
 // Content-Type, without parameters such as the charset.
 std::string MediaTypeOf(const Request& request) {

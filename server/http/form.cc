@@ -4,16 +4,17 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "core/base/flags/shapes.h"
 #include "core/base/text.h"
 #include "core/formats/io/scratch_in_memory.h"
 #include "core/formats/npy.h"
+#include "core/formats/safetensors_header.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
 #include "nlohmann/json.hpp"
+#include "server/limits/budget.h"
 
 namespace posenc::http {
 namespace {
@@ -56,20 +57,14 @@ const std::string* FileOfField(const std::vector<std::string>& files,
   return nullptr;
 }
 
-absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text) {
-  std::vector<int64_t> shape;
-  for (const absl::string_view length :
-       absl::StrSplit(text, absl::ByAnyChar("x,"))) {
-    if (absl::SimpleAtoi(length, &shape.emplace_back()) &&
-        (shape.back() > 0 ||
-         (shape.back() == -1 && absl::c_count(shape, -1) == 1))) {
-      continue;
-    }
-    return InvalidArgument(Quote(text),
-                           " is not a shape; write one like 50x64, where one "
-                           "length may be -1 for the rest");
+// A safetensors header may be 100 MB of JSON.
+int64_t ParsedHeaderBytes(absl::string_view start, int64_t file_size) {
+  if (DetectFormat(start).value_or(FileFormat::kRaw) !=
+      FileFormat::kSafetensors) {
+    return 0;
   }
-  return shape;
+  return SwollenBytes(SafetensorsDataOffset(start, file_size).value_or(0),
+                      kSwellingFromJson);
 }
 
 // A source whose scratch files stay in memory.
@@ -196,12 +191,12 @@ absl::StatusOr<ReadOptions> Form::OptionsOf(const std::string& file) const {
     status.Update(WithPrefix(name + ": ", value.status()));
   };
   ReadOptions options;
-  read(FieldName(file, "shape"), ParseShape, options.shape);
+  read(FieldName(file, "shape"), ParseFileShape, options.shape);
   read(FieldName(file, "dtype"), ParseDtype, options.dtype);
   read(FieldName(file, "csv-header"), ParseYesOrNo, options.csv_header);
   read(FieldName(file, "csv-index"), ParseYesOrNo, options.csv_index);
   // As in the CLI, raw files are like the first unless they say otherwise.
-  read("shape", ParseShape, options.shape_if_raw);
+  read("shape", ParseFileShape, options.shape_if_raw);
   read("dtype", ParseDtype, options.dtype_if_raw);
   POSENC_RETURN_IF_ERROR(status);
   return options;
@@ -216,14 +211,14 @@ absl::StatusOr<TensorFile> Form::Open(const std::string& file) {
   POSENC_ASSIGN_OR_RETURN(const ReadOptions options, OptionsOf(file));
   Upload& upload = files_[file];
   const InputFile input = {upload.bytes, upload.size, {}, upload.name};
+  POSENC_ASSIGN_OR_RETURN(const std::string start,
+                          input.ReadStart(kMaxNpyHeaderBytes));
+  POSENC_RETURN_IF_ERROR(call_.Reserve(ParsedHeaderBytes(start, input.size)));
   std::optional<TensorFile> opened;
   POSENC_RETURN_IF_ERROR(WithFieldNames(file, call_.Run([&]() -> absl::Status {
     POSENC_ASSIGN_OR_RETURN(opened, TensorFile::Open(input, options));
-    if (opened->format() != FileFormat::kNpy) return absl::OkStatus();
-    POSENC_ASSIGN_OR_RETURN(const std::string start,
-                            input.ReadStart(kMaxNpyHeaderBytes));
-    const auto stored = ParseNpyHeader(start, input.size);
-    upload.is_column_major = stored.ok() && stored->column_major;
+    const auto as_npy = ParseNpyHeader(start, input.size);
+    upload.is_column_major = as_npy.ok() && as_npy->column_major;
     return absl::OkStatus();
   })));
   return *std::move(opened);

@@ -21,7 +21,20 @@ inline constexpr int64_t kSmallCallBytes = 3 * kMiB;
 inline constexpr int64_t kDownloadBytes = 4 * kMiB;
 inline constexpr int64_t kUploadBytes = 8 * kMiB;
 
-// The smallest receive window, which is the one that those sizes allow for.
+// How many times its size a message may take in memory, at worst. A position of
+// one byte becomes an integer and then a double. In JSON, "1," also becomes a
+// node of a tree, in a vector that doubles.
+inline constexpr int64_t kSwellingFromProto = sizeof(int64_t) + sizeof(double);
+inline constexpr int64_t kSwellingFromJson = 32;
+inline constexpr int64_t kSwellingToJson = 8;
+
+// What to reserve for a message that may swell to `swelling` times its size. A
+// usual message is within the sizes above.
+constexpr int64_t SwollenBytes(int64_t message_bytes, int64_t swelling) {
+  return message_bytes > 64 * kKiB ? message_bytes * swelling : 0;
+}
+
+// The smallest receive window, which is the one that the sizes above allow for.
 inline constexpr int64_t kMinReceiveWindowBytes = kMiB;
 
 // The values of the server's flags. Unset ones are derived from Resources.

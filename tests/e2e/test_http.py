@@ -250,6 +250,7 @@ def test_diagnose_reads_each_format(web, tmp_path):
         {"file": saved(np.savetxt, LATE, "%.4f", ",")},
         {"file": two, "tensor": "late"},
         {"file": LATE.tobytes(), "shape": "50x64", "dtype": "float32"},
+        {"file": LATE.tobytes(), "shape": "(50, 64)", "dtype": "float32"},
     ]:
         answer = web.upload("/v1/diagnose", header=SPEC, **parts)
         assert codes(answer)[0] == "position_offset"

@@ -209,6 +209,16 @@ def test_a_small_file_that_unpacks_past_the_budget_is_refused(serve):
     assert "--memory" in answer.error(413, "resource_exhausted")
 
 
+def test_a_header_that_would_swell_past_the_budget_is_refused(serve):
+    web = serve("--memory", "128MiB")
+    tensor = {"dtype": "U8", "shape": [1] * 6_000_000, "data_offsets": [0, 1]}
+    header = json.dumps({"t": tensor}, separators=(",", ":")).encode()
+    file = len(header).to_bytes(8, "little") + header + b"1"
+    answer = web.upload("/v1/plot", file=file)
+    assert "--memory" in answer.error(413, "resource_exhausted")
+    assert web.server.peak_resident_mib() < 128
+
+
 @pytest.mark.parametrize(
     "headers",
     [

@@ -10,12 +10,12 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/flags/connection.h"
-#include "client/cli/flags/shapes.h"
 #include "client/cli/output/extension_text.h"
 #include "client/cli/output/proto_json.h"
 #include "client/cli/output/svg_output.h"
 #include "client/models/extend.h"
 #include "client/models/model_files.h"
+#include "core/base/flags/shapes.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/models/extend/rope_methods.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
-#include "client/cli/flags/shapes.h"
+#include "core/base/flags/shapes.h"
 #include "core/base/status.h"
 #include "core/tensor/dtype.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/cli/flags/shapes.h"
+#include "core/base/flags/shapes.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/encodings/position_ids/merge_order.h"

@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/flags/shapes.h"
 #include "core/base/flags/command.h"
+#include "core/base/flags/shapes.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 

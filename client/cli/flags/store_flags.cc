@@ -1,6 +1,6 @@
 #include "client/cli/flags/store_flags.h"
 
-#include "client/cli/flags/shapes.h"
+#include "core/base/flags/shapes.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/tensor/tensor_info.h"

@@ -60,19 +60,7 @@ class InProcessTransport
   // A sink may keep a cached block for longer than its client lives, so the
   // bytes keep the engine alive.
   ScatteredBytes Share(Frame frame) {
-    struct Owner {
-      std::shared_ptr<const Transport> engine;
-      Frame frame;
-    };
-    const auto owner =
-        std::make_shared<Owner>(Owner{shared_from_this(), std::move(frame)});
-    const auto& [head, payload, tail] = owner->frame;
-    std::vector<ByteSpan> pieces;
-    for (const ByteSpan piece :
-         {AsBytes(head), payload.span(), AsBytes(tail)}) {
-      if (!piece.empty()) pieces.push_back(piece);
-    }
-    return {owner, std::move(pieces)};
+    return ShareFrame(std::move(frame), shared_from_this());
   }
 
   Engine engine_;

@@ -1,4 +1,4 @@
-#include "client/cli/flags/shapes.h"
+#include "core/base/flags/shapes.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 
-namespace posenc::cli {
+namespace posenc {
 
 absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text) {
   std::vector<int64_t> shape;
@@ -37,4 +37,4 @@ absl::StatusOr<std::vector<int64_t>> ParseFileShape(const std::string& text) {
                          "length may be -1 for the rest");
 }
 
-}  // namespace posenc::cli
+}  // namespace posenc

@@ -1,5 +1,5 @@
-#ifndef POSENC_CLIENT_CLI_FLAGS_SHAPES_H_
-#define POSENC_CLIENT_CLI_FLAGS_SHAPES_H_
+#ifndef POSENC_CORE_BASE_FLAGS_SHAPES_H_
+#define POSENC_CORE_BASE_FLAGS_SHAPES_H_
 
 #include <cstdint>
 #include <string>
@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace posenc::cli {
+namespace posenc {
 
 // Reads the shape of a grid or a figure, such as "14x14".
 absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text);
@@ -16,6 +16,6 @@ absl::StatusOr<std::vector<int64_t>> ParseShape(const std::string& text);
 // "[50 64]". One length may be -1, as in NumPy's reshape.
 absl::StatusOr<std::vector<int64_t>> ParseFileShape(const std::string& text);
 
-}  // namespace posenc::cli
+}  // namespace posenc
 
-#endif  // POSENC_CLIENT_CLI_FLAGS_SHAPES_H_
+#endif  // POSENC_CORE_BASE_FLAGS_SHAPES_H_
