@@ -149,8 +149,10 @@ def test_a_large_table_passes_through_a_small_budget(bucket, start_server, conne
     assert metrics[requests.format("GetObject")] < 20
 
 
-def test_the_dashboard_asks_for_metrics_that_exist(bucket, start_server):
-    series = list(start_server("--store", bucket.url).metrics())
+def test_the_dashboard_asks_for_metrics_that_exist(bucket, start_server, connect):
+    server = start_server("--store", bucket.url)
+    connect(server).store.publish("t", np.ones((2, 4), np.float32))
+    series = list(server.metrics())
     panels = json.loads((ROOT / "deploy/dashboard.json").read_text())["panels"]
     wanted = [
         (name, label)
