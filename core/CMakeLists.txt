@@ -35,6 +35,12 @@ posenc_library(formats
   PRIVATE absl::flat_hash_set OpenSSL::Crypto PkgConfig::zip)
 target_include_directories(posenc_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR}
                            ${BOOST_INCLUDE_DIR})
+if(POSENC_SANITIZE)
+  # RapidJSON 1.1 adds to a null pointer while its stack is empty.
+  set_source_files_properties(
+    formats/io/text_decoder.cc formats/json/edit.cc formats/json/parse.cc
+    PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()
 
 posenc_library(numerics
   SOURCES numerics
