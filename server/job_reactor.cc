@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/time/time.h"
-#include "core/base/limits.h"
 #include "core/base/metadata.h"
 #include "core/engine/engine.h"
 #include "grpc/grpc.h"

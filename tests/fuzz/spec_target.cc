@@ -30,8 +30,7 @@ PositionList EdgePositions(const PositionDomain& domain) {
 
 // The reference has the exact formulas, and is slow.
 bool SuitsTheReference(const v1::EncodingSpec& spec, int64_t width) {
-  return width <= 16 && !spec.has_learned() && !spec.has_t5_buckets() &&
-         !spec.has_relative_index() &&
+  return width <= 16 && !spec.has_learned() && !HoldsIndices(spec) &&
          spec.rotary().compatibility() <= v1::COMPATIBILITY_EXACT &&
          spec.alibi().compatibility() <= v1::COMPATIBILITY_EXACT;
 }

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "absl/time/clock.h"
 #include "client/cpp/transport.h"
