@@ -12,6 +12,7 @@ from programs import eventually
 
 # The request that takes a version's number, in either kind of upload.
 CLAIM = r"/tables/t/\d+\.safetensors\S* If-None-Match"
+COMPLETE_STAGED = r"POST \S+/staging/\S+uploadId=\S+$"
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def test_a_lost_reply_makes_one_version(proxy, cli, bucket, store, rows, attempt
 
 @pytest.mark.parametrize("rows", [3000], indirect=True)
 def test_a_lost_reply_to_the_staged_upload_costs_nothing(proxy, bucket, store, rows):
-    proxy.on(r"POST \S+/staging/\S+uploadId=\S+$", lose_reply)
+    proxy.on(COMPLETE_STAGED, lose_reply)
     store.publish(rows)
     assert proxy.unused_faults() == []
     assert_only_version(bucket, store, rows)
@@ -74,6 +75,50 @@ def test_an_error_within_a_200_is_an_outage(proxy, cli, bucket, store, rows):
     message = store.publish(rows, cli.fails)
     assert message.startswith("posenc: the object store") and SECRET not in message
     assert bucket.files() == ["posenc-store-format"]
+
+
+@pytest.mark.parametrize("rows", [3000], indirect=True)
+@pytest.mark.parametrize(
+    ("pattern", "status", "name"),
+    [
+        # What MinIO answers if it was killed while it completed the upload.
+        (CLAIM, 400, "InvalidPart"),
+        (COMPLETE_STAGED, 400, "InvalidPart"),
+        (COMPLETE_STAGED, 404, "NoSuchUpload"),
+        ("partNumber=2", 400, "BadDigest"),
+        ("partNumber=2", 400, "IncompleteBody"),
+        ("partNumber=2", 404, "NoSuchUpload"),
+        (r"POST \S+/staging/\S+\?uploads", 409, "OperationAborted"),
+    ],
+)
+def test_an_upload_that_the_service_lost_is_sent_again(
+    proxy, cli, bucket, store, start_server, rows, pattern, status, name
+):
+    store.flags = "--server", start_server(*store.flags).address
+    proxy.on(pattern, lambda _: error(status, name))
+    assert store.publish(rows).startswith("t@1")
+    assert proxy.unused_faults() == []
+    eventually(lambda: len(bucket.files()) == 2 and not bucket.unfinished_uploads())
+    assert_only_version(bucket, store, rows)
+
+
+@pytest.mark.parametrize("rows", [3000], indirect=True)
+@pytest.mark.parametrize(
+    ("pattern", "status", "name"),
+    [
+        (CLAIM, 400, "InvalidPart"),
+        (COMPLETE_STAGED, 400, "InvalidPart"),
+        # These two are part of the check that comes before the first write.
+        (r"POST \S+/staging/\S+ If-None-Match", 400, "InvalidPart"),
+        (r"PUT \S+/staging/upload\.\w+$", 409, "OperationAborted"),
+    ],
+)
+def test_an_upload_that_is_lost_each_time_is_an_outage(
+    proxy, cli, store, rows, pattern, status, name
+):
+    proxy.on(pattern, lambda _: error(status, name), times=100)
+    message = store.publish(rows, cli.fails)
+    assert message.startswith("posenc: the object store") and name in message
 
 
 def test_a_conflict_starts_the_write_again(proxy, bucket, store, rows):

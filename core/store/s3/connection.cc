@@ -74,6 +74,15 @@ bool IsOwnError(const Aws::S3::S3Error& error) {
          type == Core::INVALID_PARAMETER_VALUE;
 }
 
+// Whether the service lacks what was sent to it. MinIO answers InvalidPart if
+// it was killed while it completed the upload.
+bool IsLostUpload(const Aws::S3::S3Error& error) {
+  const std::string& name = error.GetExceptionName();
+  return error.GetErrorType() == Aws::S3::S3Errors::NO_SUCH_UPLOAD ||
+         name == "InvalidPart" || name == "IncompleteBody" ||
+         name == "BadDigest";
+}
+
 // A service's own message may repeat parts of the request, credentials
 // included. So only the error's name is shown.
 absl::Status Translate(const BucketPath& path, const char* operation,
@@ -92,9 +101,7 @@ absl::Status Translate(const BucketPath& path, const char* operation,
     return Outage(path, absl::StrCat("cannot be reached (",
                                      Printable(error.GetMessage()), ")"));
   }
-  if (error.GetErrorType() == Aws::S3::S3Errors::NO_SUCH_UPLOAD) {
-    return failure(Code::kAborted, "");
-  }
+  if (IsLostUpload(error)) return failure(Code::kAborted, "");
   // A long request fails within a 200, and the SDK then gives no HTTP status.
   if (http <= 0 && !IsOwnError(error)) {
     return Outage(path, absl::StrCat("could not finish ", operation));

@@ -68,7 +68,7 @@ class S3Task {
   //
   //   kNotFound          No such key.
   //   kAlreadyExists     If-None-Match or If-Match failed (412).
-  //   kAborted           Another write was in the way, or the upload is gone.
+  //   kAborted           Another write was in the way, or the upload is lost.
   //   kOutOfRange        The range starts past the end (416).
   //   kPermissionDenied  The credentials are valid, but may not do this.
   //   kUnimplemented     The service lacks a feature (501).

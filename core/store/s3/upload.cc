@@ -151,9 +151,10 @@ struct Multipart {
   std::string id;
 };
 
-// A write that met another one (409) must start again from the beginning. If
-// the other has won by then, it fails with kAlreadyExists.
-absl::Status RetryConflicts(absl::FunctionRef<absl::Status()> write) {
+// A write that met another one (409), or that the service lost, must start
+// again from the beginning. If the other has won by then, it fails with
+// kAlreadyExists.
+absl::Status RetryAborted(absl::FunctionRef<absl::Status()> write) {
   constexpr int kAttempts = 5;
   const RemoteWait wait;
   absl::Status status = write();
@@ -165,7 +166,7 @@ absl::Status RetryConflicts(absl::FunctionRef<absl::Status()> write) {
 }
 
 // To a publisher, kAborted and kNotFound are about the table. An upload that is
-// gone is the service's failure, and worth another try.
+// lost is the service's failure, and worth another try.
 absl::Status AsUploadStatus(const absl::Status& status) {
   if (!absl::IsAborted(status) && !absl::IsNotFound(status)) return status;
   return absl::UnavailableError(absl::StrCat(kStoreOutage, status.message()));
@@ -187,7 +188,7 @@ class SmallObject : public Storage::NewFile {
   }
 
   absl::Status CreateAs(const std::string& key) override {
-    return AsUploadStatus(RetryConflicts([&] {
+    return AsUploadStatus(RetryAborted([&] {
       return connection_.Run([key, bytes = bytes_](const S3Task& task) {
         return Put(task, task.path().prefix + key, bytes, IfExists::kFail);
       });
@@ -255,13 +256,14 @@ class LargeObject : public Storage::NewFile {
     // If the reply was lost, the SDK's second try finds no upload.
     if (!absl::IsAborted(completed)) POSENC_RETURN_IF_ERROR(completed);
     auto file = OpenObject(connection_, staged_->upload.key);
+    if (absl::IsNotFound(file.status()) && !completed.ok()) file = completed;
     POSENC_RETURN_IF_ERROR(AsUploadStatus(file.status()));
     staged_->file = *std::move(file);
     return std::shared_ptr<const Storage::File>(staged_, staged_->file.get());
   }
 
   absl::Status CreateAs(const std::string& key) override {
-    return AsUploadStatus(RetryConflicts([&] { return CopyTo(key); }));
+    return AsUploadStatus(RetryAborted([&] { return CopyTo(key); }));
   }
 
   int64_t memory_bytes() const override {
@@ -341,7 +343,15 @@ absl::StatusOr<bool> RefusesToReplace(const S3Task& task,
   }
   if (absl::IsAlreadyExists(status)) return true;
   if (status.ok() || absl::IsUnimplemented(status)) return false;
-  return AsUploadStatus(status);
+  return status;
+}
+
+absl::StatusOr<bool> ProbeConditions(const S3Task& task) {
+  const std::string key = NewStagedKey(task.path());
+  POSENC_RETURN_IF_ERROR(Put(task, key, CopyOf("probe"), IfExists::kReplace));
+  absl::StatusOr<bool> refuses = RefusesToReplace(task, key);
+  Remove(task, key);
+  return refuses;
 }
 
 bool IsOld(const Aws::Utils::DateTime& time) {
@@ -399,16 +409,16 @@ absl::StatusOr<std::unique_ptr<Storage::NewFile>> StageObject(
   if (size <= kPartBytes) {
     return std::make_unique<SmallObject>(connection, size);
   }
-  POSENC_ASSIGN_OR_RETURN(
-      Multipart staged, connection.Run([](const S3Task& task) {
-        return Multipart::Begin(task, NewStagedKey(task.path()));
-      }));
-  return std::make_unique<LargeObject>(connection, std::move(staged), size);
+  absl::StatusOr<Multipart> staged = connection.Run([](const S3Task& task) {
+    return Multipart::Begin(task, NewStagedKey(task.path()));
+  });
+  POSENC_RETURN_IF_ERROR(AsUploadStatus(staged.status()));
+  return std::make_unique<LargeObject>(connection, *std::move(staged), size);
 }
 
 absl::Status ReplaceObject(S3Connection& connection, const std::string& key,
                            const std::string& content) {
-  return AsUploadStatus(RetryConflicts([&] {
+  return AsUploadStatus(RetryAborted([&] {
     return connection.Run([key, bytes = CopyOf(content)](const S3Task& task) {
       return Put(task, key, bytes, IfExists::kReplace);
     });
@@ -416,13 +426,9 @@ absl::Status ReplaceObject(S3Connection& connection, const std::string& key,
 }
 
 absl::StatusOr<bool> HonoursConditions(S3Connection& connection) {
-  return connection.Run([](const S3Task& task) -> absl::StatusOr<bool> {
-    const std::string key = NewStagedKey(task.path());
-    POSENC_RETURN_IF_ERROR(Put(task, key, CopyOf("probe"), IfExists::kReplace));
-    absl::StatusOr<bool> refuses = RefusesToReplace(task, key);
-    Remove(task, key);
-    return refuses;
-  });
+  const absl::StatusOr<bool> honours = connection.Run(ProbeConditions);
+  POSENC_RETURN_IF_ERROR(AsUploadStatus(honours.status()));
+  return *honours;
 }
 
 void RemoveAbandonedUploads(S3Connection& connection) {
