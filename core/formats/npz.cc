@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/header_bytes.h"
 #include "core/formats/io/file_error.h"
 #include "core/formats/listing.h"
 #include "core/formats/npy.h"
@@ -169,6 +170,36 @@ class MemberSource : public TensorSource {
 };
 
 }  // namespace
+
+absl::StatusOr<int64_t> ZipDirectoryBytes(const InputFile& input) {
+  // The end record has the size, and a comment of up to 64 KiB follows it. In
+  // Zip64, a locator before it points to a second record with the size.
+  constexpr size_t kLocatorBytes = 20;
+  constexpr size_t kZip64RecordBytes = 56;
+  const auto file_size = static_cast<uint64_t>(input.size);
+  std::string tail(std::min(input.size, 65 * kKiB), '\0');
+  POSENC_RETURN_IF_ERROR(
+      input.file->ReadAt(input.size - tail.size(), AsMutableBytes(tail)));
+
+  uint64_t largest = 0;
+  for (absl::string_view rest = tail; rest.size() >= kLocatorBytes;
+       rest.remove_prefix(1)) {
+    uint64_t size = 0;
+    if (absl::StartsWith(rest, "PK\5\6")) {
+      size = DecodeLength(rest.substr(12, 4));
+    } else if (absl::StartsWith(rest, "PK\6\7")) {
+      const uint64_t offset = DecodeLength(rest.substr(8, 8));
+      if (offset > file_size || file_size - offset < kZip64RecordBytes)
+        continue;
+      std::string record(kZip64RecordBytes, '\0');
+      POSENC_RETURN_IF_ERROR(
+          input.file->ReadAt(offset, AsMutableBytes(record)));
+      size = DecodeLength(record.substr(40, 8));
+    }
+    if (size <= file_size) largest = std::max(largest, size);
+  }
+  return largest;
+}
 
 absl::StatusOr<NpzFile> NpzFile::Open(InputFile input) {
   absl::StatusOr<std::shared_ptr<zip>> archive = OpenArchive(*input.file);

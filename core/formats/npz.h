@@ -26,6 +26,10 @@ inline constexpr int64_t kMaxInflatedBytes = 8 * kGiB;
 inline constexpr int64_t kMaxInflationRatio = 100;
 inline constexpr int64_t kInflatedBytesAtAnyRatio = 256 * kMiB;
 
+// The size of an archive's directory, all of which NpzFile::Open() keeps in
+// memory. If the archive names several, it is the largest.
+absl::StatusOr<int64_t> ZipDirectoryBytes(const InputFile& input);
+
 // An open archive, which one thread at a time may use, through itself or its
 // sources. Every error names the file.
 class NpzFile {

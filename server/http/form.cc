@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/formats/io/scratch_in_memory.h"
 #include "core/formats/npy.h"
+#include "core/formats/npz.h"
 #include "core/formats/safetensors_header.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/tensor_info.h"
@@ -22,6 +23,9 @@ namespace {
 constexpr std::array kFileFields = {"tensor", "shape", "dtype", "csv-header",
                                     "csv-index"};
 constexpr int64_t kMaxFieldBytes = 4 * kKiB;
+
+// At worst, libzip allocates 64 bytes for an extra field of 5.
+constexpr int64_t kSwellingFromZip = 16;
 
 // With room for `header`, and for the files' own headers.
 constexpr int64_t kMaxFormBytes = kMaxUploadBytes + 2 * kMaxMessageBytes;
@@ -57,14 +61,18 @@ const std::string* FileOfField(const std::vector<std::string>& files,
   return nullptr;
 }
 
-// A safetensors header may be 100 MB of JSON.
-int64_t ParsedHeaderBytes(absl::string_view start, int64_t file_size) {
-  if (DetectFormat(start).value_or(FileFormat::kRaw) !=
-      FileFormat::kSafetensors) {
-    return 0;
+// What opening a file may keep in memory. A safetensors header may be 100 MB of
+// JSON, and a zip directory may fill the file.
+absl::StatusOr<int64_t> BytesToOpen(const InputFile& input,
+                                    absl::string_view start) {
+  const FileFormat format = DetectFormat(start).value_or(FileFormat::kRaw);
+  if (format == FileFormat::kSafetensors) {
+    return SwollenBytes(SafetensorsDataOffset(start, input.size).value_or(0),
+                        kSwellingFromJson);
   }
-  return SwollenBytes(SafetensorsDataOffset(start, file_size).value_or(0),
-                      kSwellingFromJson);
+  if (format != FileFormat::kNpz) return 0;
+  POSENC_ASSIGN_OR_RETURN(const int64_t directory, ZipDirectoryBytes(input));
+  return SwollenBytes(directory, kSwellingFromZip);
 }
 
 // A source whose scratch files stay in memory.
@@ -213,7 +221,8 @@ absl::StatusOr<TensorFile> Form::Open(const std::string& file) {
   const InputFile input = {upload.bytes, upload.size, {}, upload.name};
   POSENC_ASSIGN_OR_RETURN(const std::string start,
                           input.ReadStart(kMaxNpyHeaderBytes));
-  POSENC_RETURN_IF_ERROR(call_.Reserve(ParsedHeaderBytes(start, input.size)));
+  POSENC_ASSIGN_OR_RETURN(const int64_t bytes, BytesToOpen(input, start));
+  POSENC_RETURN_IF_ERROR(call_.Reserve(bytes));
   std::optional<TensorFile> opened;
   POSENC_RETURN_IF_ERROR(WithFieldNames(file, call_.Run([&]() -> absl::Status {
     POSENC_ASSIGN_OR_RETURN(opened, TensorFile::Open(input, options));

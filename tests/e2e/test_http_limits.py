@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import io
 import json
 import random
 import re
@@ -10,6 +11,7 @@ import shutil
 import socket
 import ssl
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -216,6 +218,29 @@ def test_a_header_that_would_swell_past_the_budget_is_refused(serve):
     file = len(header).to_bytes(8, "little") + header + b"1"
     answer = web.upload("/v1/plot", file=file)
     assert "--memory" in answer.error(413, "resource_exhausted")
+    assert web.server.peak_resident_mib() < 128
+
+
+# Past 65,535 members, an archive is Zip64. An extra field can have five bytes.
+@pytest.mark.parametrize(
+    ("members", "extra"),
+    [(100_000, b""), (200, b"id\1\0x" * 12_000)],
+    ids=["many members", "many fields"],
+)
+def test_a_zip_directory_that_would_swell_past_the_budget_is_refused(
+    serve, members, extra
+):
+    web = serve("--memory", "128MiB")
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for number in range(members):
+            archive.writestr(f"{number}.npy", b"")
+            archive.filelist[-1].extra = extra
+    answer = web.upload("/v1/plot", file=file.getvalue())
+    assert "--memory" in answer.error(413, "resource_exhausted")
+    # Only the directory counts, and not the arrays before it.
+    file = saved(np.savez, small=np.eye(4), large=np.zeros(10**6))
+    assert web.upload("/v1/plot", file=file, tensor="small").status == 200
     assert web.server.peak_resident_mib() < 128
 
 
