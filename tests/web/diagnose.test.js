@@ -69,6 +69,23 @@ test("embeddings are checked against those from before", async (explorer) => {
   await assertFinds(explorer, ["applied_twice"], "twice.npy --before x.npy --dim 16");
 });
 
+test("the second file's tensor can be named, even in the same file", async (explorer) => {
+  python("np.save('x.npy', np.random.default_rng(1).normal(size=(2, 30, 16)).astype('f4'))");
+  shell("posenc encode x.npy -o once.npy && posenc encode once.npy -o twice.npy");
+  python("np.savez('run.npz', x=np.load('x.npy'), y=np.load('twice.npy'))");
+  await explorer.open("diagnose?example=&role=before&expect=sinusoidal&dim=16");
+  await explorer.give("Or your own dump", join(folder, "run.npz"));
+  await explorer.give("That file", join(folder, "run.npz"));
+  assert.deepEqual(Object.keys(await explorer.errors()), ["Or your own dump"]);
+  await explorer.type("Tensor", "y");
+  assert.deepEqual(Object.keys(await explorer.errors()), ["That file"]);
+  await explorer.type("Its tensor", "x");
+  await assertFinds(explorer, ["applied_twice"], "twice.npy --before x.npy --dim 16");
+
+  await explorer.give("That file", join(folder, "x.npy"));
+  await assertFinds(explorer, ["applied_twice"], "twice.npy --before x.npy --dim 16");
+});
+
 test("a CSV file and one tensor of several are identified", async (explorer) => {
   shell("posenc table --dim 8 --length 50 --base 300 -o table.csv");
   python("np.savez('both.npz', a=np.ones((3, 3)), b=np.loadtxt('table.csv', delimiter=','))");

@@ -26,6 +26,7 @@ const DEFAULTS = {
   start: 0,
   role: "none",
   second: /** @type {File | null} */ (null),
+  secondTensor: "",
   axis: -2,
 };
 
@@ -87,6 +88,9 @@ function controls(form) {
       read: ([file]) => file,
       nameOf: (file) => file?.name ?? "",
     });
+  const tensorBox = () => textBox({ placeholder: "if the file has several" });
+  const hasNames = (/** @type {File | null} */ file) =>
+    /\.(npz|safetensors)$/i.test(file?.name ?? "");
   const titles = Object.fromEntries(
     Object.entries(EXAMPLES).map(([key, { title }]) => [key, title]),
   );
@@ -96,6 +100,7 @@ function controls(form) {
 
   const own = (/** @type {Settings} */ { example, dump }) => dump !== null || !example;
   const takesSpec = (/** @type {Settings} */ s) => own(s) && s.role !== "against";
+  const takesSecond = (/** @type {Settings} */ s) => own(s) && s.role !== "none";
   /** @param {string[]} names */
   const expecting =
     (...names) =>
@@ -126,9 +131,7 @@ function controls(form) {
         resets: { example: "", tensor: "" },
       },
     ),
-    form.field("tensor", "Tensor", textBox({ placeholder: "if the file has several" }), {
-      when: ({ dump }) => /\.(npz|safetensors)$/i.test(dump?.name ?? ""),
-    }),
+    form.field("tensor", "Tensor", tensorBox(), { when: ({ dump }) => hasNames(dump) }),
     form.field("expect", "It should be", menu(expectations), { when: takesSpec }),
     form.field("dim", "Width", numberBox({ integer: true, min: 1, max: 65536 }), {
       when: waves,
@@ -147,7 +150,11 @@ function controls(form) {
     }),
     form.field("role", "A second file", menu(roles), { when: own }),
     form.field("second", "That file", zone("Drop it here, or choose it"), {
-      when: (s) => own(s) && s.role !== "none",
+      when: takesSecond,
+      resets: { secondTensor: "" },
+    }),
+    form.field("secondTensor", "Its tensor", tensorBox(), {
+      when: (s) => takesSecond(s) && hasNames(s.second),
     }),
     form.field("axis", "Sequence axis", numberBox({ integer: true, min: -4, max: 3 }), {
       when: (s) => own(s) && s.role === "before",
@@ -175,7 +182,7 @@ function expectedSpec({ expect, role, dim, base, pairing, spec }) {
  * @param {Engine} engine
  */
 async function diagnoseDump(settings, file, engine) {
-  const { role, start, tensor, axis } = settings;
+  const { role, start, tensor, secondTensor, axis } = settings;
   const second = role === "none" ? null : settings.second;
   if (role !== "none" && !second) throw new FieldError("second", "Add this file to go on.");
   if (file.size + (second?.size ?? 0) > MAX_UPLOAD_BYTES) {
@@ -190,13 +197,13 @@ async function diagnoseDump(settings, file, engine) {
     wantErrorMap: true,
   };
   const diagnosis = await engine
-    .diagnose(header, { tensor, file, [role]: second })
+    .diagnose(header, { tensor, file, [role]: second, [`${role}-tensor`]: second && secondTensor })
     .catch((error) => {
       if (/^(spec|positions|seq_axis)\b/.test(error.message)) throw error;
-      throw new FieldError(
-        second && error.message.includes(second.name) ? "second" : "dump",
-        error.message,
-      );
+      // One file may be given twice, and the server reads the dump first.
+      const isSecond =
+        second && error.message.includes(second.name) && (second.name !== file.name || tensor);
+      throw new FieldError(isSecond ? "second" : "dump", error.message);
     });
   return { diagnosis, source: el("p", { className: "hint" }, file.name) };
 }
