@@ -189,8 +189,9 @@ absl::StatusOr<int64_t> ZipDirectoryBytes(const InputFile& input) {
       size = DecodeLength(rest.substr(12, 4));
     } else if (absl::StartsWith(rest, "PK\6\7")) {
       const uint64_t offset = DecodeLength(rest.substr(8, 8));
-      if (offset > file_size || file_size - offset < kZip64RecordBytes)
+      if (offset > file_size || file_size - offset < kZip64RecordBytes) {
         continue;
+      }
       std::string record(kZip64RecordBytes, '\0');
       POSENC_RETURN_IF_ERROR(
           input.file->ReadAt(offset, AsMutableBytes(record)));
