@@ -27,7 +27,7 @@ inline constexpr int64_t kMaxInflationRatio = 100;
 inline constexpr int64_t kInflatedBytesAtAnyRatio = 256 * kMiB;
 
 // The size of an archive's directory, all of which NpzFile::Open() keeps in
-// memory. If the archive names several, it is the largest.
+// memory. If several records state a size, this is the largest.
 absl::StatusOr<int64_t> ZipDirectoryBytes(const InputFile& input);
 
 // An open archive, which one thread at a time may use, through itself or its

@@ -256,6 +256,7 @@ class LargeObject : public Storage::NewFile {
     // If the reply was lost, the SDK's second try finds no upload.
     if (!absl::IsAborted(completed)) POSENC_RETURN_IF_ERROR(completed);
     auto file = OpenObject(connection_, staged_->upload.key);
+    // If there is no object either, the first error says why.
     if (absl::IsNotFound(file.status()) && !completed.ok()) file = completed;
     POSENC_RETURN_IF_ERROR(AsUploadStatus(file.status()));
     staged_->file = *std::move(file);
